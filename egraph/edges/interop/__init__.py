@@ -1,0 +1,1 @@
+"""Values to and from the libraries that people already use."""
