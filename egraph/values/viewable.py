@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NoReturn, Self
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, NoReturn, Self, overload
 
-from ..errors import ArgumentError, ArgumentTypeError
+from ..errors import ArgumentError, ArgumentTypeError, RestrideError
 from . import views
 from .checks import all_of, equal, require
 from .expr import ExprLike, brief
@@ -180,16 +181,55 @@ class Viewable:
             return self.reshape(-1).roll(shift, 0)._reshaped(self.shape)
         return self._viewed(views.roll(self.shape, shift, axis))
 
-    def repeat(self, repeats: ExprLike, axis: ExprLike | None = None) -> Self:
-        """Repeat each element in place, as `numpy.repeat` does. With no axis, the result is flat.
+    @overload
+    def repeat(self, pattern: str, /, **sizes: ExprLike) -> Self: ...
+    @overload
+    def repeat(self, repeats: ExprLike, axis: ExprLike | None = None) -> Self: ...
+
+    def repeat(self, /, *args: Any, **named: Any) -> Self:
+        """`repeat(pattern, **sizes)` is `rearrange` with new axes on the right, as in einops.
+
+        `repeat(repeats, axis=None)` repeats each element in place, as `numpy.repeat` does. With no axis,
+        the result is flat.
 
         >>> import restride as rs
+        >>> rs.Layout.row_major((2, 64), bits=8).repeat("h d -> h g d", g=4)
+        Layout.strided((2, 4, 64), (64, 0, 1), bits=8)
         >>> rs.Layout.row_major((2, 64), bits=8).repeat(4, 0)
         Layout.from_offset((8, 64), lambda c1, c0: c1 // 4 * 64 + c0, bits=8)
         """
-        if axis is None:
-            return self.reshape(-1).repeat(repeats, 0)
-        return self._viewed(views.repeat(self.shape, repeats, axis))
+        if len(args) == 1 and isinstance(args[0], str):
+            return self._rearranged("repeat", args[0], named)
+        given = dict(zip(("repeats", "axis"), args, strict=False), **named)
+        if len(given) != len(args) + len(named) or given.keys() - {"axis"} != {"repeats"}:
+            raise ArgumentTypeError("call repeat(pattern, **sizes) or repeat(repeats, axis=None)")
+        if given.get("axis") is None:
+            return self.reshape(-1).repeat(repeats=given["repeats"], axis=0)
+        return self._viewed(views.repeat(self.shape, given["repeats"], given["axis"]))
+
+    def rearrange(self, pattern: str, /, **sizes: ExprLike) -> Self:
+        """Split, reorder and merge axes by an einops pattern. The sizes may be symbolic.
+
+        >>> import restride as rs
+        >>> rs.Layout.row_major((rs.size("n"), 768), bits=16).rearrange("s (h d) -> h s d", h=12)
+        Layout.strided((12, n, 64), (64, 768, 1), bits=16)
+        """
+        if not isinstance(pattern, str):
+            raise ArgumentTypeError(f"a pattern is text such as 'h w -> w h', got {brief(repr(pattern))}")
+        return self._rearranged("rearrange", pattern, sizes)
+
+    def _rearranged(self, verb: str, pattern: str, sizes: Mapping[str, object]) -> Self:
+        from .patterns import rearrangement
+
+        try:
+            apart, shape, renamed = rearrangement(self.shape, pattern, sizes, repeats=verb == "repeat")
+        except RestrideError as error:
+            given = brief("".join(f", {name}={brief(size)}" for name, size in sizes.items()), 200)
+            call = f"{verb}({brief(repr(pattern), 200)}{given})"
+            raise type(error)(f"{call} on the shape {shown(self.shape)}: {error}") from None
+        view = self._viewed(apart)
+        merged = view if shape == apart.shape else view._reshaped(shape)
+        return merged if renamed is None else merged._viewed(renamed)
 
     def tile(self, *block: OneOrMany) -> Self:
         """Cut into blocks of this shape: the first axes choose a block, and the last ones an element of it.

@@ -73,13 +73,13 @@ def reshaped(shape: Shape, wanted: object) -> Shape:
     missing = exact_quotient(total, known)
     if missing is None:
         require(at_most(1, known), ArgumentError, lambda: impossible("beside a 0, the -1 could be anything"))
-        missing = _whole_quotient(
+        missing = whole_quotient(
             total, known, lambda: impossible(f"{brief(total)} elements are not a multiple of {brief(known)}")
         )
     return _replaced(result, holes[0], missing)
 
 
-def _whole_quotient(total: Extent, part: Extent, message: Callable[[], str]) -> Extent:
+def whole_quotient(total: Extent, part: Extent, message: Callable[[], str]) -> Extent:
     """`total // part` for a positive part, which must leave no remainder."""
     if (quotient := exact_quotient(total, part)) is not None:
         return quotient
@@ -357,7 +357,7 @@ def tile(source: Shape, block: object) -> Formula:
     positive = all_of(*[at_most(1, extent) for extent in inner])
     require(positive, ArgumentError, lambda: impossible("a block's extents must be positive"))
     grid = [
-        _whole_quotient(extent, part, lambda: impossible("each extent must be a multiple of the block's"))
+        whole_quotient(extent, part, lambda: impossible("each extent must be a multiple of the block's"))
         for extent, part in zip(source, inner, strict=True)
     ]
     return _view(
