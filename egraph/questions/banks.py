@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import cast
 
 from ..errors import ArgumentError, LimitError
+from ..values.arrays import Array, as_layout
 from ..values.layout import Layout, address, offset_formula
 from ..values.shapes import shown
-from ..values.swizzle import check_layout
 
 MAX_THREADS = 1024
 """The most threads in one question, as in one thread block."""
@@ -43,7 +43,7 @@ class BankConflicts:
         return self.conflicts > 0
 
 
-def bank_conflicts(access: Layout) -> BankConflicts:
+def bank_conflicts(access: Layout | Array) -> BankConflicts:
     """The conflicts of one load or store, whose layout has the shape `(threads,)` or `(threads, vector)`.
 
     A warp is served in phases of 32 threads, or of 16 or 8 if each accesses 8 or 16 bytes.
@@ -53,6 +53,7 @@ def bank_conflicts(access: Layout) -> BankConflicts:
     >>> bank_conflicts(Layout.row_major((32, 32), dtype="f32")[:, 0]).ways
     32
     """
+    access = as_layout(access)
     threads, vector = _threads_and_vector(access)
     span = vector * access.bits
     if span.bit_count() != 1 or span > _WIDEST_ACCESS:
@@ -75,7 +76,6 @@ def bank_conflicts(access: Layout) -> BankConflicts:
 
 
 def _threads_and_vector(access: Layout) -> tuple[int, int]:
-    check_layout(access)
     if access.rank not in (1, 2):
         raise ArgumentError(
             f"an access has the shape (threads,) or (threads, vector), got {shown(access.shape)}: "

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TypeAlias
 
 from ..errors import ArgumentError, LimitError, Undecided, UndefinedError
+from ..values.arrays import Array, as_layout
 from ..values.cute import offset_in_modes
 from ..values.definedness import definedness
 from ..values.expr import Const, Expr, brief
@@ -17,7 +18,7 @@ from ..values.formula import Formula
 from ..values.functions import eq, logical_and
 from ..values.intervals import intervals
 from ..values.layout import Layout, offset_formula
-from ..values.swizzle import MAX_SWIZZLED_BITS, Swizzle, check_layout
+from ..values.swizzle import MAX_SWIZZLED_BITS, Swizzle
 from ..values.verdict import Verdict
 from .decide import decide
 
@@ -31,7 +32,7 @@ _NO_SWIZZLE = Swizzle(0, 0, 0)
 _Coord: TypeAlias = tuple[int, ...]
 
 
-def to_cute(layout: Layout) -> str | None:
+def to_cute(layout: Layout | Array) -> str | None:
     """The layout as CuTe prints it, with one mode for each axis and at most one swizzle, or None.
 
     >>> to_cute(Layout.column_major((4, 6), bits=16).reshape((24,)))
@@ -39,7 +40,7 @@ def to_cute(layout: Layout) -> str | None:
     >>> print(to_cute(Layout.row_major((5,), bits=16).roll(2)))
     None
     """
-    check_layout(layout)
+    layout = as_layout(layout)
     formula = offset_formula(layout)
     shape = [extent for extent in layout.shape if isinstance(extent, int)]
     if formula.free:

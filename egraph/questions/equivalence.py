@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeAlias
 
 from ..engine.domain import require_satisfiable
 from ..errors import ArgumentTypeError, ContradictionError, InternalError, UndefinedError
+from ..values.arrays import Array, layouts_if_arrays
 from ..values.checks import nonempty
 from ..values.definedness import definedness
 from ..values.expr import Expr, ExprLike, Var, as_expr, brief, const
@@ -21,7 +22,7 @@ from ..values.walk import evaluate, postorder, substitute, variables
 from .decide import DEFAULT_WORK, check_work, decide
 from .inputs import Facts, checked_facts
 
-Comparable: TypeAlias = "Layout | IndexMap | ExprLike | str"
+Comparable: TypeAlias = "Layout | Array | IndexMap | ExprLike | str"
 Side: TypeAlias = Layout | IndexMap | Expr
 
 _METHODS = ("arithmetic", "e-graph", "enumeration", "z3")
@@ -56,6 +57,7 @@ def equivalent(
     Layouts agree in shape, width and each coordinate's bit address; index maps in shape, source and entries.
     A point at which only one side is defined refutes. `vars` gives the ranges for text, as in `parse`, and
     `assume` lists conditions that hold. The verdict is "unknown" if a search needs more than `work` steps.
+    An array stands for its `Layout.of`, so it counts from its own first element.
 
     >>> equivalent("(i*8 + j) // 8", "i", vars={"i": 4, "j": 8}).status
     'proved'
@@ -68,6 +70,7 @@ def equivalent(
 
 def comparison(a: Comparable, b: Comparable, ranges: Ranges | None, assume: Facts) -> Comparison:
     """The arguments of `equivalent`, checked. Text may also name the variables of the other side."""
+    a, b = layouts_if_arrays(a, b)
     if _kind(a) != _kind(b):
         raise ArgumentTypeError(
             f"cannot compare {_kind(a)}, {brief(a)}, with {_kind(b)}, {brief(b)}: give two of one kind"
@@ -84,12 +87,12 @@ def comparison(a: Comparable, b: Comparable, ranges: Ranges | None, assume: Fact
     return Comparison(first, second, free, facts)
 
 
-def _kind(side: Comparable) -> str:
+def _kind(side: object) -> str:
     if isinstance(side, Layout | IndexMap):
         return "a layout" if isinstance(side, Layout) else "an index map"
     if not (isinstance(side, Expr | str) or hasattr(side, "__index__")):
         raise ArgumentTypeError(
-            "only expressions, index maps and layouts can be compared, "
+            "only expressions, index maps, layouts and arrays can be compared, "
             f"got the {type(side).__name__} {brief(repr(side))}"
         )
     return "an expression"

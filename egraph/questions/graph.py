@@ -11,6 +11,7 @@ from ..engine.document.writer import Value, written
 from ..engine.domain import require_satisfiable
 from ..engine.outcome import Options, Report
 from ..errors import ArgumentError, ArgumentTypeError
+from ..values.arrays import Array, layout_if_array
 from ..values.cost import DEFAULT_COST, Cost
 from ..values.expr import Expr, ExprLike, Var, as_expr, brief
 from ..values.index_map import IndexMap
@@ -69,7 +70,7 @@ class EGraph:
         self._dump: Dump | None = None
 
     @overload
-    def add(self, value: Layout, *, name: str | None = None) -> Root[Layout]: ...
+    def add(self, value: Layout | Array, *, name: str | None = None) -> Root[Layout]: ...
     @overload
     def add(self, value: IndexMap, *, name: str | None = None) -> Root[IndexMap]: ...
     @overload
@@ -198,6 +199,7 @@ class EGraph:
 
 
 def _as_value(value: object) -> Value:
+    value = layout_if_array(value)
     if isinstance(value, Layout | IndexMap):
         return value
     if isinstance(value, bool) or hasattr(value, "__index__") or isinstance(value, Expr):

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, overload
 from ..engine import arithmetic
 from ..engine.outcome import Options, Report
 from ..errors import ArgumentTypeError
+from ..values.arrays import Array, layout_if_array
 from ..values.cost import Cost
 from ..values.expr import Const, Expr, ExprLike, as_expr, brief
 from ..values.index_map import IndexMap
@@ -23,8 +24,8 @@ if TYPE_CHECKING:
 
 # fmt: off
 @overload
-def simplify(value: Layout, *, vars: Ranges | None = ..., assume: Facts = ..., cost: Cost | None = ...,
-             effort: float = ..., index_bits: int | None = ...) -> Layout: ...
+def simplify(value: Layout | Array, *, vars: Ranges | None = ..., assume: Facts = ...,
+             cost: Cost | None = ..., effort: float = ..., index_bits: int | None = ...) -> Layout: ...
 @overload
 def simplify(value: IndexMap, *, vars: Ranges | None = ..., assume: Facts = ..., cost: Cost | None = ...,
              effort: float = ..., index_bits: int | None = ...) -> IndexMap: ...
@@ -33,7 +34,7 @@ def simplify(value: ExprLike | str, *, vars: Ranges | None = ..., assume: Facts 
              cost: Cost | None = ..., effort: float = ..., index_bits: int | None = ...) -> Expr: ...
 # fmt: on
 def simplify(
-    value: Layout | IndexMap | ExprLike | str,
+    value: Layout | Array | IndexMap | ExprLike | str,
     *,
     vars: Ranges | None = None,
     assume: Facts = (),
@@ -53,11 +54,11 @@ def simplify(
     x
     """
     options = checked_options(cost, effort, index_bits)._replace(report=False)
-    return _simplified(value, declare(vars), assume, options)[0]
+    return _simplified(layout_if_array(value), declare(vars), assume, options)[0]
 
 
 def simplify_with_report(
-    value: Layout | IndexMap | ExprLike | str,
+    value: Layout | Array | IndexMap | ExprLike | str,
     *,
     vars: Ranges | None = None,
     assume: Facts = (),
@@ -65,7 +66,8 @@ def simplify_with_report(
     effort: float = 1,
     index_bits: int | None = None,
 ) -> tuple[Any, Report]:
-    return _simplified(value, declare(vars), assume, checked_options(cost, effort, index_bits))
+    options = checked_options(cost, effort, index_bits)
+    return _simplified(layout_if_array(value), declare(vars), assume, options)
 
 
 def _simplified(
@@ -106,7 +108,7 @@ def _require_a_point(facts: Sequence[Expr], roots: Sequence[Expr]) -> None:
 
 
 def simplify_many(
-    values: Iterable[Layout | IndexMap | ExprLike | str],
+    values: Iterable[Layout | Array | IndexMap | ExprLike | str],
     *,
     executor: Executor | None = None,
     vars: Ranges | None = None,
@@ -128,7 +130,8 @@ def simplify_many(
     one = functools.partial(
         simplify, vars=declare(vars), assume=assume, cost=cost, effort=effort, index_bits=index_bits
     )
-    return list(ordered_map(one, values, executor))
+    # An array is read here, as pickling would change its strides.
+    return list(ordered_map(one, map(layout_if_array, values), executor))
 
 
 def bounds(

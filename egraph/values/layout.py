@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Literal, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias, overload
 
 from ..errors import ArgumentError, ArgumentTypeError
 from . import views
 from .checks import equal
 from .dtypes import width
-from .expr import Expr, ExprLike, Var, as_expr
+from .expr import Expr, ExprLike, Var, as_expr, brief
 from .extents import Extent, is_literal, linear_parts, plain, product, tidy, weighted_sum
 from .formula import Formula, bind, traced
 from .properties import Facts, Properties
@@ -28,6 +28,10 @@ from .shapes import (
     shown,
 )
 from .viewable import Viewable
+
+if TYPE_CHECKING:
+    from .arrays import Array
+    from .index_map import IndexMap
 
 Form: TypeAlias = Literal["row_major", "column_major", "strided", "element_offset", "bit_offset"]
 
@@ -54,7 +58,7 @@ class Layout(Viewable, Properties):
 
     def __init__(self, *args: object, **kwargs: object) -> None:
         raise ArgumentTypeError(
-            "make a layout with Layout.row_major, column_major, strided, from_offset or from_bit_offset"
+            "make a layout with Layout.row_major, column_major, strided, from_offset, from_bit_offset or of"
         )
 
     @staticmethod
@@ -118,6 +122,21 @@ class Layout(Viewable, Properties):
         38
         """
         return _from_function("bit_offset", as_shape(shape), width(bits, dtype), function)
+
+    @staticmethod
+    def of(array: Array, /, *, base: Array | None = None) -> Layout:
+        """The layout of a NumPy array, a PyTorch tensor or any DLPack exporter. Its width is the item size.
+
+        Offsets count from the first element of `base`, by default the array's own.
+
+        >>> import numpy as np
+        >>> x = np.zeros((4, 6), np.float32)
+        >>> Layout.of(x[1:, ::-2], base=x)
+        Layout.strided((3, 3), (6, -2), bits=32, offset=11)
+        """
+        from .arrays.reading import layout_of
+
+        return layout_of(array, base)
 
     @property
     def shape(self) -> Shape:
@@ -208,6 +227,35 @@ class Layout(Viewable, Properties):
         from .reinterpret import reinterpreted
 
         return reinterpreted(self, width(bits, dtype), axis)
+
+    @overload
+    def apply(self, index_map: IndexMap) -> Self: ...
+    @overload
+    def apply(self, index_map: Array) -> Any: ...
+
+    def apply(self, index_map: IndexMap | Array) -> Any:
+        """Given an index map, the view that reads through it. Given a buffer, its view with this layout.
+
+        A buffer is a contiguous NumPy array or PyTorch tensor, and offsets count from its first element.
+        The layout must be strided, and lie inside it. Nothing is copied.
+
+        >>> import numpy as np
+        >>> Layout.row_major((2, 3), bits=8).T[::-1].apply(np.arange(6, dtype=np.uint8)).tolist()
+        [[2, 5], [1, 4], [0, 3]]
+        """
+        from .arrays import is_array
+        from .index_map import IndexMap
+
+        if isinstance(index_map, IndexMap):
+            return super().apply(index_map)
+        if not is_array(index_map):
+            raise ArgumentTypeError(
+                f"expected an IndexMap, a NumPy array or a PyTorch tensor, got {brief(repr(index_map))}: "
+                "make a map with rs.IndexMap.from_function"
+            )
+        from .arrays.applying import applied
+
+        return applied(self, index_map)
 
     def _viewed(self, step: Formula) -> Self:
         if self._formula is None and (strided := _strided_view(self, step)) is not None:

@@ -33,7 +33,9 @@ class Rearrangement(NamedTuple):
     """Changes nothing but how that shape is written, so that `n // 4 * 4` is `n` again."""
 
 
-def rearrangement(source: Shape, pattern: str, sizes: Mapping[str, object], *, repeats: bool) -> Rearrangement:
+def rearrangement(
+    source: Shape, pattern: str, sizes: Mapping[str, object], *, repeats: bool
+) -> Rearrangement:
     """What a pattern does to a shape. With `repeats`, the right side may have axes that the left lacks."""
     left, right = _sides(pattern)
     _check_axes(_axes(left), _axes(right), sizes, repeats)

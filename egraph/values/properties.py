@@ -10,6 +10,7 @@ from .extents import Extent
 from .shapes import OneOrMany, column_major_strides, row_major_strides
 
 if TYPE_CHECKING:
+    from .arrays import Array
     from .layout import Layout
     from .verdict import Verdict
 
@@ -84,7 +85,7 @@ class Properties:
 
         return is_injective(self._layout, assume, work)
 
-    def overlaps(self, other: Layout, *, assume: Facts = (), work: int | None = None) -> Verdict:
+    def overlaps(self, other: Layout | Array, *, assume: Facts = (), work: int | None = None) -> Verdict:
         """Whether some bit belongs to an element of both layouts, at any size. The widths may differ.
 
         >>> import restride as rs

@@ -3,6 +3,7 @@
 from typing import Literal, NamedTuple, TypeAlias, overload
 
 from ..errors import ArgumentError, ArgumentTypeError, LimitError
+from .arrays import Array, as_layout
 from .checks import require
 from .expr import Expr, Var, as_expr, brief, const, variable
 from .extents import Extent
@@ -42,7 +43,7 @@ class Swizzle(NamedTuple):
         return f"Sw<{self.width},{self.base},{self.shift}>"
 
 
-def swizzle(layout: Layout, count: int, base: int, shift: int, *, unit: Unit) -> Layout:
+def swizzle(layout: Layout | Array, count: int, base: int, shift: int, *, unit: Unit) -> Layout:
     """The layout with CuTe's `Swizzle<count, base, shift>` applied to its addresses, counted in `unit`.
 
     The `count` bits from bit `base + shift` are XORed into those from bit `base`. With a negative shift,
@@ -51,7 +52,7 @@ def swizzle(layout: Layout, count: int, base: int, shift: int, *, unit: Unit) ->
     >>> swizzle(Layout.row_major((512,), dtype="f16"), 3, 4, 3, unit="bytes")
     Layout.from_offset((512,), lambda c0: c0 ^ ((c0 & 448) >> 3), bits=16)
     """
-    check_layout(layout)
+    layout = as_layout(layout)
     mix = _checked(as_integer(count, "count"), as_integer(base, "base"), as_integer(shift, "shift"))
     if not isinstance(unit, str) or unit not in ("bits", "bytes", "elements"):
         error = ArgumentError if isinstance(unit, str) else ArgumentTypeError
@@ -114,8 +115,3 @@ def as_integer(value: object, role: str) -> int:
     if not isinstance(number, int):
         raise ArgumentTypeError(f"{role} must be an integer, got `{brief(number)}`")
     return number
-
-
-def check_layout(value: object) -> None:
-    if not isinstance(value, Layout):
-        raise ArgumentTypeError(f"expected a Layout, got the {type(value).__name__} {brief(repr(value))}")

@@ -12,6 +12,7 @@ from ...engine.search.exhaustive import QUICK_ENUMERATION
 from ...engine.search.problem import Finding, holds
 from ...engine.search.tables import tabulated
 from ...errors import ArgumentTypeError, ContradictionError, UndefinedError
+from ...values.arrays import Array, is_array
 from ...values.expr import Expr, as_expr, brief, const, variable
 from ...values.extents import Extent, tidy
 from ...values.functions import eq, logical_and, logical_not, logical_or, ne
@@ -19,6 +20,7 @@ from ...values.layout import Layout
 from ...values.verdict import Verdict
 from ...values.walk import evaluate, postorder
 from ..inputs import Facts
+from ..strides import work_limit
 from .recovery import guessed, recovered
 from .setting import Placement, Setting, placed
 from .sums import Sum, Sums, quotient
@@ -28,10 +30,11 @@ _QUICK_SEARCH = 100_000
 _WORK_PER_PROBED_NODE = 200
 
 
-def overlaps(a: Layout, b: Layout, *, assume: Facts = (), work: int | None = None) -> Verdict:
+def overlaps(a: Layout | Array, b: Layout | Array, *, assume: Facts = (), work: int | None = None) -> Verdict:
     """Whether some bit belongs to an element of both layouts, at any size. The widths may differ.
 
-    A proof's witness has the sizes, a coordinate of `a`, and one of `b` under primed names.
+    A proof's witness has the sizes, a coordinate of `a`, and one of `b` under primed names. Two arrays
+    are compared at their real addresses.
 
     >>> import restride as rs
     >>> x = rs.Layout.row_major((6, 10), bits=4)
@@ -39,10 +42,12 @@ def overlaps(a: Layout, b: Layout, *, assume: Facts = (), work: int | None = Non
     ('refuted', {'c0': 3, "c0'": 1})
     """
     for value in (a, b):
-        if not isinstance(value, Layout):
+        if not (isinstance(value, Layout) or is_array(value)):
             raise ArgumentTypeError(
-                f"overlaps takes two layouts, got the {type(value).__name__} {brief(repr(value))}"
+                f"overlaps takes two layouts or arrays, got the {type(value).__name__} {brief(repr(value))}"
             )
+    if not (isinstance(a, Layout) and isinstance(b, Layout)):
+        return _arrays_overlap(a, b, assume, work)
     setting, (first, second) = placed([a, b], assume, work)
     if a.is_empty or b.is_empty:
         return Verdict("refuted", None, "arithmetic")
@@ -50,6 +55,18 @@ def overlaps(a: Layout, b: Layout, *, assume: Facts = (), work: int | None = Non
     if found is None:
         return setting.unknown()
     return Verdict("refuted" if found.point is None else "proved", found.point, found.method)
+
+
+def _arrays_overlap(a: object, b: object, assume: Facts, work: int | None) -> Verdict:
+    from ...values.arrays.reading import in_one_buffer
+
+    work_limit(work)
+    found = in_one_buffer(a, b)
+    if isinstance(found, str):
+        return Verdict("unknown", None, found)
+    if found is None:
+        return Verdict("refuted", None, "arithmetic")
+    return overlaps(*found, assume=assume, work=work)
 
 
 def is_injective(layout: Layout, assume: Facts, work: int | None) -> Verdict:

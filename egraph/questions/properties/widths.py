@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from ...engine.domain import require_satisfiable
 from ...engine.search.problem import Point, holds, in_range
 from ...errors import ArgumentError, ArgumentTypeError
+from ...values.arrays import Array, layout_if_array
 from ...values.expr import Const, Expr, ExprLike, Var, brief, const
 from ...values.formula import bind
 from ...values.functions import logical_and, logical_not, where
@@ -26,7 +27,7 @@ _MOST_CORNERS = 16
 
 
 def fits(
-    value: Layout | IndexMap | ExprLike | str,
+    value: Layout | Array | IndexMap | ExprLike | str,
     bits: int = 32,
     *,
     vars: Ranges | None = None,
@@ -46,7 +47,7 @@ def fits(
         raise ArgumentTypeError(f"bits is a width, so an integer such as 32; got {brief(repr(bits))}")
     if not 1 <= bits <= _WIDEST:
         raise ArgumentError(f"bits is a width from 1 to {_WIDEST}, such as 32; got {bits}")
-    names = declare(vars)
+    names, value = declare(vars), layout_if_array(value)
     coords: Sequence[Var] = ()
     if isinstance(value, Layout):
         setting, (placement,) = placed([value], assume, work)
