@@ -18,6 +18,14 @@ MODULES = [name for name, path in source_files().items() if ">>>" in path.read_t
 FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 
 
+def text_of(page):
+    """A page's text. One that starts with `<!-- needs: torch -->` is skipped where that package is absent."""
+    text = page.read_text("utf-8")
+    for package in re.findall(r"<!-- needs: (\w+) -->", text):
+        pytest.importorskip(package)
+    return text
+
+
 def pages_with(text):
     return [pytest.param(page, id=page.name) for page in PAGES if text in page.read_text("utf-8")]
 
@@ -36,7 +44,7 @@ def test_docstrings(name):
 
 @pytest.mark.parametrize("page", pages_with(">>>"))
 def test_python_samples(page):
-    text = re.sub(r"(?m)^ *```.*$", "", page.read_text("utf-8"))  # A fence is not a sample's output.
+    text = re.sub(r"(?m)^ *```.*$", "", text_of(page))  # A fence is not a sample's output.
     samples = doctest.DocTestParser().get_doctest(text, {"__name__": "__main__"}, page.name, str(page), 0)
     failed, attempted = doctest.DocTestRunner(optionflags=FLAGS).run(samples)
     assert attempted
