@@ -39,7 +39,10 @@ from .values.parsing import parse
 from .values.verdict import Verdict
 
 if TYPE_CHECKING:
-    from . import hardware, testing
+    from . import experimental, hardware, testing
+    from .edges.emit import emit
+    from .edges.interop.sympy_in import from_sympy
+    from .edges.interop.sympy_out import to_sympy
     from .questions.equivalence import equivalent
     from .questions.explaining import explain
     from .questions.graph import EGraph
@@ -67,10 +70,13 @@ __all__ = [
     "Verdict",
     "bounds",
     "cdiv",
+    "emit",
     "eq",
     "equivalent",
+    "experimental",
     "explain",
     "fits",
+    "from_sympy",
     "hardware",
     "load",
     "logical_and",
@@ -86,6 +92,7 @@ __all__ = [
     "size",
     "tdiv",
     "testing",
+    "to_sympy",
     "trem",
     "var",
     "where",
@@ -94,13 +101,17 @@ __all__ = [
 if not TYPE_CHECKING:  # A type checker would take this to allow any name.
     _LATE = {
         "EGraph": ".questions.graph",
+        "emit": ".edges.emit",
         "equivalent": ".questions.equivalence",
+        "experimental": None,
         "explain": ".questions.explaining",
         "fits": ".questions.properties.widths",
+        "from_sympy": ".edges.interop.sympy_in",
         "hardware": None,
         "load": ".questions.loading",
         "overlaps": ".questions.properties.collisions",
         "testing": None,
+        "to_sympy": ".edges.interop.sympy_out",
     }
     """Names that a simplification does not need, and their modules. None marks a module of that name."""
 

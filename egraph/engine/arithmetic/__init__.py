@@ -5,6 +5,6 @@ sums, adds up inequalities, substitutes and extracts. docs/architecture.md descr
 """
 
 from .inequalities import Inconsistent
-from .question import affine, bounds, constant, simplified
+from .question import affine, bounds, constant, ranges, simplified
 
-__all__ = ["Inconsistent", "affine", "bounds", "constant", "simplified"]
+__all__ = ["Inconsistent", "affine", "bounds", "constant", "ranges", "simplified"]

@@ -227,6 +227,16 @@ def bounds(root: Expr, facts: Sequence[Expr] = ()) -> tuple[int | Expr | None, i
         return _finite(low), _finite(high)
 
 
+def ranges(roots: Sequence[Expr], facts: Sequence[Expr] = ()) -> dict[Expr, Interval]:
+    """Numeric bounds of the roots and of many subexpressions, wherever all roots are defined."""
+    question = _Question(roots, facts, _DEFAULTS)
+    with contextlib.suppress(Oversized):
+        question.settled()
+        scope = question.scope
+        return {e: scope.known.range(scope.normal(poly)) for e, poly in question.lowering.values.items()}
+    return {}
+
+
 def _end(question: _Question, poly: Poly, sign: int) -> int | Expr | None:
     """The bound in sizes where it is at least as tight as the number for every size, else the number."""
     known = question.scope.known

@@ -5,7 +5,7 @@ import functools
 import json
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ....engine.outcome import Report
@@ -40,33 +40,67 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--index-bits", type=positive, metavar="N", help="allow no new overflow of signed N-bit integers"
     )
+    parser.add_argument(
+        "--emit", choices=("python", "numpy", "c", "triton"), help="print the result as code in this language"
+    )
+    parser.add_argument(
+        "--statements", action="store_true", help="with --emit, give shared subexpressions names"
+    )
     parser.add_argument("--explain", action="store_true", help="also list the named rules that matched")
     parser.add_argument("--jobs", type=positive, metavar="N", help="processes for --batch (default: 1)")
 
 
 def run(arguments: argparse.Namespace) -> Status:
     options = {"effort": arguments.effort, "index_bits": arguments.index_bits}
+    if arguments.statements and arguments.emit is None:
+        raise ArgumentError("--statements says how to lay out code: add --emit python, numpy, c or triton")
+    emission = {"target": arguments.emit, "statements": arguments.statements} if arguments.emit else {}
     if arguments.batch is not None:
-        return _run_batch(arguments, options)
+        return _run_batch(arguments, options, emission)
     if arguments.jobs is not None:
         raise ArgumentError("--jobs shares out the cases of a --batch; one expression takes one process")
-    if arguments.explain and arguments.dump == "-":
-        raise ArgumentError("with --dump -, the dump is the only output: name a file, or drop --explain")
+    if (arguments.explain or emission) and arguments.dump == "-":
+        other = "--explain" if arguments.explain else "--emit"
+        raise ArgumentError(f"with --dump -, the dump is the only output: name a file, or drop {other}")
     names, facts = domain(arguments)
     expr = read(read_text("-") if arguments.expr == "-" else arguments.expr, names)
     result, report = simplify_with_report(expr, assume=facts, **options)
+    code = _code(result, names, facts, emission)
     if arguments.dump is not None:
         write_dump(arguments.dump, {"input": expr, "result": result}, facts)
     if arguments.json and arguments.dump != "-":
         rules = _rules(report) if arguments.explain else {}
-        print(json.dumps({"expr": str(result), **_details(expr, result, report), **rules}))
+        print(json.dumps({"expr": str(result), **code, **_details(expr, result, report), **rules}))
     elif arguments.dump != "-":
-        print(result, *(_described(report) if arguments.explain else ()), sep="\n")
+        print(code.get("code", result), *(_described(report) if arguments.explain else ()), sep="\n")
+        _note_names(code)
     if report.stop_reason == "budget" and not arguments.json:
         print(
             "restride: the work budget ran out; a higher --effort may give a cheaper result", file=sys.stderr
         )
     return Status.DONE
+
+
+def _code(
+    result: Expr, names: Mapping[str, Expr], facts: Sequence[Expr], emission: Mapping[str, Any]
+) -> dict[str, Any]:
+    if not emission:
+        return {}
+    from ...emit import emit
+
+    code = emit(result, vars=names, assume=facts, **emission)
+    return {
+        "code": str(code),
+        "renamed": code.renamed,
+        **({"result": code.results[0]} if code.results else {}),
+    }
+
+
+def _note_names(code: Mapping[str, Any]) -> None:
+    for old, new in code.get("renamed", {}).items():
+        print(f"restride: the variable {old} is named {new} in this code", file=sys.stderr)
+    if code.get("result", "result") != "result":
+        print(f"restride: the result is named {code['result']} in this code", file=sys.stderr)
 
 
 def _details(expr: Expr, result: Expr, report: Report) -> dict[str, Any]:
@@ -85,7 +119,9 @@ def _described(report: Report) -> list[str]:
     return described(matched(report.matches))
 
 
-def _run_batch(arguments: argparse.Namespace, options: Mapping[str, Any]) -> Status:
+def _run_batch(
+    arguments: argparse.Namespace, options: Mapping[str, Any], emission: Mapping[str, Any]
+) -> Status:
     from ..batch import run_batch
 
     if arguments.var or arguments.assume:
@@ -95,12 +131,19 @@ def _run_batch(arguments: argparse.Namespace, options: Mapping[str, Any]) -> Sta
     if arguments.dump is not None:
         raise ArgumentError("--dump writes the e-graph of one expression, so it does not go with --batch")
     simplify_with_report(0, **options)  # A bad option is one error, not one for each case.
-    answer = functools.partial(_answer, options=options, detailed=arguments.json, explain=arguments.explain)
+    answer = functools.partial(
+        _answer, options=options, emission=emission, detailed=arguments.json, explain=arguments.explain
+    )
     return run_batch(arguments.batch, answer, jobs=arguments.jobs or 1, warm_up=_warm_up)
 
 
 def _answer(
-    case: Case, *, options: Mapping[str, Any], detailed: bool, explain: bool = False
+    case: Case,
+    *,
+    options: Mapping[str, Any],
+    emission: Mapping[str, Any],
+    detailed: bool,
+    explain: bool = False,
 ) -> dict[str, Any]:
     start = time.process_time()  # Not the thread's: egglog 13.2 may work on another.
     names, facts = case.domain()
@@ -108,11 +151,12 @@ def _answer(
     if not (detailed or explain):  # Counting the rules' matches takes time.
         result = simplify(expr, assume=facts, **options)
         ms = _milliseconds_since(start)
-        return {"expr": str(result), "ms": ms}
+        return {"expr": str(result), "ms": ms, **_code(result, names, facts, emission)}
     result, report = simplify_with_report(expr, assume=facts, **options)
     ms = _milliseconds_since(start)
     details = _details(expr, result, report) if detailed else {}
-    return {"expr": str(result), "ms": ms, **details, **(_rules(report) if explain else {})}
+    code = _code(result, names, facts, emission)
+    return {"expr": str(result), "ms": ms, **code, **details, **(_rules(report) if explain else {})}
 
 
 def _milliseconds_since(start: float) -> float:
@@ -122,4 +166,4 @@ def _milliseconds_since(start: float) -> float:
 def _warm_up() -> None:
     for text in _WARM_UP:
         fields = {"expr": text, "vars": {"n": [1, None], "i": 16, "j": "n", "k": 8}, "assume": ["n % 2 == 0"]}
-        _answer(Case(0, fields), options={}, detailed=False)
+        _answer(Case(0, fields), options={}, emission={}, detailed=False)

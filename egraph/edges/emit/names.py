@@ -1,0 +1,53 @@
+"""Names that the target accepts, for variables and temporaries."""
+
+import itertools
+import re
+from collections.abc import Collection, Iterator, Sequence
+
+from .targets import C, Target
+
+# C23, C++23 and GNU keywords, CUDA's built-in variables, and macros that compilers or usual headers define.
+_C_WORDS = """
+    alignas alignof and_eq asm auto bitand bitor bool case catch char char8_t char16_t char32_t co_await
+    co_return co_yield compl concept const const_cast consteval constexpr constinit decltype default delete do
+    double dynamic_cast enum explicit export extern false float friend goto inline int long mutable namespace
+    new noexcept not_eq nullptr operator or_eq private protected public register reinterpret_cast requires
+    restrict short signed sizeof static static_assert static_cast struct switch template this thread_local
+    throw true typedef typeid typename typeof typeof_unqual union unsigned using virtual void volatile wchar_t
+    xor xor_eq blockDim blockIdx gridDim threadIdx warpSize i386 linux unix EOF NULL errno stderr stdin stdout
+"""
+_RESERVED = {
+    "python": {"__builtins__", "__debug__"},
+    "numpy": {"__builtins__", "__debug__", "np"},
+    "triton": {"__builtins__", "__debug__", "tl", "triton"},
+    "c": set(_C_WORDS.split()),
+}
+_C_RESERVED_FORMS = re.compile(
+    r"_[A-Z].*|.*__.*|u?int\w*_t|(U?INT\w*|PTRDIFF|SIG_ATOMIC|SIZE|WCHAR|WINT)_(MIN|MAX|WIDTH|C)"
+)
+
+
+def _is_usable(name: str, target: Target) -> bool:
+    if target is C and (not name.isascii() or _C_RESERVED_FORMS.fullmatch(name)):
+        return False
+    return name.isidentifier() and name not in _RESERVED[target.name]
+
+
+def renamings(names: Sequence[str], target: Target) -> dict[str, str]:
+    """A new name for each one that the target cannot take. It differs from all the others, old and new."""
+    taken, renamed = set(names), {}
+    for name in sorted(name for name in names if not _is_usable(name, target)):
+        stem = re.sub(r"[^A-Za-z0-9_]", lambda match: f"u{ord(match[0]):04x}", name)
+        stem = re.sub(r"_+", "_", stem).strip("_")
+        stem = stem if stem[:1].isalpha() else f"v{stem}"
+        renamed[name] = unused(f"{stem}_", taken)
+        taken.add(renamed[name])
+    return renamed
+
+
+def unused(wanted: str, taken: Collection[str]) -> str:
+    return wanted if wanted not in taken else next(numbered(f"{wanted.rstrip('_')}_", taken))
+
+
+def numbered(prefix: str, taken: Collection[str]) -> Iterator[str]:
+    return (name for number in itertools.count() if (name := f"{prefix}{number}") not in taken)
