@@ -73,7 +73,7 @@ def test_contradictory_facts_prove_nothing(value):
         (None, None, {}, TypeError),
         (1.0, 1, {}, TypeError),
         (True, 1, {}, TypeError),
-        (np.zeros(2), np.zeros(2), {}, TypeError),
+        (np.zeros(2), [0, 0], {}, TypeError),
         (n, n, {"assume": [True]}, TypeError),
         (n, n, {"work": 1.5}, TypeError),
         (n, n, {"work": -1}, ValueError),
