@@ -6,7 +6,7 @@ Python's own parser gives up at 200 parentheses and recurses along a sum, so thi
 import itertools
 import re
 from collections.abc import Iterable, Mapping
-from typing import NoReturn, TypeAlias
+from typing import Any, NoReturn, TypeAlias
 
 from ..errors import ArgumentError, ArgumentTypeError, LimitError, ParseError, RestrideError
 from .expr import Expr, ExprLike, Var, as_expr, brief, const, fold, node
@@ -17,7 +17,7 @@ from .walk import variables
 MAX_TEXT = 5_000_000
 """The longest text, in characters."""
 
-Ranges: TypeAlias = "Mapping[str, object] | Iterable[Var]"
+Ranges: TypeAlias = "Mapping[Any, object] | Iterable[Var]"
 
 _TOKEN = re.compile(
     r"[0-9][\w.]*|\.[0-9]\w*|[\w\x80-\x84\x86-\x9f\xa1-\U0010ffff]+|//|\*\*|<<|>>|[<>=!]=|&&|\|\||\S"
@@ -64,18 +64,21 @@ def declare(ranges: "Ranges | None") -> dict[str, Expr]:
         variables(listed)  # Refuses one name with two ranges.
         return {item.name: item for item in listed}
     names: dict[str, Expr] = {}
-    waiting = list(ranges)
-    while waiting:  # A bound may use a name that is declared after it.
-        later = []
-        for name in waiting:
-            if any(other in ranges and other not in names for other in _mentions(ranges[name])):
-                later.append(name)
-            else:
-                names[name] = _declared(name, ranges[name], names)
-        if len(later) == len(waiting):
-            raise ArgumentError(f"the bounds of {brief(', '.join(later))} refer to themselves or each other")
-        waiting = later
-    return names
+    needs = {name: {other for other in _mentions(spec) if other in ranges} for name, spec in ranges.items()}
+    users: dict[str, list[str]] = {}
+    for name, others in needs.items():
+        for other in others:
+            users.setdefault(other, []).append(name)
+    ready = [name for name, others in needs.items() if not others]
+    for name in ready:  # The list grows: a bound may use a name that is declared after it.
+        names[name] = _declared(name, ranges[name], names)
+        for user in users.get(name, ()):
+            needs[user].remove(name)
+            if not needs[user]:
+                ready.append(user)
+    if later := [str(name) for name in ranges if name not in names]:
+        raise ArgumentError(f"the bounds of {brief(', '.join(later))} refer to themselves or each other")
+    return {name: names[name] for name in ranges}
 
 
 def _mentions(spec: object) -> list[str]:

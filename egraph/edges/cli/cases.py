@@ -1,18 +1,25 @@
 """Files of cases: JSON objects one to a line, or spread over lines, or in one array."""
 
+import contextlib
 import json
+import math
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from ...errors import ArgumentError, ArgumentTypeError
 from ...values.expr import Expr, brief
+from ...values.operators import MAX_BITS
 from ...values.parsing import declare
 from .arguments import expression
 from .files import UNDECODABLE
 
 _GAP = re.compile(r"[\s,\ufeff]*")  # Files joined by `cat` have a byte order mark in the middle.
 _REST_OF_LINE = re.compile(r".*")
+_ARRAY = re.compile(r"\[\s*[{\]]")
+_CONTINUATION = re.compile(r"\n+([ \t]*)([^\s{]).*")
+_FIRST_WINDOW = 4096
+_DEEPEST_ID = 50  # It is printed again, and may be pickled, both by recursion.
 
 
 class Case(NamedTuple):
@@ -42,27 +49,68 @@ class Case(NamedTuple):
 
 
 def cases(text: str) -> Iterator[Case]:
-    """The cases in order. What cannot be read is a case with a fault; reading resumes on the next line."""
-    if re.match(r"\s*\[\s*[{\]]", text) and text.rstrip().endswith("]"):
-        text = text.rstrip()[:-1].replace("[", " ", 1)
-    decoder = json.JSONDecoder(object_pairs_hook=_without_repeats, parse_constant=_refuse)
+    """The cases in order. What cannot be read is one case with a fault, and reading resumes after it."""
+    decoder = json.JSONDecoder(
+        object_pairs_hook=_without_repeats, parse_constant=_refuse, parse_float=_finite
+    )
     line, start, end = 1, 0, 0
+    in_array = has_fault = False
     while (at := _past(_GAP, text, end)) < len(text):
         line, start = line + text.count("\n", start, at), at
-        end = _past(_REST_OF_LINE, text, start) if text[start] != "{" else start
+        if text[start] == "]" if in_array else _ARRAY.match(text, start):
+            in_array, end = not in_array, start + 1
+            continue
         try:
-            if end > start:
-                raise ValueError(
-                    f'expected a JSON object such as {{"expr": ...}}, got {brief(text[start:end])}'
-                )
-            fields, end = decoder.raw_decode(text, start)
+            if text[start] != "{":
+                found = brief(text[start : _past(_REST_OF_LINE, text, start)])
+                raise ValueError(f'expected a JSON object such as {{"expr": ...}}, got {found}')
+            fields, end = _decoded(decoder, text, start)
             if UNDECODABLE in text[start:end]:
                 raise ValueError("some bytes are not text: save the file as UTF-8")
+            if _nesting(fields.get("id")) > _DEEPEST_ID:
+                raise RecursionError
         except (ValueError, RecursionError) as error:
-            end = max(end, _past(_REST_OF_LINE, text, start))
-            yield Case(line, {}, _explained(error))
+            indent = start - text.rfind("\n", 0, start) - 1
+            end, has_fault = _past_fault(text, start, indent), True
+            yield Case(line, {}, _explained(error, line, indent))
         else:
             yield Case(line, fields)
+    if in_array and not has_fault:  # A fault may have hidden the bracket.
+        yield Case(text.rstrip().count("\n") + 1, {}, "the array has no closing ]: the file may be cut off")
+
+
+def _decoded(decoder: json.JSONDecoder, text: str, start: int) -> tuple[Any, int]:
+    """One object and its end. An error counts the lines of all the text it is given, so it gets little."""
+    size = _FIRST_WINDOW
+    while True:
+        try:
+            fields, length = decoder.raw_decode(text[start : start + size])
+            return fields, start + length
+        except json.JSONDecodeError as error:
+            may_be_cut = error.pos > size // 2 or error.msg.startswith("Unterminated")
+            if not may_be_cut or start + size >= len(text):
+                raise
+        size *= 4
+
+
+def _past_fault(text: str, start: int, indent: int) -> int:
+    """Where a case that was refused ends: with its brackets if they are sound, else by its indentation."""
+    if text[start] != "{":
+        return _past(_REST_OF_LINE, text, start)
+    with contextlib.suppress(ValueError, RecursionError):
+        return _decoded(json.JSONDecoder(parse_int=str), text, start)[1]
+    end = _past(_REST_OF_LINE, text, start)
+    while (more := _CONTINUATION.match(text, end)) and (len(more[1]) > indent or more[2] in '"}'):
+        end = more.end()
+    return end
+
+
+def _nesting(value: object) -> int:
+    depth, level = 0, [value]
+    while level := [item for item in level if isinstance(item, list | dict)]:
+        level = [item for outer in level for item in (outer.values() if isinstance(outer, dict) else outer)]
+        depth += 1
+    return depth
 
 
 def _past(pattern: re.Pattern[str], text: str, start: int) -> int:
@@ -70,9 +118,12 @@ def _past(pattern: re.Pattern[str], text: str, start: int) -> int:
     return match.end() if match else start
 
 
-def _explained(error: Exception) -> str:
+def _explained(error: Exception, line: int, indent: int) -> str:
     if isinstance(error, json.JSONDecodeError):
-        return f"not JSON: {error.msg.removesuffix(' at')} at line {error.lineno}, column {error.colno}"
+        place = f"line {line + error.lineno - 1}, column {error.colno + indent * (error.lineno == 1)}"
+        return f"not JSON: {error.msg.removesuffix(' at')} at {place}"
+    if "set_int_max_str_digits" in str(error):
+        return f"an integer is past the limit of {MAX_BITS:,} bits"
     return "the JSON is nested too deeply" if isinstance(error, RecursionError) else str(error)
 
 
@@ -86,6 +137,12 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 def _refuse(word: str) -> None:
     raise ValueError(f"{word} is not JSON; write null for no bound")
+
+
+def _finite(number: str) -> float:
+    if math.isinf(value := float(number)):
+        raise ValueError(f"the number {brief(number)} is too large; write null for no bound")
+    return value
 
 
 def _shown(value: object) -> str:

@@ -11,6 +11,8 @@ UNDECODABLE = "\N{REPLACEMENT CHARACTER}"
 
 
 def read_bytes(path: str) -> bytes:
+    if path == "-" and sys.stdin is None:
+        raise ArgumentError("cannot read standard input: it is closed")
     try:
         with contextlib.nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as file:
             return file.read()
