@@ -20,9 +20,9 @@ from ..values.shapes import Shape, coordinates, is_empty
 from ..values.verdict import Verdict
 from ..values.walk import evaluate, postorder, substitute, variables
 from .decide import DEFAULT_WORK, check_work, decide
-from .inputs import Facts, checked_facts
+from .inputs import Facts, SymPy, checked_facts, without_sympy
 
-Comparable: TypeAlias = "Layout | Array | IndexMap | ExprLike | str"
+Comparable: TypeAlias = "Layout | Array | IndexMap | ExprLike | SymPy | str"
 Side: TypeAlias = Layout | IndexMap | Expr
 
 _METHODS = ("arithmetic", "e-graph", "enumeration", "z3")
@@ -70,7 +70,7 @@ def equivalent(
 
 def comparison(a: Comparable, b: Comparable, ranges: Ranges | None, assume: Facts) -> Comparison:
     """The arguments of `equivalent`, checked. Text may also name the variables of the other side."""
-    a, b = layouts_if_arrays(a, b)
+    (a, b), ranges, assume = without_sympy(layouts_if_arrays(a, b), ranges, assume)
     if _kind(a) != _kind(b):
         raise ArgumentTypeError(
             f"cannot compare {_kind(a)}, {brief(a)}, with {_kind(b)}, {brief(b)}: give two of one kind"

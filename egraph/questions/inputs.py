@@ -1,8 +1,9 @@
 """Checking the arguments that every question takes."""
 
 import math
+import sys
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 from ..engine.outcome import Options
 from ..errors import ArgumentError, ArgumentTypeError
@@ -11,16 +12,53 @@ from ..values.expr import Expr, ExprLike, brief
 from ..values.parsing import as_expression
 from ..values.walk import variables
 
-Facts: TypeAlias = "Iterable[ExprLike | str] | Expr | str | None"
+
+class SymPy(Protocol):
+    """A SymPy expression or condition."""
+
+    @property
+    def free_symbols(self) -> Any: ...
+
+
+Facts: TypeAlias = "Iterable[ExprLike | SymPy | str] | Expr | SymPy | str | None"
+
+
+def is_sympy(value: object) -> bool:
+    """Whether it is a SymPy term, told without importing SymPy."""
+    return isinstance(value, getattr(sys.modules.get("sympy"), "Basic", ()))
+
+
+def listed_facts(assume: Facts) -> list[Any]:
+    if assume is None:
+        return []
+    return list(assume) if isinstance(assume, Iterable) and not isinstance(assume, str) else [assume]
+
+
+def without_sympy(values: Sequence[Any], ranges: Any, assume: Facts) -> tuple[Sequence[Any], Any, Facts]:
+    """A question's values, `vars=` and `assume=`, with every SymPy term among them read."""
+    if "sympy" not in sys.modules:
+        return values, ranges, assume
+    facts = listed_facts(assume)
+    entries = [part for item in ranges.items() for part in item] if isinstance(ranges, Mapping) else []
+    ends = [end for part in entries for end in (part if isinstance(part, list | tuple) else [part])]
+    # Facts alone wait for `checked_facts`, which knows the sizes of a layout.
+    if not any(map(is_sympy, [*values, *ends])):
+        return values, ranges, facts
+    from .sympy_bridge.asking import converted
+
+    read, names = converted([*values, *facts], ranges)
+    return read[: len(values)], names, read[len(values) :]
 
 
 def checked_facts(
     assume: Facts, roots: Sequence[Expr] = (), names: Mapping[str, Expr] | None = None
 ) -> tuple[Expr, ...]:
     """The conditions of `assume=`. One given as text may use the roots' variables, and `names`."""
-    if assume is None:
-        return ()
-    listed = list(assume) if isinstance(assume, Iterable) and not isinstance(assume, str) else [assume]
+    listed = listed_facts(assume)
+    if any(map(is_sympy, listed)):
+        from .sympy_bridge.asking import converted
+
+        listed, names = converted(listed, {**(names or {}), **{var.name: var for var in variables(roots)}})
     known: dict[str, Expr] = {}
     if any(isinstance(fact, str) for fact in listed):
         built = [fact for fact in listed if isinstance(fact, Expr)]

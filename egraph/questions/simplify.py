@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, overload
 
@@ -15,7 +16,7 @@ from ..values.expr import Const, Expr, ExprLike, as_expr, brief
 from ..values.index_map import IndexMap
 from ..values.layout import Layout
 from ..values.parsing import Ranges, as_expression, declare
-from .inputs import Facts, checked_facts, checked_options
+from .inputs import Facts, SymPy, checked_facts, checked_options, is_sympy, listed_facts, without_sympy
 from .parallel import ordered_map
 
 if TYPE_CHECKING:
@@ -30,23 +31,26 @@ def simplify(value: Layout | Array, *, vars: Ranges | None = ..., assume: Facts 
 def simplify(value: IndexMap, *, vars: Ranges | None = ..., assume: Facts = ..., cost: Cost | None = ...,
              effort: float = ..., index_bits: int | None = ...) -> IndexMap: ...
 @overload
+def simplify(value: SymPy, *, vars: Ranges | None = ..., assume: Facts = ..., cost: Cost | None = ...,
+             effort: float = ..., index_bits: int | None = ...) -> Any: ...
+@overload
 def simplify(value: ExprLike | str, *, vars: Ranges | None = ..., assume: Facts = ...,
              cost: Cost | None = ..., effort: float = ..., index_bits: int | None = ...) -> Expr: ...
 # fmt: on
 def simplify(
-    value: Layout | Array | IndexMap | ExprLike | str,
+    value: Any,
     *,
     vars: Ranges | None = None,
     assume: Facts = (),
     cost: Cost | None = None,
     effort: float = 1,
     index_bits: int | None = None,
-) -> Layout | IndexMap | Expr:
+) -> Any:
     """The cheapest equal value that is found. It is never dearer than the input.
 
     `vars` gives the ranges for text, as in `parse`. `assume` lists conditions that hold. `cost` replaces the
     default `CostModel`. `effort` scales the work budget. With `index_bits`, no intermediate of the result
-    outgrows that signed width unless one of the input's does.
+    outgrows that signed width unless one of the input's does. A SymPy expression gives one back.
 
     >>> simplify("(i*768 + j) // 768", vars={"i": 1024, "j": 768})
     i
@@ -54,6 +58,11 @@ def simplify(
     x
     """
     options = checked_options(cost, effort, index_bits)._replace(report=False)
+    if is_sympy(value):
+        from .sympy_bridge import asking
+
+        return asking.simplified(value, vars, listed_facts(assume), options)
+    _, vars, assume = without_sympy([value], vars, assume)
     return _simplified(layout_if_array(value), declare(vars), assume, options)[0]
 
 
@@ -108,7 +117,7 @@ def _require_a_point(facts: Sequence[Expr], roots: Sequence[Expr]) -> None:
 
 
 def simplify_many(
-    values: Iterable[Layout | Array | IndexMap | ExprLike | str],
+    values: Iterable[Layout | Array | IndexMap | ExprLike | SymPy | str],
     *,
     executor: Executor | None = None,
     vars: Ranges | None = None,
@@ -125,23 +134,28 @@ def simplify_many(
     if isinstance(values, str | Layout) or not isinstance(values, Iterable):
         raise ArgumentTypeError(f"simplify_many takes a list of values, got `{brief(values)}`: use simplify")
     checked_options(cost, effort, index_bits)
-    if isinstance(assume, Iterable) and not isinstance(assume, str):
-        assume = list(assume)
+    # With SymPy, the ranges are read beside each value: they may name its symbols.
+    ranges = dict(vars) if "sympy" in sys.modules and isinstance(vars, Mapping) else declare(vars)
     one = functools.partial(
-        simplify, vars=declare(vars), assume=assume, cost=cost, effort=effort, index_bits=index_bits
+        simplify, vars=ranges, assume=listed_facts(assume), cost=cost, effort=effort, index_bits=index_bits
     )
     # An array is read here, as pickling would change its strides.
     return list(ordered_map(one, map(layout_if_array, values), executor))
 
 
 def bounds(
-    expr: ExprLike | str, *, vars: Ranges | None = None, assume: Facts = ()
+    expr: ExprLike | SymPy | str, *, vars: Ranges | None = None, assume: Facts = ()
 ) -> tuple[int | Expr | None, int | Expr | None]:
     """Inclusive bounds, not always the tightest. Each is an int, an expression in the sizes, or None.
 
     >>> bounds("i*768 + j", vars={"n": (1, None), "i": "n", "j": 768})
     (0, n * 768 - 1)
     """
-    root, facts = _expression_question(expr, declare(vars), assume)
+    if is_sympy(expr):
+        from .sympy_bridge import asking
+
+        return asking.bounds(expr, vars, listed_facts(assume))
+    (value,), vars, assume = without_sympy([expr], vars, assume)
+    root, facts = _expression_question(value, declare(vars), assume)
     low, high = (end.value if isinstance(end, Const) else end for end in arithmetic.bounds(root, facts))
     return low, high

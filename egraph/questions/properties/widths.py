@@ -18,7 +18,7 @@ from ...values.layout import Layout
 from ...values.parsing import Ranges, as_expression, declare
 from ...values.verdict import Verdict
 from ...values.walk import postorder, variables
-from ..inputs import Facts, checked_facts
+from ..inputs import Facts, SymPy, checked_facts, without_sympy
 from ..strides import work_limit
 from .setting import Setting, placed, setting_for
 
@@ -27,7 +27,7 @@ _MOST_CORNERS = 16
 
 
 def fits(
-    value: Layout | Array | IndexMap | ExprLike | str,
+    value: Layout | Array | IndexMap | ExprLike | SymPy | str,
     bits: int = 32,
     *,
     vars: Ranges | None = None,
@@ -47,7 +47,8 @@ def fits(
         raise ArgumentTypeError(f"bits is a width, so an integer such as 32; got {brief(repr(bits))}")
     if not 1 <= bits <= _WIDEST:
         raise ArgumentError(f"bits is a width from 1 to {_WIDEST}, such as 32; got {bits}")
-    names, value = declare(vars), layout_if_array(value)
+    (given,), vars, assume = without_sympy([value], vars, assume)
+    names, value = declare(vars), layout_if_array(given)
     coords: Sequence[Var] = ()
     if isinstance(value, Layout):
         setting, (placement,) = placed([value], assume, work)

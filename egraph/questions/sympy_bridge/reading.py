@@ -18,10 +18,11 @@ from ...values.expr import Const, Expr, Var, const, fold, is_condition, node
 from ...values.functions import eq, ne, where
 from ...values.operators import MAX_BITS, checked
 from ..conditions import follows_from_rules
-from .symbols import Symbols, name_of, shown, terms_of
+from .symbols import Symbols, args_of, name_of, shown, terms_of
 
 TORCH_FUNCTIONS = "torch.utils._sympy.functions"
 
+_WORK_FOR_DIVISIBILITY = 100_000
 _ZERO, _ONE = const(0), const(1)
 _UNDEFINED = node("//", _ONE, _ZERO)
 _RELATIONS = {
@@ -62,25 +63,27 @@ class Reader:
 
     def __init__(self, terms: Iterable[Any], ranges: Any = None, known: Iterable[Var] = ()) -> None:
         self.symbols = Symbols(terms, ranges, known, self.read)
-        self.terms: list[Any] = []
-        """Every term that was read. Holding them keeps their ids apart."""
+        self.forget()
+
+    def forget(self) -> None:
+        self._terms: list[Any] = []  # Holding them keeps their ids apart.
         self._values: dict[int, _Fraction] = {}
         self._dividing: set[int] = set()
 
-    def read(self, root: Any) -> Expr:
-        """The expression for an integer term, or for a condition, which is 0 or 1."""
+    def read(self, root: Any, stand_in: Callable[[Any], Expr | None] | None = None) -> Expr:
+        """The expression for an integer term, or for a condition, which is 0 or 1.
+
+        `stand_in` sees each subterm that is new, and may give another expression to use for it.
+        """
         for term in terms_of(root, lambda term: id(term) in self._values):
             if id(term) not in self._values and not isinstance(term, sympy.Tuple):
+                self._terms.append(term)
                 self._values[id(term)] = self._value(term)
-                self.terms.append(term)
+                if stand_in is not None and (other := stand_in(term)) is not None:
+                    self._values[id(term)] = _Fraction(other)
         if id(root) not in self._values:
             raise _unsupported(root)
         return self._whole(root)
-
-    def replace(self, term: Any, stand_in: Expr) -> None:
-        """From now on, read this very object as `stand_in`."""
-        self._values[id(term)] = _Fraction(stand_in)
-        self.terms.append(term)
 
     def _whole(self, term: Any) -> Expr:
         value = self._values[id(term)]
@@ -88,7 +91,7 @@ class Reader:
             return value.top
         # SymPy drops the floor around half an even number. Its is_integer is wrong for other divisors.
         is_half_of_even = value.divisor is const(2) and term.is_integer
-        if not (is_half_of_even or follows_from_rules(eq(value.top % value.divisor, 0))):
+        if not (is_half_of_even or _divides(value.divisor, value.top)):
             raise ArgumentTypeError(
                 f"`{shown(term)}` is not known to be an integer: / is exact in SymPy, "
                 "so use //, sympy.floor or sympy.ceiling"
@@ -107,15 +110,15 @@ class Reader:
             return _Fraction(const(int(term.p)), int(term.q))
         if term is sympy.true or term is sympy.false:
             return _Fraction(const(int(bool(term))))
-        if term is sympy.nan:
+        if term is sympy.nan or term is sympy.zoo:
             return _Fraction(_UNDEFINED)
         kind = kind_of(term)
         if kind == "Piecewise":
             return self._piecewise(term)
-        if any(id(arg) not in self._values for arg in term.args):
+        if any(id(arg) not in self._values for arg in args_of(term)):
             raise _unsupported(term)
-        args = [self._values[id(arg)] for arg in term.args]
-        if _may_divide_by_zero(kind, term) or any(id(arg) in self._dividing for arg in term.args):
+        args = [self._values[id(arg)] for arg in args_of(term)]
+        if _may_divide_by_zero(kind, term) or any(id(arg) in self._dividing for arg in args_of(term)):
             self._dividing.add(id(term))
         if (whole := self._integer_function(kind, term, args)) is not None:
             return _Fraction(whole)
@@ -162,10 +165,10 @@ class Reader:
                 top = _positive_bottom(args[0]).top
                 return (top > 0) - (top < 0)
             case "And" | "Or":  # SymPy's have no order, and in ours a guard must precede its division.
-                ordered = sorted(term.args, key=lambda arg: id(arg) in self._dividing)
+                ordered = sorted(args_of(term), key=lambda arg: id(arg) in self._dividing)
                 return fold(kind.lower(), map(self._truth, ordered))
             case "Xor":
-                return fold("!=", map(self._truth, term.args))
+                return fold("!=", map(self._truth, args_of(term)))
             case "Not":
                 return node("not", self._truth(term.args[0]))
             case "Implies":
@@ -206,6 +209,12 @@ def _unsupported(term: Any) -> ArgumentTypeError:
         f"`{shown(term)}` is not integer arithmetic that restride reads: "
         f"put an integer symbol in place of the {type(term).__name__}"
     )
+
+
+def _divides(divisor: Expr, top: Expr) -> bool:
+    from ..decide import decide
+
+    return decide(eq(top % divisor, 0), work=_WORK_FOR_DIVISIBILITY).status == "proved"
 
 
 def _times(a: Expr, b: Expr) -> Expr:

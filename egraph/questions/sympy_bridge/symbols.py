@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import keyword
 import re
 import unicodedata
@@ -20,6 +19,11 @@ from ...values.walk import variables
 _MOST_SHOWN = 60
 
 
+def args_of(term: Any) -> tuple[Any, ...]:
+    """`term.args`, for which And and Or would first measure each operand as a tree."""
+    return tuple(term._args if isinstance(term, sympy.And | sympy.Or) else term.args)
+
+
 def terms_of(root: Any, is_leaf: Callable[[Any], bool] = lambda _: False) -> Iterator[Any]:
     """Every subterm once, operands first. SymPy's own walks take a DAG for a tree, and recurse."""
     seen = set()
@@ -32,13 +36,22 @@ def terms_of(root: Any, is_leaf: Callable[[Any], bool] = lambda _: False) -> Ite
             seen.add(id(term))
             stack.append((term, True))
             if not is_leaf(term):
-                stack += [(arg, False) for arg in reversed(term.args)]
+                stack += [(arg, False) for arg in reversed(args_of(term))]
+
+
+def is_small(term: Any, most: int) -> bool:
+    """Whether the term has at most so many nodes as a tree."""
+    nodes = [term]
+    for found in nodes:
+        nodes += args_of(found)
+        if len(nodes) > most:
+            return False
+    return True
 
 
 def shown(term: Any) -> str:
     """A term in an error message."""
-    head = list(itertools.islice(sympy.preorder_traversal(term), _MOST_SHOWN))
-    return brief(term) if len(head) < _MOST_SHOWN else f"{type(term).__name__}(...)"
+    return brief(term) if is_small(term, _MOST_SHOWN) else f"{type(term).__name__}(...)"
 
 
 def name_of(symbol: Any) -> str:
