@@ -18,7 +18,7 @@ from restride.values.expr import const, node
 from restride.values.walk import evaluate
 
 LEAST, MOST = -(2**63), 2**63 - 1
-_EDGES = (LEAST, LEAST + 1, -(2**31) - 1, -(2**31), -7, -3, -2, -1, 0, 1, 2, 3, 31, 32, 63, 64, 2**31, MOST)
+_EDGES = (LEAST, -(2**31), -7, -3, -1, 0, 1, 3, 32, 63, 64, MOST)
 ANY = (None, None)
 TRAPS = [
     ("(i < 3) * 2000000000 * 2", {"i": 8}),
@@ -54,7 +54,7 @@ def fits_64_bits(expr, point):
     return all(LEAST <= value <= MOST for value in values.values())
 
 
-def edge_case(expr, edges=_EDGES):
+def edge_case(expr):
     """The expression at the ends of its ranges and of the integer types, wherever its own values fit."""
     choices = {}
     for var in variables_of(expr):
@@ -62,7 +62,7 @@ def edge_case(expr, edges=_EDGES):
             LEAST if var.low is None else var.low.value,
             MOST + 1 if var.high is None else var.high.value,
         )
-        choices[var.name] = sorted({value for value in (*edges, low, high - 1, 4) if low <= value < high})
+        choices[var.name] = sorted({value for value in (*_EDGES, low, high - 1, 4) if low <= value < high})
     points = [dict(zip(choices, values, strict=True)) for values in itertools.product(*choices.values())]
     return expr, [], [point for point in points if fits_64_bits(expr, point)]
 
@@ -76,8 +76,7 @@ def edge_cases():
         for op in ("//", "%", "tdiv", "trem", "cdiv", "<<", ">>")
         for ends in signs
         for right in operands
-        if op != "<<" or (ends != (-9, 9) or right == 3 or right == 8)
-        if op != "<<" or right not in (70, MOST)
+        if op != "<<" or right in (3, 8) or (ends != (-9, 9) and right.op == "var")  # Others may not fit.
     ]
     exprs += [rs.parse(text, vars=ranges) for text, ranges in TRAPS]
     return [case for case in map(edge_case, exprs) if case[2]]

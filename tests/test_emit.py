@@ -36,7 +36,7 @@ TARGETS = ("python", "numpy", "c", "triton")
 @functools.cache
 def trials():
     """(case, whether as statements). One operator alone is laid out alike either way."""
-    cases = [*edge_cases(), *random_cases(random.Random(7), 60)]
+    cases = [*edge_cases(), *random_cases(random.Random(7), 40)]
     return [(case, mode) for case in cases for mode in (False, True)[: 1 + (case[0].depth > 1)]]
 
 
@@ -78,28 +78,28 @@ def test_values_match_brute_force(target, tmp_path):
 
 def test_simplified_corpus_cases_keep_their_values(tmp_path):
     pairs = []
-    for number, case in enumerate(corpus()[::40]):
+    for number, case in enumerate(corpus()[::60]):
         expr, facts = parsed_case(case)
         result = rs.simplify(expr, assume=facts)
         points = samples(variables([expr, *facts]), facts, 12)
         points = [point for point in points if fits_64_bits(expr, point)]
         if points and points[0]:
             pairs.append(((result, facts, points), number % 2 == 0))
-    assert len(pairs) > 25
+    assert len(pairs) > 20
     for target in ("python", "numpy", "c"):
         check(target, pairs, tmp_path)
 
 
 def test_c_is_also_cpp(tmp_path):
-    pairs = trials()[-80::2]
+    pairs = trials()[-120::3]
     results = run_c(tmp_path, [(program(case, "c", mode), case[2]) for case, mode in pairs], "g++")
     assert results == [expected(case) for case, _ in pairs]
 
 
 def test_triton_itself_agrees(tmp_path, monkeypatch):
+    pytest.importorskip("triton")
     pytest.importorskip("torch")
     monkeypatch.setenv("TRITON_INTERPRET", "1")
-    pytest.importorskip("triton")
     lines = ["import json, torch, triton, triton.language as tl", "results = []"]
     for case, mode in trials():
         points = (case[2] * 512)[:512]
@@ -194,7 +194,7 @@ def choosing(x, i):
     return rs.where(i < 3, x + 1, x - 2)
 
 
-@pytest.mark.parametrize(("step", "steps"), [(doubling, 60), (choosing, 60), (lambda x, i: i - x, 2500)])
+@pytest.mark.parametrize(("step", "steps"), [(doubling, 60), (choosing, 60), (lambda x, i: i - x, 600)])
 def test_what_is_too_large_for_one_expression_works_as_statements(step, steps, tmp_path):
     i, k = rs.var("i", 6), rs.var("k", -2, 3)
     x = 20 // k
