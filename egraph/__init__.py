@@ -47,8 +47,11 @@ if TYPE_CHECKING:
     from .questions.explaining import explain
     from .questions.graph import EGraph
     from .questions.loading import load
+    from .questions.planning.plan import Plan
     from .questions.properties.collisions import overlaps
     from .questions.properties.widths import fits
+    from .values.program import Program
+    from .values.tensor import Tensor
 
 __all__ = [
     "ArgumentError",
@@ -64,7 +67,10 @@ __all__ = [
     "LimitError",
     "OutOfRangeError",
     "ParseError",
+    "Plan",
+    "Program",
     "RestrideError",
+    "Tensor",
     "Undecided",
     "UndefinedError",
     "Verdict",
@@ -101,6 +107,9 @@ __all__ = [
 if not TYPE_CHECKING:  # A type checker would take this to allow any name.
     _LATE = {
         "EGraph": ".questions.graph",
+        "Plan": ".questions.planning.plan",
+        "Program": ".values.program",
+        "Tensor": ".values.tensor",
         "emit": ".edges.emit",
         "equivalent": ".questions.equivalence",
         "experimental": None,

@@ -32,6 +32,9 @@ def imports(module, source, *, is_package=False):
     tree = ast.parse(source)
     functions = [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)]
     late = {id(node): function.name for function in functions for node in ast.walk(function)}
+    for block in tree.body:  # What only a type checker imports makes no dependency.
+        if isinstance(block, ast.If) and ast.unparse(block.test) == "TYPE_CHECKING":
+            late |= dict.fromkeys(map(id, block.body), "TYPE_CHECKING")
     package = module if is_package else module.rpartition(".")[0]
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):

@@ -22,6 +22,8 @@ from restride.engine.arithmetic import catalog
 
 # These speak of layouts and lists, and are compared with brute force in test_graph_layouts.py.
 FILES_CHECKED_ELSEWHERE = {"layouts"}
+# These speak of tensors. test_program_rules.py evaluates every member of every class with NumPy.
+FILES_CHECKED_ELSEWHERE |= {"programs", "views", "tensors", "kernels"}
 RULES_CHECKED_ELSEWHERE = {
     "found-equal-index-maps",
     "found-equal-layouts",
@@ -49,7 +51,12 @@ LIMITING_GUARDS = {
 
 TOPICS = sorted(path.stem for path in Path(rules.__file__).parent.glob("*.egg"))
 PROGRAMS = {topic: read(rules.source(topic)) for topic in TOPICS}
-TABLES = {name: table for program in PROGRAMS.values() for name, table in program.tables.items()}
+TABLES = {
+    name: table
+    for topic in TOPICS
+    for name, table in PROGRAMS[topic].tables.items()
+    if topic not in FILES_CHECKED_ELSEWHERE
+}
 PROVED = [
     rule
     for topic in TOPICS
@@ -148,7 +155,8 @@ def test_the_engine_loads_exactly_the_rules_that_are_proved():
         read(f'(rule {rule.body} :ruleset {rule.ruleset} :name "{rule.name}")').rules[0]
         for rule in catalog.all_rules()
     ]
-    written = [rule for topic in set(TOPICS) - {"document", "layouts"} for rule in PROGRAMS[topic].rules]
+    arithmetic = set(TOPICS) - {"document", *FILES_CHECKED_ELSEWHERE}
+    written = [rule for topic in arithmetic for rule in PROGRAMS[topic].rules]
     assert collections.Counter(loaded) == collections.Counter(written)
     assert set(loaded) <= set(PROVED)
 

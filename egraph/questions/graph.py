@@ -1,7 +1,7 @@
 """The e-graph as users see it: add values, saturate, extract, and dump."""
 
 from collections.abc import Iterable, Sequence
-from typing import Generic, NamedTuple, TypeVar, overload
+from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar, overload
 
 from ..engine.document.dump import Dump, as_json
 from ..engine.document.findings import Findings
@@ -16,11 +16,16 @@ from ..values.cost import DEFAULT_COST, Cost
 from ..values.expr import Expr, ExprLike, Var, as_expr, brief
 from ..values.index_map import IndexMap
 from ..values.layout import Layout
+from ..values.listing import Listing, sizes_of
+from ..values.program import Program
 from ..values.walk import variables
-from .inputs import Facts, checked_facts, checked_options
+from .inputs import Facts, SymPy, checked_facts, checked_options, is_sympy, listed_facts
 from .simplify_layout import simplified_index_map, simplified_layout
 
-V = TypeVar("V", Expr, IndexMap, Layout)
+if TYPE_CHECKING:
+    from .planning.plan import Plan
+
+V = TypeVar("V", Expr, IndexMap, Layout, Program)
 
 
 class Root(NamedTuple, Generic[V]):
@@ -36,7 +41,7 @@ class _Answer(NamedTuple):
 
 
 class EGraph:
-    """Expressions, index maps and layouts, each in one class with everything found equal to it.
+    """Expressions, index maps, layouts and programs, each in one class with everything found equal to it.
 
     The facts in `assume` hold for the whole graph. Text among them may name the variables of any value that
     is added before the graph is first saturated or dumped.
@@ -53,17 +58,15 @@ class EGraph:
     """
 
     def __init__(self, *, assume: Facts = ()) -> None:
-        self._assume: list[ExprLike | str] = []
-        if assume is not None:
-            self._assume += (
-                assume if isinstance(assume, Iterable) and not isinstance(assume, str) else [assume]
-            )
-        # Text has to wait for its variables. The other facts are checked now.
-        built = checked_facts([fact for fact in self._assume if not isinstance(fact, str)])
+        self._assume = listed_facts(assume)
+        # Text and SymPy have to wait for their variables. The other facts are checked now.
+        built = checked_facts([f for f in self._assume if not (isinstance(f, str) or is_sympy(f))])
         self._variables = {var.name: var for var in variables(built)}
         self._script = Script()
-        self._roots: list[tuple[Term, str | None]] = []
-        self._names: dict[str, Value] = {}
+        self._roots: list[tuple[Term | Listing, str | None]] = []
+        self._names: dict[str, Value | Listing] = {}
+        self._programs: dict[Listing, Term | None] = {}
+        """The root of each in the latest dump."""
         self._answers: dict[Value, _Answer] = {}
         self._findings: Findings | None = None
         self._effort: float = 0
@@ -72,9 +75,11 @@ class EGraph:
     @overload
     def add(self, value: Layout | Array, *, name: str | None = None) -> Root[Layout]: ...
     @overload
+    def add(self, value: Program, *, name: str | None = None) -> Root[Program]: ...
+    @overload
     def add(self, value: IndexMap, *, name: str | None = None) -> Root[IndexMap]: ...
     @overload
-    def add(self, value: ExprLike, *, name: str | None = None) -> Root[Expr]: ...
+    def add(self, value: "ExprLike | SymPy", *, name: str | None = None) -> Root[Expr]: ...
 
     def add(self, value: object, *, name: str | None = None) -> object:
         """Put a value in the graph, as written. In a dump it is a root, and `name` is its class's "let".
@@ -83,28 +88,31 @@ class EGraph:
         >>> rs.EGraph().add(rs.var("i", 8) // 8, name="row")
         Root(value=i // 8, name='row')
         """
-        added = _as_value(value)
+        added = _as_value(value, self._variables.values())
         if not isinstance(name, str | None):
             raise ArgumentTypeError(f"name is a string, got the {type(name).__name__} {brief(repr(name))}")
         if name is not None and self._names.get(name, added) != added:
             raise ArgumentError(
                 f"the name {brief(repr(name))} is taken by `{brief(self._names[name])}`: choose another"
             )
-        free = _free_variables(added)
+        free = added.sizes() if isinstance(added, Listing) else sizes_of(added)
         # This refuses one name with two ranges.
         variables([*(self._variables[var.name] for var in free if var.name in self._variables), *free])
-        with self._script.all_or_nothing():
-            term = written(self._script, added)
+        if isinstance(added, Listing):
+            self._programs[added] = None
+            self._roots.append((added, name))
+        else:
+            with self._script.all_or_nothing():
+                self._roots.append((written(self._script, added), name))
+            self._answers.setdefault(added, _Answer(added, 0))
         self._variables.update((var.name, var) for var in free)
-        self._roots.append((term, name))
-        self._answers.setdefault(added, _Answer(added, 0))
         if name is not None:
             self._names[name] = added
         self._dump = None
-        return Root(added, name)  # type: ignore[type-var]
+        return Root(value if isinstance(added, Listing) else added, name)  # type: ignore[type-var]
 
     def saturate(self, *, effort: float = 1) -> Report:
-        """Run the arithmetic rules on each value, and the layout rules on them all.
+        """Run the arithmetic rules on each value, and the layout, tensor and kernel rules on them all.
 
         `effort` scales every work budget. The report covers all the work that the graph holds.
 
@@ -124,19 +132,21 @@ class EGraph:
                 is_worse = known.effort and _price(found) > _price(known.value)
                 self._answers[value] = _Answer(known.value if is_worse else found, options.effort)
         self._effort = max(self._effort, options.effort)
-        self._dump, report = saturated(self._script, self._effort)
+        self._dump, report = self._saturated()
         return combined(report, findings.reports)
 
+    @overload
+    def extract(self, root: Root[Program] | Program, *, cost: None = None) -> "Plan": ...
     @overload
     def extract(self, root: Root[V], *, cost: Cost | None = None) -> V: ...
     @overload
     def extract(self, root: "Value | str", *, cost: Cost | None = None) -> Value: ...
 
-    def extract(self, root: object, *, cost: Cost | None = None) -> Value:
+    def extract(self, root: object, *, cost: Cost | None = None) -> object:
         """The cheapest value found equal to a root, which may also be given by its name or its value.
 
         Until `saturate` has run on it, that is the value as it was added. The result is in the root's class
-        of the dump, also where `cost` gives another cost model.
+        of the dump, also where `cost` gives another cost model. For a program it is its plan.
 
         >>> import restride as rs
         >>> g = rs.EGraph()
@@ -147,6 +157,14 @@ class EGraph:
         """
         options = checked_options(cost=cost)
         value = self._added(root)
+        if isinstance(value, Listing):
+            if cost is not None:
+                raise ArgumentError(
+                    "cost prices index arithmetic: for a program, see the options of its plan"
+                )
+            from .planning.planner import planned
+
+            return planned(value)
         answer = self._answers[value]
         if options.cost is DEFAULT_COST or self._findings is None or not answer.effort:
             return answer.value
@@ -164,8 +182,10 @@ class EGraph:
         """
         facts = self._findings.everywhere.facts if self._findings else self._facts()
         if self._dump is None:
-            self._dump, _ = saturated(self._script, self._effort)
-        return as_json(self._dump, self._roots, variables(self._variables.values()), facts)
+            self._dump, _ = self._saturated()
+        terms = {**self._programs, **{root: root for root, _ in self._roots if isinstance(root, Term)}}
+        roots = [(term, name) for root, name in self._roots if (term := terms[root]) is not None]
+        return as_json(self._dump, roots, variables(self._variables.values()), facts)
 
     def __repr__(self) -> str:
         return f"<EGraph of {len(self._roots)} root{'' if len(self._roots) == 1 else 's'}>"
@@ -180,25 +200,40 @@ class EGraph:
 
         return egraph_html(self)
 
+    def _saturated(self) -> tuple[Dump, Report]:
+        if not self._programs:
+            return saturated(self._script, self._effort)
+        from .planning.lowering import Lowering
+
+        lowering = Lowering(self._script.copy())  # Its answers belong to one run of the rules.
+        self._programs = {listing: lowering.add(listing).root for listing in self._programs}
+        return saturated(lowering.script, self._effort, lowering)
+
     def _facts(self) -> tuple[Expr, ...]:
         declared = list(self._variables.values())
         facts = checked_facts(self._assume, declared)
         require_satisfiable(facts, declared)
         return facts
 
-    def _added(self, root: object) -> Value:
+    def _added(self, root: object) -> Value | Listing:
         if isinstance(root, str):
             if root not in self._names:
                 names = brief(", ".join(map(repr, self._names))) or "none"
                 raise ArgumentError(f"no root is named {brief(repr(root))} (the names are: {names})")
             return self._names[root]
-        value = _as_value(root.value if isinstance(root, Root) else root)
-        if value not in self._answers:
+        value = _as_value(root.value if isinstance(root, Root) else root, self._variables.values())
+        if value not in self._answers and value not in self._programs:
             raise ArgumentError(f"`{brief(value)}` is not in this e-graph: pass what its `add` returned")
         return value
 
 
-def _as_value(value: object) -> Value:
+def _as_value(value: object, known: Iterable[Var]) -> Value | Listing:
+    if isinstance(value, Program):
+        return value._listing()
+    if is_sympy(value):
+        from .sympy_bridge.asking import converted
+
+        (value,), _ = converted([value], None, known)
     value = layout_if_array(value)
     if isinstance(value, Layout | IndexMap):
         return value
@@ -206,7 +241,7 @@ def _as_value(value: object) -> Value:
         return as_expr(value)
     advice = "; read text with rs.parse(text, vars=...)" if isinstance(value, str) else ""
     raise ArgumentTypeError(
-        "an e-graph holds expressions, index maps and layouts, "
+        "an e-graph holds expressions, index maps, layouts and programs, "
         f"got the {type(value).__name__} {brief(repr(value))}{advice}"
     )
 
@@ -223,14 +258,6 @@ def _exprs(value: Value) -> Sequence[Expr]:
 
 def _price(value: Value) -> float:
     return DEFAULT_COST(*_exprs(value))
-
-
-def _free_variables(value: Value) -> list[Var]:
-    if isinstance(value, Expr):
-        return variables([value])
-    extents = (*value.shape, *value.source) if isinstance(value, IndexMap) else value.shape
-    coords = set(value.coords)
-    return [var for var in variables([*map(as_expr, extents), *_exprs(value)]) if var not in coords]
 
 
 def _simplified(value: Value, findings: Findings, options: Options) -> Value:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from ...values.expr import Const, Expr, Var
 from .prices import Node, prices
 from .script import Term
-from .vocabulary import BOUNDS, constructors
+from .vocabulary import ROWS, constructors
 
 VERSION = 1
 
@@ -24,23 +24,27 @@ class Dump(NamedTuple):
     """The class id of each term of the script, by its number."""
 
 
-def tidied(serialized: Mapping[str, Any]) -> Dump:
+def tidied(serialized: Mapping[str, Any], texts: Mapping[str, int]) -> Dump:
     """The ids and the order depend only on what the e-graph holds, and not on how egglog came by it."""
     raw = serialized["nodes"]
     sort_of = {name: data["type"] for name, data in serialized["class_data"].items()}
-    rank = {op: place for place, op in enumerate((*constructors(), *BOUNDS))}
+    # Working constructors are lower case. Those of programs and kernels come after the vocabulary.
+    others = sorted({op for entry in raw.values() if (op := entry["op"])[:1].isupper()} - set(constructors()))
+    rank = {op: place for place, op in enumerate((*constructors(), *others, *ROWS))}
+    strings = {f'"#{number}"': json.dumps(text, ensure_ascii=False) for text, number in texts.items()}
     terms: list[Node] = []
     rows: list[Node] = []
     primitives: list[Node] = []
     numbered: dict[int, str] = {}
     for name, entry in raw.items():
-        op, children = entry["op"], tuple(raw[child]["eclass"] for child in entry["children"])
+        op = entry["op"]
         if name.startswith("primitive-"):
             # egglog prints a string as Rust source, in which a combining mark is an escape.
-            text = _ESCAPE.sub(lambda match: chr(int(match[1], 16)), op)
+            text = strings.get(op) or _ESCAPE.sub(lambda match: chr(int(match[1], 16)), op)
             primitives.append(Node(text, (), entry["eclass"], False))
         elif op in rank:
-            (rows if op in BOUNDS else terms).append(Node(op, children, entry["eclass"], entry["subsumed"]))
+            children = tuple([raw[child]["eclass"] for child in entry["children"]])
+            (rows if op in ROWS else terms).append(Node(op, children, entry["eclass"], entry["subsumed"]))
         elif op.startswith("numbered-"):
             numbered[int(raw[entry["children"][0]]["op"])] = entry["eclass"]
 

@@ -9,10 +9,10 @@ from ...values.expr import Expr, const, variable
 from ...values.expr import node as operation
 from ...values.operators import MAX_BITS, MEANING
 from ..backend import I64_LIMIT
-from .vocabulary import BOUNDS, OPERATORS, constructors
+from .vocabulary import OPERATORS, ROWS, constructors
 
 _ROW_COST = 1
-"""More than the number that shares its class, so that no extractor takes a row for a term."""
+"""More than the term that shares its class, so that no extractor takes a row for a term."""
 
 
 class Node(NamedTuple):
@@ -35,7 +35,7 @@ def prices(nodes: Sequence[Node]) -> list[float]:
 
     def price(node: Node) -> float:
         if node.op not in OPERATORS:
-            return _ROW_COST if node.op in BOUNDS else 0
+            return _ROW_COST if node.op in ROWS else 0
         if node.op == "IntAdd" and node.children[1] not in not_only_negations:
             return 0  # a + b * -1 is one subtraction, which the product pays for.
         operands: list[Expr] = [

@@ -29,7 +29,15 @@ class Script:
         """In order, and each once."""
         self.rank = 0
         """The length of the longest list."""
+        self.texts: dict[str, int] = {}
+        """Users' strings. egglog sees only their numbers, and the dump puts them back."""
         self._terms: dict[str, Term] = {}
+
+    def copy(self) -> "Script":
+        made = Script()
+        made.commands, made.texts, made._terms = dict(self.commands), dict(self.texts), dict(self._terms)
+        made.rank = self.rank
+        return made
 
     @contextlib.contextmanager
     def all_or_nothing(self) -> Iterator[None]:
@@ -48,10 +56,14 @@ class Script:
     def term(self, constructor: str, *args: Term | int | str) -> Term:
         text = f"({' '.join(map(str, (constructor, *args)))})"
         if text not in self._terms:
-            made = Term(constructors()[constructor], len(self.commands))
+            sort = constructors().get(constructor) or constructors("programs")[constructor]
+            made = Term(sort, len(self.commands))
             self.commands[f"(set {made} {text})"] = None
             self._terms[text] = made
         return self._terms[text]
+
+    def text(self, value: str) -> str:
+        return f'"#{self.texts.setdefault(value, len(self.texts))}"'
 
     def literal(self, value: int) -> Term:
         """An `IntLit`, or past i64 a sum of products of them, which any reader can evaluate."""
@@ -71,8 +83,11 @@ class Script:
             made = self.term(f"{kind}Cons", item, made)
         return made
 
-    def state(self, relation: str, *terms: Term) -> None:
-        self.commands[f"({relation} {' '.join(map(str, terms))})"] = None
+    def state(self, relation: str, *args: Term | int | str) -> None:
+        self.commands[f"({relation} {' '.join(map(str, args))})"] = None
+
+    def assign(self, table: str, key: Term, value: Term | int | str) -> None:
+        self.commands[f"(set ({table} {key}) {value})"] = None
 
     def unite(self, a: Term, b: Term) -> None:
         if a != b:
@@ -82,4 +97,4 @@ class Script:
         """Record inclusive bounds."""
         for table, value in zip(BOUNDS, (low, high), strict=True):
             if value is not None and value.bit_length() <= MAX_BITS:
-                self.commands[f'(set ({table} {term}) (from-string "{value}"))'] = None
+                self.assign(table, term, f'(from-string "{value}")')

@@ -41,7 +41,15 @@ FORMS = {
 BOUNDS = ("lower-bound-of", "upper-bound-of")
 
 
+ROWS = (
+    *BOUNDS,
+    *("shape-of", "dtype-of", "bits-of", "injectivity-of"),
+    *("buffer-name-of", "buffer-access-of", "buffer-freed-by"),
+)
+"""The tables whose rows a dump shows."""
+
+
 @functools.cache
-def constructors() -> dict[str, str]:
-    """The sort of each constructor, in the order of declaration."""
-    return dict(re.findall(r"(?m)^\(constructor (\w+) \(.*\) (\w+)\)$", rules.source("vocabulary")))
+def constructors(topic: str = "vocabulary") -> dict[str, str]:
+    """The sort of each constructor of a rule file, in the order of declaration."""
+    return dict(re.findall(r"(?m)^\(constructor (\w+) \(.*\) (\w+)\)$", rules.source(topic)))
