@@ -235,6 +235,7 @@ def test_dummies_and_odd_names_stay_apart():
         (a, {a: 4, "a": 5}, "two ranges"),
         (a, {a + 1: 4}, "a key of vars"),
         (a, {a: 0}, "is empty"),
+        (a, {a: (sympy.oo, 8)}, "not integer arithmetic"),
     ],
 )
 def test_bad_input_is_named(term, ranges, message):

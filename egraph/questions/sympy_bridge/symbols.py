@@ -17,6 +17,9 @@ from ...values.parsing import declare
 from ...values.walk import variables
 
 _MOST_SHOWN = 60
+# SymPy's infinities, and PyTorch's integer ones.
+_ABOVE_ALL = ("Infinity", "IntInfinity")
+_BELOW_ALL = ("NegativeInfinity", "NegativeIntInfinity")
 
 
 def args_of(term: Any) -> tuple[Any, ...]:
@@ -124,21 +127,18 @@ class Symbols:
             high = const(0) if symbol.is_negative else const(1) if symbol.is_nonpositive else None
             return variable(name, low, high, 2 if symbol.is_even else 1)
         spec = self._ranges[name]
-        ends = [self._end(end) for end in _ends(spec)]
+        given = _ends(spec)
+        ends = [self._end(end, is_last=at == len(given)) for at, end in enumerate(given, 1)]
         words = [word for end in ends if isinstance(end, str) for word in re.findall(r"\w+", end)]
         used = {word: self.variable(word) for word in words if word in self._ranges or word in self.by_name}
         return declare({**used, name: ends if isinstance(spec, list | tuple) else ends[0]})[name]
 
-    def _end(self, end: Any) -> object:
+    def _end(self, end: Any, *, is_last: bool) -> object:
         if not isinstance(end, sympy.Basic):
             return end
-        return None if _is_infinity(end) else self._read(end)
+        is_unbounded = type(end).__name__ in (_ABOVE_ALL if is_last else _BELOW_ALL)
+        return None if is_unbounded else self._read(end)
 
 
 def _ends(spec: object) -> list[object]:
     return list(spec) if isinstance(spec, list | tuple) else [spec]
-
-
-def _is_infinity(term: Any) -> bool:
-    """SymPy's infinities, and PyTorch's integer ones."""
-    return type(term).__name__ in ("Infinity", "NegativeInfinity", "IntInfinity", "NegativeIntInfinity")
