@@ -1,4 +1,4 @@
-"""Plan the attention half of a Swin block: normalise, shift, cut into windows, attend, and put it all back."""
+"""Plan the attention half of a Swin block: normalise, shift, cut into windows, attend, and put it back."""
 
 import numpy as np
 

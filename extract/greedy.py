@@ -10,6 +10,7 @@ from .tree import cheapest_tree, settle
 _SET_ELEMENTS = 3_000_000
 _READS_PER_ELEMENT = 8
 _STEPS = 1_000_000
+_WALK_BEFORE_COMPONENTS = 300_000
 _ROUNDS = 12
 _PATIENCE = 2
 
@@ -63,6 +64,8 @@ class _Search:
         self.problem, self.choice = problem, dict(start)
         self.uses = [0] * len(problem.members)
         self.steps = _STEPS + 10 * len(problem.ids)
+        self.walked = 0
+        self.components: dict[int, set[int]] = {}
         self.cost = self._count(problem.roots, 1)
 
     def improved(self) -> Choice:
@@ -89,16 +92,23 @@ class _Search:
         problem, old = self.problem, self.choice[eclass]
         change = problem.cost[node] - problem.cost[old]
         change += self._count(problem.needs[node], 1) + self._count(problem.needs[old], -1)
-        if change < 0 or (change == 0 and sideways):
-            # Only a child that the old node lacks can close a cycle.
-            below = problem.order(self.choice, set(problem.needs[node]).difference(problem.needs[old]))
-            self.steps -= len(below)
-            if eclass not in below:
-                self.choice[eclass] = node
-                self.cost += change
-                return
+        is_wanted = change < 0 or (change == 0 and sideways)
+        # Only a child that the old node lacks can close a cycle.
+        if is_wanted and not self._reaches(set(problem.needs[node]).difference(problem.needs[old]), eclass):
+            self.choice[eclass] = node
+            self.cost += change
+            return
         self._count(problem.needs[old], 1)
         self._count(problem.needs[node], -1)
+
+    def _reaches(self, tops: Iterable[int], eclass: int) -> bool:
+        """A cycle stays inside one component. They are worth finding once the walks have been long."""
+        if not self.components and self.walked > _WALK_BEFORE_COMPONENTS:
+            self.components = {each: part for part in map(set, self.problem.components()) for each in part}
+        below = self.problem.order(self.choice, tops, self.components.get(eclass))
+        self.walked += len(below)
+        self.steps -= len(below)
+        return eclass in below
 
     def _count(self, classes: Iterable[int], step: int) -> int:
         """Add a reference to each class, or take one away. Gives the change in cost."""

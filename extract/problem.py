@@ -1,6 +1,6 @@
 """An e-graph as the extractors see it: numbered, with exact costs, and cut down to what the roots reach."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import NamedTuple
 
 from .graph import Graph
@@ -29,15 +29,17 @@ class Problem(NamedTuple):
     roots: list[int]
     scale: int
 
-    def order(self, choice: Mapping[int, int], tops: Iterable[int]) -> list[int]:
-        """The classes that a choice reaches from these, each after its children."""
+    def order(
+        self, choice: Mapping[int, int], tops: Iterable[int], within: Set[int] | None = None
+    ) -> list[int]:
+        """The classes that a choice reaches from these, each after its children. It stays `within` a set."""
         needs, seen, order = self.needs, set(), []
         stack = list(tops)[::-1]
         while stack:
             eclass = stack.pop()
             if eclass < 0:
                 order.append(~eclass)
-            elif eclass not in seen:
+            elif eclass not in seen and (within is None or eclass in within):
                 seen.add(eclass)
                 stack.append(~eclass)
                 stack += needs[choice[eclass]]

@@ -65,8 +65,8 @@ class EGraph:
         self._script = Script()
         self._roots: list[tuple[Term | Listing, str | None]] = []
         self._names: dict[str, Value | Listing] = {}
-        self._programs: dict[Listing, Term | None] = {}
-        """The root of each in the latest dump."""
+        self._programs: dict[Listing, Term] = {}
+        """The root of each program in the latest dump."""
         self._answers: dict[Value, _Answer] = {}
         self._findings: Findings | None = None
         self._effort: float = 0
@@ -99,7 +99,6 @@ class EGraph:
         # This refuses one name with two ranges.
         variables([*(self._variables[var.name] for var in free if var.name in self._variables), *free])
         if isinstance(added, Listing):
-            self._programs[added] = None
             self._roots.append((added, name))
         else:
             with self._script.all_or_nothing():
@@ -183,8 +182,9 @@ class EGraph:
         facts = self._findings.everywhere.facts if self._findings else self._facts()
         if self._dump is None:
             self._dump, _ = self._saturated()
-        terms = {**self._programs, **{root: root for root, _ in self._roots if isinstance(root, Term)}}
-        roots = [(term, name) for root, name in self._roots if (term := terms[root]) is not None]
+        roots = [
+            (root if isinstance(root, Term) else self._programs[root], name) for root, name in self._roots
+        ]
         return as_json(self._dump, roots, variables(self._variables.values()), facts)
 
     def __repr__(self) -> str:
@@ -201,12 +201,13 @@ class EGraph:
         return egraph_html(self)
 
     def _saturated(self) -> tuple[Dump, Report]:
-        if not self._programs:
+        programs = dict.fromkeys(root for root, _ in self._roots if isinstance(root, Listing))
+        if not programs:
             return saturated(self._script, self._effort)
         from .planning.lowering import Lowering
 
         lowering = Lowering(self._script.copy())  # Its answers belong to one run of the rules.
-        self._programs = {listing: lowering.add(listing).root for listing in self._programs}
+        self._programs = {listing: lowering.add(listing).root for listing in programs}
         return saturated(lowering.script, self._effort, lowering)
 
     def _facts(self) -> tuple[Expr, ...]:
@@ -222,7 +223,7 @@ class EGraph:
                 raise ArgumentError(f"no root is named {brief(repr(root))} (the names are: {names})")
             return self._names[root]
         value = _as_value(root.value if isinstance(root, Root) else root, self._variables.values())
-        if value not in self._answers and value not in self._programs:
+        if value not in self._answers and all(value != root for root, _ in self._roots):
             raise ArgumentError(f"`{brief(value)}` is not in this e-graph: pass what its `add` returned")
         return value
 

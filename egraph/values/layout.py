@@ -34,6 +34,8 @@ if TYPE_CHECKING:
     from .index_map import IndexMap
 
 Form: TypeAlias = Literal["row_major", "column_major", "strided", "element_offset", "bit_offset"]
+FORMULA_FORMS = ("element_offset", "bit_offset")
+"""The forms that hold an expression over the coordinates."""
 
 
 class Layout(Viewable, Properties):

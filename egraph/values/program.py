@@ -153,7 +153,7 @@ def _checked_layout(layout: object, shape: Shape, dtype: DType, subject: str) ->
         return Layout.row_major(shape, bits=dtype.bits)
     if not isinstance(layout, Layout):
         raise ArgumentTypeError(
-            f"the layout of {subject} must be a Layout, got {brief(repr(layout))}. For an array, use Layout.of"
+            f"the layout of {subject} must be a Layout, got {brief(repr(layout))}: see Layout.of"
         )
     require(
         layout.rank == len(shape) and all_of(*map(equal, shape, layout.shape)),

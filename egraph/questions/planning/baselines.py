@@ -1,19 +1,17 @@
 """What a program moves when it is run as written, to set a plan beside."""
 
-import contextlib
 from typing import NamedTuple
 
-from ...errors import Undecided
 from ...values.extents import Extent, tidy
 from ...values.layout import Layout, build_layout
 from ...values.listing import Listing, Operation
 from ..equivalence import equivalent
-from ..strides import strided_form
+from .matrices import with_strides
 from .traffic import touched
 
 
 class Baselines(NamedTuple):
-    """Bytes moved, counted as a plan's are. In both, results are row-major, and operands broadcast for free."""
+    """Bytes moved, counted as a plan's are. Results are row-major, and operands broadcast for free."""
 
     every_view: Extent
     """With each view that the program writes copied into a buffer."""
@@ -34,7 +32,7 @@ def _moved(listing: Listing, *, copies_all: bool) -> Extent:
         operands = [layouts[operand] for operand in operation.operands]
         if operation.name == "view":
             operands = [operands[0]._viewed(operation.detail._formula)]
-            strided = _strided(operands[0])
+            strided = with_strides(operands[0])
             if operation.is_implicit or (strided and not copies_all):
                 layouts[place], owners[place] = strided or operands[0], owners[operation.operands[0]]
                 continue
@@ -53,10 +51,3 @@ def _moved(listing: Listing, *, copies_all: bool) -> Extent:
 
 def _row_major(operation: Operation) -> Layout:
     return build_layout("row_major", operation.shape, operation.dtype.bits)
-
-
-def _strided(layout: Layout) -> Layout | None:
-    with contextlib.suppress(Undecided):
-        if (parts := strided_form(layout)) is not None:
-            return build_layout("strided", layout.shape, layout.bits, parts)
-    return None

@@ -14,13 +14,14 @@ from ...values.expr import Expr, as_expr, const
 from ...values.extents import Extent, is_literal, plain, product, tidy
 from ...values.formula import Formula
 from ...values.index_map import IndexMap, build_index_map
-from ...values.layout import Layout, build_layout
-from ...values.shapes import Shape, coordinates
+from ...values.layout import FORMULA_FORMS, Layout, build_layout
+from ...values.shapes import Shape, coordinates, is_empty
 from ...values.walk import postorder
 from ..simplify_layout import simplified_index_map, simplified_layout
+from .matrices import may_fit, with_strides
 
 _OPTIONS = Options(report=False)
-_MOST_NODES_SIMPLIFIED = 120
+_MOST_NODES_SIMPLIFIED = 100
 """A chain of views that has grown past this is composed without simplifying, which would take long."""
 _INVERSE_WORK = 20_000
 
@@ -46,6 +47,8 @@ class Catalog:
         if extents not in self._shape_terms:
             self._shape_terms[extents] = term = self._write.shape(extents)
             self.script.assign("shape-number", term, len(self.shapes))
+            if is_empty(extents) or not all(map(may_fit, extents[-2:])):
+                self.script.state("is-beyond-blas", term)
             self.shapes.append(extents)
         return self._shape_terms[extents]
 
@@ -89,10 +92,7 @@ class Catalog:
 
     def layout(self, layout: Layout, *, is_simple: bool = False) -> int:
         if layout not in self._numbers:
-            best = layout
-            has_formula = layout.form in ("element_offset", "bit_offset")
-            if layout.form != "row_major" and not (has_formula and (is_simple or _is_large(layout.exprs))):
-                best, _ = simplified_layout(layout, (), _OPTIONS)
+            best = layout if is_simple and layout.form in FORMULA_FORMS else cheapest(layout)
             exprs = self._canonical(best.exprs) if best.form == "strided" else best.exprs
             best = build_layout(best.form, self._canonical(layout.shape), best.bits, exprs, best.coords)
             if best not in self._numbers:
@@ -103,9 +103,16 @@ class Catalog:
             self._numbers[layout] = self._numbers[best]
         return self._numbers[layout]
 
-    def layout_through(self, layout: int, index_map: IndexMap) -> int:
+    def viewed_layout(self, layout: int, view: int) -> int:
+        """Most of these are never chosen, so they are simplified only as far as finding strides."""
+        viewed = self.layouts[layout]._viewed(self.views[view]._formula)
+        if viewed.form in FORMULA_FORMS and not _is_large(viewed.exprs):
+            viewed = with_strides(viewed) or viewed
+        return self.layout(viewed, is_simple=True)
+
+    def source_layout(self, layout: int, inverse: IndexMap) -> int:
         # Simplifying again after moving axes could respell an offset, and a transpose might never cancel.
-        return self.layout(self.layouts[layout]._viewed(index_map._formula), is_simple=moves_axes(index_map))
+        return self.layout(self.layouts[layout]._viewed(inverse._formula), is_simple=moves_axes(inverse))
 
     def _canonical(self, extents: Sequence[Extent]) -> Shape:
         return tuple(
@@ -124,9 +131,12 @@ class Catalog:
         self.view_terms.append((term, result))
         self.script.state("is-view", number, term, source, result)
         read = set(postorder(index_map.entries))
-        for axis, coord in enumerate(reversed(index_map.coords)):
-            if coord not in read and not is_literal(index_map.shape[~axis], 1):
-                self.script.state("ignores-axis", number, axis)
+        axes = enumerate(zip(index_map.coords[::-1], index_map.shape[::-1], strict=True))
+        ignored = [axis for axis, (coord, extent) in axes if coord not in read and not is_literal(extent, 1)]
+        for axis in ignored:
+            self.script.state("ignores-axis", number, axis)
+        if not ignored:
+            self.script.state("may-precede-cast", number)
         return number
 
     def _inverse(self, view: int) -> IndexMap | None:
@@ -148,6 +158,11 @@ class Catalog:
         with contextlib.suppress(ArgumentError, Undecided):
             return index_map.inverse(work=_INVERSE_WORK)
         return None
+
+
+def cheapest(layout: Layout) -> Layout:
+    is_settled = layout.form == "row_major" or _is_large(layout.exprs)
+    return layout if is_settled else simplified_layout(layout, (), _OPTIONS)[0]
 
 
 def moves_axes(index_map: IndexMap) -> bool:

@@ -26,7 +26,7 @@ class Loop(NamedTuple):
 
 
 class Descriptor(NamedTuple):
-    """D = op(A) @ op(B), plus a bias for each row, on column-major matrices. alpha is 1, beta is 0 and C is D.
+    """D = op(A) @ op(B), plus a bias for each row, on column-major matrices. alpha is 1 and beta is 0.
 
     Offsets, strides and leading dimensions count elements. The call is made once at each point of `loops`.
     """
@@ -122,7 +122,7 @@ def _common_loops(*operands: Matrices) -> list[Loop] | None:
             loops.append(Loop(axis[0][0].extent, *(digits[0].stride for digits in axis)))
             continue
         places = [_places(digits) for digits in axis]
-        cuts = sorted({math.prod(int(digit.extent) for digit in axis[0]), *itertools.chain(*places)})
+        cuts = sorted(set(itertools.chain(*places)))
         for inner, outer in itertools.pairwise(cuts):
             if outer % inner:
                 return None
@@ -133,12 +133,12 @@ def _common_loops(*operands: Matrices) -> list[Loop] | None:
 
 
 def _places(digits: Sequence[Axis]) -> dict[int, Extent]:
-    """The stride of each digit of a static axis, by the digit's place value."""
+    """The stride of each digit of a static axis, by its place value. The axis's extent is a place too."""
     found, place = {}, 1
-    for digit in reversed(digits):
-        found[place] = digit.stride
-        place *= int(digit.extent)
-    return found
+    for extent, stride in reversed(digits):
+        assert isinstance(extent, int)
+        found[place], place = stride, place * extent
+    return {place: 0} | found
 
 
 def _merged(loops: list[Loop]) -> list[Loop]:

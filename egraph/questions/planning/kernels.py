@@ -1,4 +1,4 @@
-"""The kernel table. Each entry becomes one egglog rule, and says all that a plan needs to know of a kernel."""
+"""The kernel table. Each entry becomes one egglog rule, and says all that a plan needs of a kernel."""
 
 from collections.abc import Callable, Mapping
 from typing import Any, Literal, NamedTuple, TypeAlias
@@ -18,7 +18,7 @@ class Kernel(NamedTuple):
     reads: Mapping[str, str]
     """Each operand of the pattern, and a condition on its layout `{l}`."""
     compute: Callable[..., Any] | None
-    """From NumPy and the operands' arrays, and the axis of a reduction, to the result before it is rounded."""
+    """From NumPy and the operands' arrays, and the axis of a reduction, to the unrounded result."""
     writes: str = ANY
     """A condition on the result's layout, which is always injective."""
     parameters: Mapping[str, str] = {}

@@ -122,8 +122,8 @@ class Lowering:
             script.assign("bits-of", self._type(dtype), script.term("BitWidthLit", dtype.bits))
         for dtype in (*FLOATS, *INTEGERS):
             script.state("accumulates-in", self._type(dtype), self._type(accumulator(dtype)))
+            script.state("is-float" if dtype in FLOATS else "is-integer", self._type(dtype))
         for dtype in FLOATS:
-            script.state("is-float", self._type(dtype))
             for wide in FLOATS:
                 if wide.bits > dtype.bits:
                     script.state("widens-to", self._type(dtype), self._type(wide))
@@ -138,7 +138,8 @@ class Lowering:
         elif name == "constant":
             made = script.term("LogicalConstant", script.text(detail), dtype)
         elif name == "view":
-            made = script.term(LOGICAL[name], *operands, *self.catalog.view_terms[self.catalog.view(detail)])
+            script.state("may-precede-cast", view := self.catalog.view(detail))
+            made = script.term(LOGICAL[name], *operands, *self.catalog.view_terms[view])
         elif name == "cast":
             made = script.term(LOGICAL[name], *operands, dtype)
         elif name in ("sum", "max"):
@@ -238,7 +239,7 @@ class Lowering:
     def _source_layout(self, layout: int, view: int) -> None:
         catalog, terms = self.catalog, self.catalog.layout_terms
         if (inverse := catalog.inverse(view)) is not None:
-            source = catalog.layout_through(layout, inverse)
+            source = catalog.source_layout(layout, inverse)
             self._sources.append((layout, source))
             self.script.state("source-layout", terms[layout], view, terms[source])
             self.script.state("view-layout", terms[source], view, terms[layout])
@@ -247,8 +248,7 @@ class Lowering:
             self.script.state("has-no-inverse", view)
 
     def _view_layout(self, layout: int, view: int) -> None:
-        catalog, terms = self.catalog, self.catalog.layout_terms
-        viewed = catalog.layout_through(layout, catalog.views[view])
+        terms, viewed = self.catalog.layout_terms, self.catalog.viewed_layout(layout, view)
         self.script.state("view-layout", terms[layout], view, terms[viewed])
 
     def _matrix_form(self, layout: int) -> None:

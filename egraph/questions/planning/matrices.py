@@ -6,13 +6,12 @@ from typing import NamedTuple
 
 from ...errors import Undecided
 from ...values.checks import at_most, equal, is_known
-from ...values.expr import Const
-from ...values.extents import Extent, is_literal
-from ...values.layout import Layout
-from ...values.walk import postorder
+from ...values.extents import Extent, is_literal, plain
+from ...values.layout import Layout, address, build_layout
 from ..strides import strided_form
 
 INT32_MAX = 2**31 - 1
+_LONGEST_SPLIT = 2**16
 
 
 class Axis(NamedTuple):
@@ -26,7 +25,7 @@ class Axis(NamedTuple):
 class Matrices(NamedTuple):
     offset: Extent
     batch: tuple[tuple[Axis, ...], ...]
-    """Each batch axis as digits, outermost first. Repeated heads have two: `h // g`, and `h % g` with stride 0."""
+    """Each batch axis as digits, outermost first. Repeated heads have two: `h // g` and `h % g`."""
     rows: Axis
     columns: Axis
 
@@ -52,40 +51,37 @@ def matrices(layout: Layout) -> Matrices | None:
     """None if the layout is empty, or no strides are found for it, even with its batch axes split."""
     if layout.is_empty:
         return None
-    digits = [(extent,) for extent in layout.shape]
-    parts = _strides(layout)
-    if parts is None and (split := _digits(layout)) != digits:
-        digits = split
-        parts = _strides(layout._reshaped(tuple(itertools.chain(*split))))
-    if parts is None:
+    digits: list[tuple[Extent, ...]] = [(extent,) for extent in layout.shape]
+    strided = with_strides(layout)
+    if strided is None and (split := [_digits(layout, axis) for axis in range(layout.rank)]) != digits:
+        digits, strided = split, with_strides(layout._reshaped(tuple(itertools.chain(*split))))
+    if strided is None:
         return None
-    strides = iter(parts[1:])
-    *batch, (rows,), (columns,) = [tuple(Axis(extent, next(strides)) for extent in axis) for axis in digits]
-    return Matrices(parts[0], tuple(batch), rows, columns)
+    start, *strides = map(plain, strided.exprs)
+    *batch, (rows,), (columns,) = [tuple(Axis(extent, strides.pop(0)) for extent in axis) for axis in digits]
+    return Matrices(start, tuple(batch), rows, columns)
 
 
-def _strides(layout: Layout) -> tuple[Extent, ...] | None:
+def with_strides(layout: Layout) -> Layout | None:
+    """The layout in the form "strided", if that is found."""
     with contextlib.suppress(Undecided):
-        return strided_form(layout)
+        if (parts := strided_form(layout)) is not None:
+            return build_layout("strided", layout.shape, layout.bits, parts)
     return None
 
 
-def _digits(layout: Layout) -> list[tuple[Extent, ...]]:
-    """The shape, with each batch axis cut where the offset divides its coordinate by a constant."""
-    nodes = postorder(layout.exprs)
-    digits: list[tuple[Extent, ...]] = [(extent,) for extent in layout.shape]
-    for axis, (coord, extent) in enumerate(zip(layout.coords[:-2], layout.shape, strict=False)):
-        places, cuts = {coord: 1}, set()
-        for expr in nodes:  # `places` holds the coordinate's quotients, and what each was divided by.
-            if len(expr.args) == 2 and expr.args[0] in places and isinstance(expr.args[1], Const):
-                below, by = places[expr.args[0]], expr.args[1].value
-                if expr.op in ("//", "%", "&") and by > 0:
-                    cuts.add(below * (1 << by.bit_length() if expr.op == "&" else by))
-                    if expr.op == "&":
-                        cuts.add(below * (by & -by))
-                    places[expr] = below * by if expr.op == "//" else below  # type: ignore[index]
-        if isinstance(extent, int):
-            chain = [1, *sorted(cut for cut in cuts if 1 < cut < extent), extent]
-            if all(outer % inner == 0 for inner, outer in itertools.pairwise(chain)):
-                digits[axis] = tuple(outer // inner for inner, outer in itertools.pairwise(chain))[::-1]
-    return digits
+def _digits(layout: Layout, axis: int) -> tuple[Extent, ...]:
+    """A guess at how a batch axis splits into evenly spaced ones, from the addresses along it."""
+    extent = layout.shape[axis]
+    if axis >= layout.rank - 2 or not isinstance(extent, int) or not 1 < extent <= _LONGEST_SPLIT:
+        return (extent,)
+
+    def at(index: int) -> Extent:
+        return address(layout, [index * (other == axis) for other in range(layout.rank)])
+
+    digits, place, start = [], 1, at(0)
+    for cut in (cut for cut in range(2, extent) if extent % cut == 0):
+        if cut % place == 0 and equal(at(cut) - start, (at(place) - start) * (cut // place)) is not True:
+            digits.append(cut // place)
+            place = cut
+    return (extent // place, *reversed(digits))

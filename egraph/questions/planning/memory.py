@@ -13,7 +13,7 @@ from ...errors import ArgumentError, LimitError
 from ...values.dtypes import as_dtype
 from ...values.expr import Const, Expr, Var, brief, const
 from ...values.intervals import intervals
-from ...values.layout import Layout, build_layout
+from ...values.layout import FORMULA_FORMS, Layout, build_layout
 from ...values.listing import sizes_of
 from ...values.walk import substitute
 from .plan import Stored
@@ -59,7 +59,7 @@ class Memory:
         layout, low, high = self._concrete(tensor.layout), 0, -1
         if layout.is_empty:
             pass
-        elif layout.form in ("element_offset", "bit_offset"):
+        elif layout.form in FORMULA_FORMS:
             slots = _slots(layout)
             low, high = int(slots.min()), int(slots.max())
         else:
@@ -100,7 +100,7 @@ class Memory:
         layout, kind = self._concrete(tensor.layout), numpy_type(tensor.dtype)
         if layout.is_empty:
             return np.empty(_ints(layout.shape), kind), ...
-        if layout.form not in ("element_offset", "bit_offset"):
+        if layout.form not in FORMULA_FORMS:
             return self.strided(kind, *_strided(layout)), ...
         flat = self.strided(kind, self._origin, [len(self._bytes) // kind.itemsize], [1])
         slots = _slots(layout) - self._origin
@@ -123,7 +123,7 @@ class Memory:
 
 
 def _outside() -> ArgumentError:
-    return ArgumentError("a step of the plan reaches outside its buffer")
+    return ArgumentError("a tensor reaches outside its buffer")
 
 
 def _ints(extents: Any) -> tuple[int, ...]:
@@ -131,7 +131,7 @@ def _ints(extents: Any) -> tuple[int, ...]:
 
 
 def _strided(layout: Layout) -> tuple[int, tuple[int, ...], tuple[int, ...]]:
-    return int(layout.offset or 0), _ints(layout.shape), _ints(layout.strides)
+    return _ints([layout.offset])[0], _ints(layout.shape), _ints(layout.strides)
 
 
 def _slots(layout: Layout) -> Any:

@@ -59,7 +59,7 @@ class Step(NamedTuple):
 
 @dataclass(frozen=True, slots=True, repr=False)
 class Plan:
-    """What `Program.plan` chose. `print` shows it as a table. Its figures are expressions if sizes are symbolic.
+    """What `Program.plan` chose. `print` shows it as a table. Symbolic sizes give symbolic figures.
 
     >>> import restride as rs
     >>> p = rs.Program()
@@ -90,7 +90,7 @@ class Plan:
         return tidy(sum(buffer.size for buffer in self.buffers if buffer.size is not None))
 
     def run(self, inputs: Mapping[str, Any], *, sizes: Mapping[str, int] | None = None) -> dict[str, Any]:
-        """Execute the steps on flat NumPy buffers. Arrays come in and go out by name, in their logical shapes.
+        """Execute the steps on flat NumPy buffers. Arrays go in and out by name, in their logical shapes.
 
         `sizes` gives the symbolic sizes that the inputs' shapes do not settle.
 

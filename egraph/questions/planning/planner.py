@@ -1,17 +1,20 @@
 """From a program to its plan."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Iterable
 
 from ...engine.document.saturation import saturated
-from ...engine.document.script import Script, Term
+from ...engine.document.script import Script
 from ...errors import ArgumentError, ArgumentTypeError, LimitError
 from ...extract.collector import collector_paused
 from ...values.expr import brief
-from ...values.layout import Layout, build_layout
-from ...values.listing import Listing, Port
-from .choosing import chosen
+from ...values.layout import FORMULA_FORMS, Layout, build_layout
+from ...values.listing import Listing, Operation
+from .candidates import Candidates
+from .catalog import cheapest
+from .choosing import Costs, chosen
 from .lowering import Lowering
-from .plan import Buffer, Plan, Stored
+from .plan import Buffer, Plan, Step, Stored
 from .scheduling import scheduled
 from .sizes import typical_point
 
@@ -37,33 +40,46 @@ def planned(
     point = typical_point(sizes, symbols)
     lowering = Lowering(Script(), relax_rounding=relax_rounding)
     boundary = lowering.add(listing)
-    with collector_paused():
+    buffers = _callers_buffers(listing, boundary.constants.values())
+    with collector_paused():  # Nothing here is garbage before the end.
         dump, _ = saturated(lowering.script, 1, lowering)
-        choices, roots = chosen(dump, lowering, boundary, point, launch_bytes, method)
+        leaves, outputs = (
+            [dump.classes[term.number] for term in terms]
+            for terms in ((*boundary.inputs, *boundary.constants), boundary.outputs)
+        )
+        choices, roots = chosen(
+            Candidates(dump, lowering), leaves, outputs, Costs(point, launch_bytes), method
+        )
+    homes = {tensor: buffer for buffer, tensor in enumerate(leaves)}
+    wanted = [buffer.holds for buffer in buffers[len(leaves) :] if buffer.holds]
+    steps = scheduled(choices, homes, list(zip(roots, wanted, strict=True)), buffers, point)
+    return Plan(_with_cheapest_layouts(steps), tuple(buffers), tuple(symbols))
 
+
+def _with_cheapest_layouts(steps: Iterable[Step]) -> tuple[Step, ...]:
+    simplified = functools.cache(cheapest)
+
+    def tidied(tensor: Stored) -> Stored:
+        has_formula = tensor.layout.form in FORMULA_FORMS
+        return tensor._replace(layout=simplified(tensor.layout)) if has_formula else tensor
+
+    return tuple(
+        step._replace(inputs=tuple(map(tidied, step.inputs)), output=tidied(step.output)) for step in steps
+    )
+
+
+def _callers_buffers(listing: Listing, constants: Iterable[Operation]) -> list[Buffer]:
+    """The inputs, the constants and the outputs, in that order."""
     buffers: list[Buffer] = []
 
-    def caller_buffers(role: str, ports: Sequence[Port]) -> list[Stored]:
-        return [
-            new_buffer(
-                Buffer(port.name, role), port.layout, listing.operations[port.place].dtype.spellings[0]
-            )  # type: ignore[arg-type]
-            for port in ports
-        ]
+    def add(buffer: Buffer, layout: Layout, operation: Operation) -> None:
+        buffers.append(buffer._replace(holds=Stored(len(buffers), layout, operation.dtype.spellings[0])))
 
-    def new_buffer(buffer: Buffer, layout: Layout, dtype: str) -> Stored:
-        stored = Stored(len(buffers), layout, dtype)
-        buffers.append(buffer._replace(holds=stored))
-        return stored
-
-    leaves: dict[Term, Stored] = dict(
-        zip(boundary.inputs, caller_buffers("input", listing.inputs), strict=True)
-    )
-    outputs = list(zip(roots, caller_buffers("output", listing.outputs), strict=True))
-    for term, constant in boundary.constants.items():
-        buffer = Buffer(str(constant.detail), "constant", value=constant.detail)
+    for port in listing.inputs:
+        add(Buffer(port.name, "input"), port.layout, listing.operations[port.place])
+    for constant in constants:
         scalar = build_layout("row_major", (), constant.dtype.bits)
-        leaves[term] = new_buffer(buffer, scalar, constant.dtype.spellings[0])
-    homes = {dump.classes[term.number]: stored.buffer for term, stored in leaves.items()}
-    steps = scheduled(choices, homes, outputs, buffers, point)
-    return Plan(tuple(steps), tuple(buffers), tuple(symbols))
+        add(Buffer(str(constant.detail), "constant", value=constant.detail), scalar, constant)
+    for port in listing.outputs:
+        add(Buffer(port.name, "output"), port.layout, listing.operations[port.place])
+    return buffers

@@ -32,7 +32,7 @@ _KNOWN = (*_LEAVES, *LOGICAL.values(), *_HELPERS)
 
 
 def recovered(graph: Graph) -> Program:
-    """Each value is taken from the member of its class that is fewest operations deep. Kernels are ignored."""
+    """Each value is the member of its class that is fewest operations deep. Kernels are ignored."""
     return _Recovery(graph).program
 
 
@@ -173,9 +173,9 @@ class _Recovery:
                 return a.swapaxes(-1, -2)
             case "LogicalHelperBroadcastAxis", [a], [axis, extent]:
                 padded = a.expand_dims(at := ~self._value(axis, int))
-                shape = list(padded.shape)
-                shape[at] = self._value(extent, Expr)
-                return padded.broadcast_to(shape)
+                extents = list(padded.shape)
+                extents[at] = self._value(extent, Expr)
+                return padded.broadcast_to(extents)
         raise ArgumentError(f"{op} has the wrong number of children")
 
     def _constant(self, text: str, dtype: str) -> Tensor:

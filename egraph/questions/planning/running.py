@@ -31,11 +31,15 @@ def executed(plan: Plan, inputs: Mapping[str, Any], sizes: object) -> dict[str, 
     with np.errstate(all="ignore"):  # A GPU gives infinities and NaNs without a word too.
         for buffer, memory in zip(plan.buffers, memories, strict=True):
             _prepare(buffer, memory, arrays.get(buffer), point)
-        for step in plan.steps:
+        for number, step in enumerate(plan.steps):
             if step.kind != "view":
                 if plan.buffers[step.output.buffer].role == "temporary":
                     memories[step.output.buffer].allocate(step.output)
-                _execute(step, memories, point)
+                try:
+                    _execute(step, memories, point)
+                except ValueError as error:  # A stored plan may have been edited.
+                    kind = type(error) if isinstance(error, ArgumentError) else ArgumentError
+                    raise kind(f"step {number} of the plan cannot run: {error}") from error
             for freed in step.frees:
                 memories[freed].spoil()
     return {
@@ -128,7 +132,7 @@ def _execute(step: Step, memories: list[Memory], point: Mapping[str, int]) -> No
 
 def _multiply(call: Descriptor, memories: list[Memory], point: Mapping[str, int]) -> None:
     """What column-major BLAS does with the descriptor and the buffers' addresses. No layout is consulted."""
-    m, n, k, lda, ldb, ldd, batch, *rest = (value_at(field, point) for field in call[2:16])  # type: ignore[arg-type]
+    m, n, k, lda, ldb, ldd, batch, *rest = (value_at(field, point) for field in call[2:16])
     strides, offsets, offset_bias = rest[:3], rest[3:6], rest[6]
     loops = [[value_at(field, point) for field in loop] for loop in call.loops]
     if max(m, n, k, lda, ldb, ldd, batch) > INT32_MAX:

@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 from ...values.checks import at_most, is_known
 from ...values.extents import Extent, product
 from ...values.layout import Layout
-from .choosing import Choice, copy_step
+from .candidates import copy_step
+from .choosing import Choice
 from .plan import Buffer, Step, Stored
 from .sizes import value_at
 from .traffic import in_bytes
@@ -18,7 +19,7 @@ def scheduled(
     buffers: list[Buffer],
     point: Mapping[str, int],
 ) -> list[Step]:
-    """The steps in order. `leaves` gives the buffer of each input and constant. Temporaries join `buffers`."""
+    """The steps in order. `leaves` has the buffer of each input and constant. Temporaries join `buffers`."""
     choices = list(choices)
     owners: list[int] = []  # For each choice, the one whose buffer it lies in.
     for place, choice in enumerate(choices):
@@ -26,7 +27,7 @@ def scheduled(
     homes = {place: leaves[choice.tensor] for place, choice in enumerate(choices) if choice.step is None}
     for place, wanted in outputs:
         if owners[place] in homes or not choices[place].is_whole:
-            choices.append(Choice("", copy_step(wanted, wanted), (place,), is_whole=True))
+            choices.append(Choice("", copy_step(wanted), (place,), is_whole=True))
             owners.append(place := len(owners))
         homes[owners[place]] = wanted.buffer
 

@@ -61,7 +61,7 @@ def typical_point(given: object, sizes: Sequence[Var]) -> dict[str, int]:
 
 
 def solved_point(
-    given: object, sizes: Sequence[Var], shapes: Sequence[tuple[Shape, Shape]]
+    given: object, sizes: Sequence[Var], shapes: Sequence[tuple[Shape, Sequence[int]]]
 ) -> dict[str, int]:
     """The given values, and those that follow from pairs of a declared shape and a real one."""
     point = given_sizes(given, sizes)
@@ -77,9 +77,9 @@ def solved_point(
             if len(unknown) == 1 and (parts := linear_parts(extent, unknown)) is not None:
                 start, weight = value_at(parts[0], point), value_at(parts[1][0], point)
                 if weight:
-                    point[unknown[0].name] = (int(real) - start) // weight
+                    point[unknown[0].name] = (real - start) // weight
     if missing := [var.name for var in sizes if var.name not in point]:
         raise ArgumentError(
-            f"the inputs' shapes do not settle {brief(', '.join(missing))}: pass sizes={{{missing[0]!r}: ...}}"
+            f"the shapes do not settle {brief(', '.join(missing))}: pass sizes={{{missing[0]!r}: ...}}"
         )
     return point

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, get_args
 
 from ...errors import ArgumentError, ArgumentTypeError, RestrideError
 from ...extract.files import decode
@@ -11,7 +11,7 @@ from ...values.expr import Expr, Var, as_expr, brief, variable
 from ...values.extents import Extent, plain
 from ...values.functions import check_name
 from ...values.index_map import IndexMap, build_index_map
-from ...values.layout import Layout, build_layout
+from ...values.layout import FORMULA_FORMS, Form, Layout, build_layout
 from ...values.parsing import read
 from ...values.shapes import coordinates
 from .descriptors import BIAS, CUDA_TYPES, DEFAULT, Descriptor, Loop
@@ -20,7 +20,6 @@ from .plan import Buffer, Plan, Step, Stored
 
 KEY, VERSION = "restride_plan", 1
 
-_FORMS = ("row_major", "column_major", "strided", "element_offset", "bit_offset")
 _WORDS = {
     **dict.fromkeys(("trans_a", "trans_b"), ("N", "T")),
     **dict.fromkeys(("type_a", "type_b", "type_d", "scale_type"), tuple(CUDA_TYPES.values())),
@@ -44,9 +43,10 @@ def _plain(value: Any) -> Any:
         return number if isinstance(number := plain(value), int) else str(value)
     if isinstance(value, Layout | IndexMap):
         coords = [coord.name for coord in value.coords]
+        fields: dict[str, object]
         if isinstance(value, IndexMap):
             fields = {"source": value.source, "coords": coords, "entries": value.entries}
-        elif value.form in _FORMS[3:]:
+        elif value.form in FORMULA_FORMS:
             fields = {"form": value.form, "bits": value.bits, "coords": coords, "offset": value.exprs[0]}
         else:
             fields = {
@@ -90,7 +90,7 @@ def from_json(text: str | bytes) -> Plan:
 
 
 def _one_of(value: Any, allowed: Any) -> Any:
-    if isinstance(value, bool | float) or value not in allowed:
+    if (isinstance(allowed, range) and type(value) is not int) or value not in allowed:
         raise ValueError(f"{brief(repr(value))} is not among {brief(allowed)}")
     return value
 
@@ -134,11 +134,11 @@ class _Reader:
         return [self.expr(text, named) for text in texts], coords
 
     def layout(self, found: Mapping[str, Any]) -> Layout:
-        form, shape = _one_of(found["form"], _FORMS), self.extents(found["shape"])
+        form, shape = _one_of(found["form"], get_args(Form)), self.extents(found["shape"])
         bits = _one_of(found["bits"], range(1, 65))
         if any(isinstance(extent, int) and extent < 0 for extent in shape):
             raise ValueError(f"the shape {brief(shape)} has a negative extent")
-        if form in _FORMS[3:]:
+        if form in FORMULA_FORMS:
             return build_layout(form, shape, bits, *self.over_coords(found, [found["offset"]]))
         _one_of(len(found["strides"]), [len(shape)])
         return build_layout(form, shape, bits, self.extents([found["offset"], *found["strides"]]))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ...values.expr import brief
 from ...values.extents import Extent, is_literal
-from ...values.layout import Layout
+from ...values.layout import FORMULA_FORMS, Layout
 from .descriptors import Descriptor
 from .plan import Plan, Step, Stored
 
@@ -53,7 +53,7 @@ def _tensor(tensor: Stored) -> str:
 
 
 def _placement(layout: Layout) -> str:
-    if layout.form in ("element_offset", "bit_offset"):
+    if layout.form in FORMULA_FORMS:
         return f"at {'bit ' * (layout.form == 'bit_offset')}{brief(layout.exprs[0], 48)}"
     if layout.form != "strided":
         return layout.form.replace("_", "-")

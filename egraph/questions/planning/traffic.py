@@ -3,7 +3,7 @@
 import functools
 
 from ...values.extents import Extent, exact_quotient, is_literal, product, tidy
-from ...values.layout import Layout
+from ...values.layout import FORMULA_FORMS, Layout
 from ...values.walk import postorder
 
 
@@ -16,7 +16,7 @@ def in_bytes(elements: Extent, bits: int) -> Extent:
 @functools.lru_cache(maxsize=4096)
 def touched(layout: Layout) -> Extent:
     """The bytes of each element, but only once along an axis that the address does not depend on."""
-    if layout.form in ("element_offset", "bit_offset"):
+    if layout.form in FORMULA_FORMS:
         read = set(postorder(layout.exprs))
         varies = [coord in read for coord in layout.coords]
     else:
