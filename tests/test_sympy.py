@@ -170,6 +170,24 @@ def test_simplify_answers_in_the_callers_symbols():
     assert rs.simplify(Piecewise((1, i < 3), (0, True))).subs(i, 2) is sympy.S.One
 
 
+def test_plain_arithmetic_does_not_become_a_piecewise():
+    assert rs.simplify(floor((3 * i + j) / 36), vars={i: 24, j: 3}) == floor(i / 12)
+    assert rs.simplify(floor(a / 12), vars={a: (-3, 4)}) == floor(a / 12)
+
+
+def test_a_term_stands_wherever_an_expression_may():
+    size = rs.size("n")
+    assert rs.var("k", n - 1) is rs.var("k", size - 1)
+    assert rs.simplify((rs.var("k", 8) * n + n * rs.var("m", 8)) // n) == rs.var("k", 8) + rs.var("m", 8)
+    assert rs.Layout.row_major((n, 2 * n), bits=8)[n - 1 :].shape == (1, size * 2)
+    assert rs.Layout.row_major((4 * n,), bits=8).rearrange("(h w) -> w h", w=n).strides == (1, size)
+    assert rs.parse("k", vars={"k": n}) is rs.var("k", size)
+    with pytest.raises(rs.ArgumentTypeError, match=r"the shape: .* integer=True"):
+        rs.Layout.row_major((sympy.Symbol("x"),), bits=8)
+    with pytest.raises(rs.ArgumentError, match="negative extent"):
+        rs.Layout.row_major((a,), bits=8)
+
+
 def test_assumptions_give_ranges():
     even = sympy.Symbol("e", even=True, nonpositive=True)
     found = [rs.from_sympy(symbol) for symbol in (a, i, n, even)]

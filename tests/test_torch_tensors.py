@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import sympy
 from arrays import bit_offsets, random_view
 from test_dlpack import Wrapped
 
@@ -120,6 +121,22 @@ def test_symbolic_sizes_are_read_without_a_guard():
     with pytest.raises(rs.ArgumentError, match="the buffer is symbolic"):
         rs.Layout.row_major((2,), bits=32).apply(x)
     assert len(environment.guards) == guards
+
+
+def test_a_symbolic_number_is_not_fixed_at_its_present_value():
+    environment, x = fake((4, 6))
+    rows, columns = x.shape
+    whole = rs.Layout.of(x)
+    assert rs.Layout.strided(x.shape, x.stride(), dtype=x.dtype) == whole
+    assert rs.equivalent(whole, rs.Layout.row_major((4, 6), bits=32)).status == "refuted"
+    assert whole[rows - 1 :].reshape((columns,)).shape == whole.shape[1:]
+    i, j = rs.var("i", rows), rs.var("j", columns)
+    assert rs.simplify((columns * i + j) // columns) is i
+    assert not rs.equivalent(j % 8, j) and rs.equivalent(j % 8, j, assume=[columns <= 8])
+    k, symbol = sympy.Symbol("k"), columns.node.expr
+    assert rs.simplify(k % symbol, vars={k: columns}) is k
+    assert rs.simplify(sympy.floor(symbol / 9), assume=[columns <= 8]) == 0
+    assert not environment.guards
 
 
 def test_what_the_shape_env_knows_of_a_size_is_kept():

@@ -14,12 +14,13 @@ from ..errors import ArgumentError, ArgumentTypeError
 from ..values.arrays import Array, layout_if_array
 from ..values.cost import DEFAULT_COST, Cost
 from ..values.expr import Expr, ExprLike, Var, as_expr, brief
+from ..values.foreign import is_sympy
 from ..values.index_map import IndexMap
 from ..values.layout import Layout
 from ..values.listing import Listing, sizes_of
 from ..values.program import Program
 from ..values.walk import variables
-from .inputs import Facts, SymPy, checked_facts, checked_options, is_sympy, listed_facts
+from .inputs import Facts, SymPy, checked_facts, checked_options, listed_facts
 from .simplify_layout import simplified_index_map, simplified_layout
 
 if TYPE_CHECKING:

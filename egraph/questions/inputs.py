@@ -9,6 +9,7 @@ from ..engine.outcome import Options
 from ..errors import ArgumentError, ArgumentTypeError
 from ..values.cost import DEFAULT_COST, Cost
 from ..values.expr import Expr, ExprLike, brief
+from ..values.foreign import is_sympy
 from ..values.parsing import as_expression
 from ..values.walk import variables
 
@@ -21,11 +22,6 @@ class SymPy(Protocol):
 
 
 Facts: TypeAlias = "Iterable[ExprLike | SymPy | str] | Expr | SymPy | str | None"
-
-
-def is_sympy(value: object) -> bool:
-    """Whether it is a SymPy term, told without importing SymPy."""
-    return isinstance(value, getattr(sys.modules.get("sympy"), "Basic", ()))
 
 
 def listed_facts(assume: Facts) -> list[Any]:

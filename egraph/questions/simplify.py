@@ -13,10 +13,11 @@ from ..errors import ArgumentTypeError
 from ..values.arrays import Array, layout_if_array
 from ..values.cost import Cost
 from ..values.expr import Const, Expr, ExprLike, as_expr, brief
+from ..values.foreign import is_sympy
 from ..values.index_map import IndexMap
 from ..values.layout import Layout
 from ..values.parsing import Ranges, as_expression, declare
-from .inputs import Facts, SymPy, checked_facts, checked_options, is_sympy, listed_facts, without_sympy
+from .inputs import Facts, SymPy, checked_facts, checked_options, listed_facts, without_sympy
 from .parallel import ordered_map
 
 if TYPE_CHECKING:

@@ -15,6 +15,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NoReturn, SupportsIndex, TypeAlias
 
 from ..errors import ArgumentTypeError, LimitError
+from .foreign import is_symbolic
 from .operators import COMMUTATIVE, COMPARISONS, MEANING, checked, is_defined
 
 MAX_DEPTH = 20_000
@@ -27,6 +28,7 @@ class Expr:
     """An integer expression. Make one with `var`, `size` and Python's operators, or with `parse`.
 
     `op` is "const", "var", "neg" or the operator as the notation spells it, and `args` holds its operands.
+    `depth` and `fingerprint` are the engine's, and may change.
 
     >>> import restride as rs
     >>> e = rs.var("i", 8) * 4 + 1
@@ -47,7 +49,12 @@ class Expr:
         raise ArgumentTypeError("make an expression with rs.var, rs.size or rs.parse")
 
     def evaluate(self, point: Mapping[str, int]) -> int:
-        """The value where the named variables take these values."""
+        """The value where the named variables take these values.
+
+        >>> import restride as rs
+        >>> (rs.var("i", -8, 8) // 2).evaluate({"i": -3})
+        -2
+        """
         from .walk import evaluate
 
         return evaluate(self, point)
@@ -295,7 +302,7 @@ def fingerprint_with(op: str, division: Expr) -> int:
 
 
 def as_expr(value: object) -> Expr:
-    """An operand as an expression: an Expr, or any integer but a bool."""
+    """An operand as an expression: an Expr, any integer but a bool, a SymPy term or a `SymInt`."""
     if isinstance(value, Expr):
         return value
     if type(value) is int:
@@ -305,6 +312,10 @@ def as_expr(value: object) -> Expr:
             f"got the Python bool {value} where an expression is needed: == and != compare structure, "
             "so write rs.eq(a, b) or rs.ne(a, b) for a condition"
         )
+    if is_symbolic(value):
+        from ..questions.sympy_bridge.operands import operand
+
+        return operand(value)
     if isinstance(value, SupportsIndex):
         try:
             return const(operator.index(value))

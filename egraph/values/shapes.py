@@ -7,6 +7,7 @@ from ..errors import ArgumentError, ArgumentTypeError, LimitError, OutOfRangeErr
 from .checks import at_most, require, within
 from .expr import Expr, ExprLike, Var, as_expr, brief, const, variable
 from .extents import Extent, is_literal, plain, product
+from .foreign import is_symbolic
 from .walk import variables
 
 MAX_RANK = 1024
@@ -24,7 +25,9 @@ def shown(values: Sequence[object]) -> str:
 def as_extent(value: object, role: str) -> Extent:
     try:
         return plain(value)
-    except ArgumentTypeError:
+    except ArgumentTypeError as error:
+        if is_symbolic(value):
+            raise ArgumentTypeError(f"in {role}: {error}") from None
         raise ArgumentTypeError(
             f"{role} must be an integer or an expression, got the {type(value).__name__} {brief(repr(value))}"
         ) from None

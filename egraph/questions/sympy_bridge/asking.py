@@ -11,9 +11,10 @@ from ...engine import arithmetic
 from ...engine.domain import require_satisfiable
 from ...engine.outcome import Options
 from ...values.cost import DEFAULT_COST, CostModel
-from ...values.expr import Const, Expr, Var, const, variable
+from ...values.expr import Const, Expr, Var, as_expr, const, variable
+from ...values.foreign import is_torch_symbolic
 from ...values.intervals import EVERYTHING, INF, intervals, may_be_undefined
-from ...values.operators import LAZY
+from ...values.operators import COMPARISONS, LAZY
 from ...values.parsing import as_expression
 from ...values.walk import postorder, variables
 from .reading import TORCH_FUNCTIONS, Reader, kind_of
@@ -23,6 +24,7 @@ from .writing import is_at_least, written
 
 SYMPY_COST = CostModel(bit_operation=10)
 """SymPy has no masks, and spells one as a quotient, a remainder and a product."""
+_PRICE_OF_A_PIECEWISE = 100
 
 
 def converted(
@@ -35,7 +37,8 @@ def converted(
 
 
 def _reader(values: Sequence[Any], ranges: Any, known: Iterable[Var] = ()) -> Reader:
-    built = variables([*known, *(value for value in values if isinstance(value, Expr))])
+    own = [as_expr(value) for value in values if isinstance(value, Expr) or is_torch_symbolic(value)]
+    built = variables([*known, *own])
     return Reader([value for value in values if isinstance(value, sympy.Basic)], ranges, built)
 
 
@@ -117,8 +120,10 @@ class Question:
 def simplified(term: Any, ranges: Any, assume: Sequence[Any], options: Options) -> Any:
     question = Question(term, ranges, assume)
     price = options.cost
-    best = question.cheapest(
-        question.root, options._replace(cost=SYMPY_COST) if price is DEFAULT_COST else options
+    best = (
+        _natural_form(question, options)
+        if price is DEFAULT_COST
+        else question.cheapest(question.root, options)
     )
     answer = question.written(best, as_condition=question.is_condition)
     # SymPy multiplies sums out and lacks some operators, so the price is taken of what it really holds.
@@ -127,6 +132,22 @@ def simplified(term: Any, ranges: Any, assume: Sequence[Any], options: Options) 
     if options.index_bits is not None and not stays_within(question, answer, options.index_bits):
         return term
     return answer
+
+
+def _natural_form(question: Question, options: Options) -> Expr:
+    """A comparison is cheap on a GPU, but in SymPy it is a `Piecewise`, so plain arithmetic gets none."""
+    best = question.cheapest(question.root, options._replace(cost=SYMPY_COST))
+    if _choices(question.root) or not _choices(best):
+        return best
+
+    def price(*roots: Expr) -> float:
+        return SYMPY_COST(*roots) + _PRICE_OF_A_PIECEWISE * _choices(*roots)
+
+    return question.cheapest(question.root, options._replace(cost=price))
+
+
+def _choices(*roots: Expr) -> int:
+    return sum(part.op in COMPARISONS or part.op in LAZY or part.op == "not" for part in postorder(roots))
 
 
 def _nests_mod(term: Any) -> bool:

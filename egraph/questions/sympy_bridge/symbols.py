@@ -11,7 +11,8 @@ from typing import Any
 import sympy
 
 from ...errors import ArgumentError, ArgumentTypeError
-from ...values.expr import Expr, Var, brief, const, variable
+from ...values.expr import Expr, Var, as_expr, brief, const, variable
+from ...values.foreign import is_torch_symbolic
 from ...values.operators import FUNCTIONS
 from ...values.parsing import declare
 from ...values.walk import variables
@@ -141,4 +142,5 @@ class Symbols:
 
 
 def _ends(spec: object) -> list[object]:
-    return list(spec) if isinstance(spec, list | tuple) else [spec]
+    ends = spec if isinstance(spec, list | tuple) else [spec]
+    return [as_expr(end) if is_torch_symbolic(end) else end for end in ends]

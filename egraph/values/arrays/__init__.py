@@ -1,13 +1,10 @@
-"""Other libraries' arrays as layouts. Only their descriptions are read, never their elements.
+"""Other libraries' arrays as layouts. Only their descriptions are read, never their elements."""
 
-A library is looked for among the loaded modules: if it is not there, the value is none of its arrays.
-"""
-
-import sys
 from typing import Any, Protocol, TypeVar
 
 from ...errors import ArgumentTypeError
 from ..expr import brief
+from ..foreign import is_instance
 from ..layout import Layout
 
 T = TypeVar("T")
@@ -17,10 +14,6 @@ class Array(Protocol):
     """A NumPy array, a PyTorch tensor or any other DLPack exporter."""
 
     def __dlpack__(self) -> Any: ...
-
-
-def is_instance(value: object, library: str, name: str) -> bool:
-    return isinstance(value, getattr(sys.modules.get(library), name, ()))
 
 
 def is_capsule(value: object) -> bool:

@@ -5,10 +5,10 @@ from typing import Any
 
 from ...errors import ArgumentError, ArgumentTypeError, OutOfRangeError
 from ..expr import as_expr, brief
+from ..foreign import is_instance
 from ..layout import Layout
 from ..shapes import Shape, free_variables, shown
 from ..walk import evaluate
-from . import is_instance
 from .description import Description
 from .reading import described
 

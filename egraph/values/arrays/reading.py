@@ -2,9 +2,10 @@
 
 from ...errors import ArgumentError, ArgumentTypeError
 from ..expr import brief
+from ..foreign import is_instance
 from ..layout import Layout
 from ..shapes import free_variables, is_empty
-from . import is_array, is_instance
+from . import is_array
 from .description import Description
 
 

@@ -1,15 +1,12 @@
 """PyTorch's tensors: real, meta and fake. Nothing here compares a `SymInt`, which would add a guard."""
 
-import math
 import sys
 from collections.abc import Sequence
 from typing import Any
 
 from ...errors import ArgumentError
 from ..checks import larger
-from ..expr import Var
-from ..extents import Extent, is_literal, plain, product
-from ..functions import size, var
+from ..extents import is_literal, plain, product
 from .description import ADDRESSED, HOST, NOWHERE, Description, Memory
 
 _PACKED = ("torch.quint4x2", "torch.quint2x4")
@@ -19,7 +16,7 @@ def described_tensor(tensor: Any) -> Description:
     _check_strided(tensor)
     bits, rank = tensor.element_size() * 8, tensor.dim()
     numbers = [*tensor.shape, *tensor.stride(), tensor.storage_offset()]
-    *extents, offset = map(_extent, numbers)
+    *extents, offset = map(plain, numbers)
     # What keeps an extent from being negative may be a guard, and guards are not read.
     shape = tuple(larger(extent, 0) for extent in extents[:rank])
     strides = tuple(product((stride, bits)) for stride in extents[rank:])
@@ -63,28 +60,6 @@ def _storage(tensor: Any) -> tuple[Memory | None, int, range | None]:
     # A storage that cannot be resized may be one part of another library's allocation.
     allocation = range(start, start + storage.nbytes() * 8 + 1) if storage.resizable() else None
     return Memory(device, 0 if device == HOST else index), start, allocation
-
-
-def _extent(number: Any) -> Extent:
-    if isinstance(number, int):
-        return number
-    from ...questions.sympy_bridge.reading import Reader
-
-    expr, environment = number.node.expr, number.node.shape_env
-    symbols = sorted(expr.free_symbols, key=str)
-    known = {symbol.name: _variable(symbol, environment) for symbol in symbols}
-    return plain(Reader([expr], known).read(expr))
-
-
-def _variable(symbol: Any, environment: Any) -> Var:
-    """A symbol with the range and the constant divisors that its ShapeEnv knows."""
-    known = environment.var_to_range[symbol]
-    low, high = (int(end) if end.is_Integer else None for end in (known.lower, known.upper))
-    if low is None or low < 0:
-        return var(symbol.name, low, None if high is None else high + 1)
-    zeros = [zero.args for zero in environment.divisible]  # Each is a remainder that is known to be 0.
-    divisors = [int(args[1]) for args in zeros if len(args) == 2 and args[0] == symbol and args[1].is_Integer]
-    return size(symbol.name, min=low, max=high, multiple_of=math.lcm(*divisors))
 
 
 def strided_tensor(buffer: Any, shape: Sequence[int], strides: Sequence[int], offset: int) -> Any:
