@@ -7,6 +7,7 @@ import sys
 
 import numpy as np
 import pytest
+import sympy
 from emitted import (
     ANY,
     STAND_IN,
@@ -76,6 +77,28 @@ def test_values_match_brute_force(target, tmp_path):
     check(target, trials(), tmp_path)
 
 
+def test_python_without_a_choice_is_right_on_arrays_too():
+    x, y = np.mgrid[-9:9, 1:4].reshape(2, -1)
+    points = [{"x": int(a), "y": int(b)} for a, b in zip(x, y, strict=True)]
+    for text in [
+        "(x < 3) + (x < 5) - ((y < 2) - (x > 0)) + -(x < 0) + cdiv(x > 0, y) - ~(y < 2)",
+        "0 <= x < 4 or not y == 2",
+        "tdiv(x, 2*y - 5) * 64 + trem(x, 2*y - 5) * 8 + cdiv(x, y)",
+        "((x < 3) << y) + ((x < 3) & (y > 1))",
+    ]:
+        expr = rs.parse(text, vars={"x": (-9, 9), "y": (1, 4)})
+        for statements in (False, True):
+            case = (expr, [], points)
+            assert run_numpy(program(case, "python", statements), points) == expected(case), text
+
+
+def test_sympy_terms_and_arrays_are_emitted():
+    i, n = sympy.symbols("i n", integer=True)
+    assert rs.emit(i // 3, "c", assume=[i >= 0]) == "i / 3"
+    assert rs.emit(i % n, "c", vars={n: (1, 9), i: 4 * n}) == "i % n"
+    assert rs.emit(np.zeros((4, 6)).T, "c") == "c1 + c0 * 6"
+
+
 def test_simplified_corpus_cases_keep_their_values(tmp_path):
     pairs = []
     for number, case in enumerate(corpus()[::60]):
@@ -131,6 +154,7 @@ def test_triton_itself_agrees(tmp_path, monkeypatch):
         ("(i - j) % 5", {"assume": ["j <= i"]}, "(i - j) % 5", "(i - j) % 5"),
         ("where(i, j // i, 0)", {}, "i != 0 ? j / i : 0", "tl.where(i != 0, j // tl.maximum(i, 1), 0)"),
         ("(i - 1) // 3", {}, "(i - 1 + 3) / 3 - 1", "(i - 1 + 3) // 3 - 1"),
+        ("n * 100000", {"assume": ["n < 100000"]}, "n * 100000", "tl.cast(n, tl.int64) * 100000"),
         ("i * 100000000", {}, "i * 100000000", "tl.cast(i, tl.int64) * 100000000"),
     ],
 )

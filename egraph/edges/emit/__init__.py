@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 
 from ...engine.domain import require_satisfiable
 from ...errors import ArgumentError, ArgumentTypeError
-from ...questions.inputs import Facts, checked_facts
+from ...questions.inputs import Facts, SymPy, checked_facts, without_sympy
+from ...values.arrays import Array, layout_if_array
 from ...values.checks import require
 from ...values.expr import Expr, ExprLike, as_expr, brief, const
 from ...values.formula import bind
@@ -35,7 +36,7 @@ class Source(str):
 
 
 def emit(
-    value: Layout | IndexMap | ExprLike | str,
+    value: Layout | Array | IndexMap | ExprLike | SymPy | str,
     target: str,
     *,
     statements: bool = False,
@@ -57,7 +58,8 @@ def emit(
     language = target_named(target)
     if not isinstance(statements, bool):
         raise ArgumentTypeError(f"statements is True or False, got {brief(repr(statements))}")
-    roots, facts, declared = _question(value, declare(vars), assume)
+    (given,), vars, assume = without_sympy([value], vars, assume)
+    roots, facts, declared = _question(layout_if_array(given), declare(vars), assume)
     ranges = ranges_of(roots, facts)
     if language.is_bounded:
         require_64_bits(roots, facts, ranges, language)

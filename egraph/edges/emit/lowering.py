@@ -79,10 +79,23 @@ class _Lowering:
     def number(self, term: Term) -> Term:
         if not term.is_flag:
             return term
+        if self.target is PYTHON:  # Unlike `1 if term else 0`, this is right for NumPy's arrays too.
+            return self.make("*", term, 1)
         return self.widened(term) if self.target is C else self.make("where", term, 1, 0)
 
+    def _bitwise_logic(self, op: str, a: Term, b: Term) -> Term:
+        term = self.make(op, a, b)
+        term.is_flag = True
+        return term
+
+    def _both(self, op: str, a: Term, b: Term) -> Term:
+        """`and` or `or`, where `b` is safe to evaluate in any case. Python's words would refuse arrays."""
+        if self.target is PYTHON:
+            return self._bitwise_logic("&" if op == "and" else "|", a, b)
+        return self.make(op, a, b)
+
     def _summand(self, term: Term) -> Term:
-        """Python's bool is fit for any operator that gives an int."""
+        """In Python a condition is fit for arithmetic beside an integer."""
         return term if self.target is PYTHON else self.number(term)
 
     def _truth(self, expr: Expr) -> Term:
@@ -107,13 +120,13 @@ class _Lowering:
             return self.literal(MEANING[op](0, 0))
         args = [self.terms[arg] for arg in expr.args]
         if op in ("&", "|", "^") and args[0].is_flag and args[1].is_flag:
-            term = self.make(op, *args)
-            term.is_flag = True
-            return term
+            return self._bitwise_logic(op, *args)
         if op == "~" and args[0].is_flag:  # Compilers warn about ~ on a condition, even after a cast.
             return self.make("-", -1, self._summand(args[0]))
         gives_an_int = op in _GROWING or op in DIVISIONS
         args = [self._summand(arg) if gives_an_int else self.number(arg) for arg in args]
+        if op == "cdiv" or all(arg.is_flag for arg in args):  # NumPy adds two conditions as `or`.
+            args[0] = self.number(args[0])
         if op in SHIFTS:
             return self._shift(expr, *args)
         if gives_an_int and self._needs_64_bits(expr) and not any([arg.is_wide for arg in args]):
@@ -129,7 +142,8 @@ class _Lowering:
         first, last = self.terms[expr.args[0]], self.terms[expr.args[-1]]
         if op == "where":
             return self.make(op, holds, self.number(self.terms[expr.args[1]]), self.number(last))
-        self.truths[expr] = self.make(op, holds, self._truth(expr.args[1]))
+        join = self.make if expr.args[1] in self.wild else self._both
+        self.truths[expr] = join(op, holds, self._truth(expr.args[1]))
         if last.is_flag and (op == "and" or first.is_flag):
             return self.truths[expr]
         if op == "and":
@@ -215,7 +229,8 @@ class _Lowering:
         # where it has the other sign is right however the target rounds.
         is_off = self._has_sign(rest, *((a, top) if truncates else (d, bottom)), same=False)
         if op in _REMAINDERS:
-            return self.make("-" if truncates else "+", rest, self.make("where", is_off, d, 0))
+            step = self.make("*", is_off, d) if self.target is PYTHON else self.make("where", is_off, d, 0)
+            return self.make("-" if truncates else "+", rest, step)
         return self.make("+" if truncates else "-", quotient, self._summand(is_off))
 
     def _by_positive(self, expr: Expr, op: str, a: Term, d: Term, signs_agree: bool) -> Term | None:
@@ -250,4 +265,4 @@ class _Lowering:
         if interval[0] >= 0 or interval[1] <= 0:
             return self.make(">" if same == (interval[0] >= 0) else "<", rest, 0)
         signs = self.make(">=" if same else "<", self.make("^", rest, other), 0)
-        return self.make("and", self.make("!=", rest, 0), signs)
+        return self._both("and", self.make("!=", rest, 0), signs)

@@ -28,7 +28,7 @@ def outgrows(interval: Interval, bits: int) -> bool:
 def ranges_of(roots: Sequence[Expr], facts: Sequence[Expr]) -> dict[Expr, Interval]:
     """Ranges that hold wherever the subexpression is defined, whichever branches are taken."""
     rough, order = intervals(roots), postorder(roots)
-    if len(order) > _MOST_NODES_TO_STUDY or not any(_leaves_doubt(expr, rough) for expr in order):
+    if len(order) > _MOST_NODES_TO_STUDY or not (facts or any(_leaves_doubt(expr, rough) for expr in order)):
         return rough
     # The engine takes whatever it is given to be defined, so it gets nothing that needs a guard.
     read, partial, total = set(always_read(roots)), set(), list(roots)
