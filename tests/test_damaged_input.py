@@ -43,6 +43,8 @@ def test_saved_files_from_a_path_and_from_standard_input(name, data, tmp_path):
     [
         (f"{ARRAY}\n{INDENTED}\n[]", ["a", 2, "a", 2]),
         (f"{ARRAY}\n# made by hand", ["a", 2, "2: expected a JSON object"]),
+        (json.dumps([CASES[0], None, [[1]], CASES[1]]), ["a", "1: expected a JSON", "1: expected a JSON", 2]),
+        (json.dumps([CASES[0], [1], CASES[1]], indent=1), ["a", "14: expected a JSON object", 2]),
         (ARRAY[:-1], ["a", 2, "1: the array has no closing ]"]),
         (ARRAY.replace('"i": 4', '"i": 4, "i": 5'), ['1: "i" is given twice', 2]),
         (INDENTED.replace('"i",', '"i"', 1), ["2: not JSON: Expecting ',' delimiter at line 6, column 5", 2]),
@@ -53,7 +55,7 @@ def test_saved_files_from_a_path_and_from_standard_input(name, data, tmp_path):
         (f'{{"id": {"[" * 600}{"]" * 600}}}\n{LINES}', ["1: the JSON is nested too deeply", "a", 2]),
         (json.dumps({"id": 7, "expr": "1 + " * 9000, "more": [None] * 9000}), [7]),
     ],
-    ids=range(11),
+    ids=range(13),
 )
 def test_each_fault_is_one_case_with_its_line(text, expected):
     found = [f"{case.line}: {case.fault}" if case.fault else case.fields["id"] for case in cases(text)]

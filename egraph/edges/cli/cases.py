@@ -17,6 +17,7 @@ from .files import UNDECODABLE
 _GAP = re.compile(r"[\s,\ufeff]*")  # Files joined by `cat` have a byte order mark in the middle.
 _REST_OF_LINE = re.compile(r".*")
 _ARRAY = re.compile(r"\[\s*[{\]]")
+_END_OF_ENTRY = re.compile(r"\s*[,\]]")
 _CONTINUATION = re.compile(r"\n+([ \t]*)([^\s{]).*")
 _FIRST_WINDOW = 4096
 _DEEPEST_ID = 50  # It is printed again, and may be pickled, both by recursion.
@@ -71,7 +72,7 @@ def cases(text: str) -> Iterator[Case]:
                 raise RecursionError
         except (ValueError, RecursionError) as error:
             indent = start - text.rfind("\n", 0, start) - 1
-            end, has_fault = _past_fault(text, start, indent), True
+            end, has_fault = _past_fault(text, start, indent, in_array), True
             yield Case(line, {}, _explained(error, line, indent))
         else:
             yield Case(line, fields)
@@ -93,13 +94,17 @@ def _decoded(decoder: json.JSONDecoder, text: str, start: int) -> tuple[Any, int
         size *= 4
 
 
-def _past_fault(text: str, start: int, indent: int) -> int:
+def _past_fault(text: str, start: int, indent: int, in_array: bool) -> int:
     """Where a case that was refused ends: with its brackets if they are sound, else by its indentation."""
-    if text[start] != "{":
-        return _past(_REST_OF_LINE, text, start)
-    with contextlib.suppress(ValueError, RecursionError):
-        return _decoded(json.JSONDecoder(parse_int=str), text, start)[1]
+    is_object = text[start] == "{"
+    if is_object or in_array:
+        with contextlib.suppress(ValueError, RecursionError):
+            end = _decoded(json.JSONDecoder(parse_int=str), text, start)[1]
+            if is_object or _END_OF_ENTRY.match(text, end):
+                return end
     end = _past(_REST_OF_LINE, text, start)
+    if not is_object:
+        return end
     while (more := _CONTINUATION.match(text, end)) and (len(more[1]) > indent or more[2] in '"}'):
         end = more.end()
     return end
