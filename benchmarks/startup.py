@@ -1,13 +1,12 @@
 """A whole process that imports restride and simplifies once, against one that only imports sympy."""
 
-import importlib.util
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
 
-from .harness import Figure, Missing, Result, Settings, Table, progress
+from .harness import Figure, Result, Settings, Table, progress
 
 _RUNS = 21
 _PROGRAMS = {
@@ -18,8 +17,6 @@ _PROGRAMS = {
 
 
 def run(settings: Settings) -> Result:
-    if importlib.util.find_spec("sympy") is None:
-        raise Missing("sympy is not installed: install the `bench` extra")
     times: dict[str, list[float]] = {name: [] for name in _PROGRAMS}
     with tempfile.TemporaryDirectory() as folder:
         for _ in progress(range(1 + max(3, _RUNS // settings.every)), "starting"):

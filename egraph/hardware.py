@@ -1,4 +1,8 @@
-"""Layouts that hardware and kernel libraries prescribe, and shared-memory bank conflicts."""
+"""Layouts that hardware and kernel libraries prescribe, and shared-memory bank conflicts.
+
+>>> from_cute((4, 8), (8, 1), bits=16).strides
+(8, 1)
+"""
 
 from .questions.banks import BankConflicts, bank_conflicts
 from .questions.cute_form import to_cute

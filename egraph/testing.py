@@ -1,10 +1,12 @@
-"""Assertions for any test runner. One passes only on a proof or on a counterexample."""
+"""Assertions for any test runner. One passes only on a proof or on a counterexample.
+
+>>> _ = assert_equivalent("i % 8", "i", vars={"i": 8})
+"""
 
 from __future__ import annotations
 
 from .edges.reasons import explanation, sides
 from .errors import Undecided
-from .questions.decide import DEFAULT_WORK
 from .questions.equivalence import Comparable, Comparison, comparison, settled
 from .questions.inputs import Facts
 from .values.parsing import Ranges
@@ -20,7 +22,7 @@ class UndecidedAssertion(Undecided, AssertionError):
 
 
 def assert_equivalent(
-    a: Comparable, b: Comparable, *, vars: Ranges | None = None, assume: Facts = (), work: int = DEFAULT_WORK
+    a: Comparable, b: Comparable, *, vars: Ranges | None = None, assume: Facts = (), work: int | None = None
 ) -> None:
     """Raise AssertionError unless `equivalent` proves that the two agree.
 
@@ -45,7 +47,7 @@ def assert_equivalent(
 
 
 def assert_not_equivalent(
-    a: Comparable, b: Comparable, *, vars: Ranges | None = None, assume: Facts = (), work: int = DEFAULT_WORK
+    a: Comparable, b: Comparable, *, vars: Ranges | None = None, assume: Facts = (), work: int | None = None
 ) -> None:
     """Raise AssertionError unless `equivalent` finds a counterexample. One, at one size, is enough.
 

@@ -2,11 +2,25 @@
 
 
 class RestrideError(Exception):
-    """The base of all restride's errors."""
+    """The base of all restride's errors.
+
+    >>> import restride as rs
+    >>> try:
+    ...     rs.parse("1 +")
+    ... except rs.RestrideError as error:
+    ...     print(type(error).__name__)
+    ParseError
+    """
 
 
 class GraphError(RestrideError, ValueError):
-    """A file is no e-graph, or a request does not fit the e-graph."""
+    """A file is no e-graph, or a request does not fit the e-graph.
+
+    >>> from restride.extract import loads
+    >>> loads("[]")
+    Traceback (most recent call last):
+    restride.extract.errors.GraphError: an e-graph is a JSON object with a "nodes" key, ...
+    """
 
 
 class GraphTypeError(RestrideError, TypeError):
@@ -14,7 +28,13 @@ class GraphTypeError(RestrideError, TypeError):
 
 
 class FileError(RestrideError, OSError):
-    """A file cannot be read or written."""
+    """A file cannot be read or written.
+
+    >>> from restride.extract import read
+    >>> read("absent.json")
+    Traceback (most recent call last):
+    restride.extract.errors.FileError: ...absent.json...
+    """
 
 
 def shown(value: object) -> str:

@@ -47,7 +47,12 @@ class Extraction:
     _costs: Mapping[str, float | None] = field(repr=False, compare=False)
 
     def to_graph(self) -> Graph:
-        """The chosen nodes as an e-graph, with the input's ids and the costs that were used."""
+        """The chosen nodes as an e-graph, with the input's ids and the costs that were used.
+
+        >>> nodes = {"x": {"op": "x", "eclass": "a", "cost": 2}, "y": {"op": "y", "eclass": "a"}}
+        >>> list(extract(Graph({"nodes": nodes}), roots=["a"]).to_graph().nodes)
+        ['y']
+        """
         graph, choices, nodes = self._source, self.choices, {}
         for eclass, name in choices.items():
             node = graph.nodes[name]

@@ -91,14 +91,23 @@ class Graph:
         return MappingProxyType({key: value for key, value in self._document.items() if key not in _KEYS})
 
     def child_classes(self, node_id: str) -> tuple[str, ...]:
-        """The classes of a node's children, in order and with repeats."""
+        """The classes of a node's children, in order and with repeats.
+
+        >>> Graph({"nodes": {"x": {"op": "f", "eclass": "a", "children": ["x", "x"]}}}).child_classes("x")
+        ('a', 'a')
+        """
         nodes = self._nodes
         if not isinstance(node_id, str) or node_id not in nodes:
             raise GraphError(f"there is no node {shown(node_id)}: give one of the ids in Graph.nodes")
         return tuple([nodes[child].eclass for child in nodes[node_id].children])
 
     def find_class(self, id_or_name: str) -> str:
-        """The id of the class that has this id or, failing that, this `let` name."""
+        """The id of the class that has this id or, failing that, this `let` name.
+
+        >>> graph = Graph({"nodes": {"x": {"op": "x", "eclass": "a"}}, "class_data": {"a": {"let": "top"}}})
+        >>> graph.find_class("top")
+        'a'
+        """
         if not isinstance(id_or_name, str):
             raise GraphTypeError(f"a class id or name is a string, got {shown(id_or_name)}")
         if id_or_name in self._classes:
@@ -116,7 +125,11 @@ class Graph:
         raise GraphError(f"there is no class with the id or name {shown(id_or_name)}. {hint}")
 
     def to_json(self) -> str:
-        """The document as text, on one line."""
+        """The document as text, on one line.
+
+        >>> Graph({"nodes": {}}).to_json()
+        '{"nodes": {}}'
+        """
         return json.dumps(self._document)
 
     def __eq__(self, other: object) -> bool:

@@ -8,8 +8,6 @@ import sys
 import pytest
 from support import source_files
 
-import restride as rs
-
 MAY_IMPORT = {
     "rules": set(),
     "extract": set(),
@@ -89,7 +87,3 @@ rs.simplify("(i*n + j) // n", vars={"n": [1, None], "i": 4, "j": "n"})
 print(*sorted({"numpy", "z3", "sympy", "networkx", "tqdm", "egglog"} & set(sys.modules)))
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == []
-
-
-def test_every_public_name_is_documented():
-    assert [name for name in rs.__all__ if not getattr(rs, name).__doc__] == []

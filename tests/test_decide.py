@@ -100,7 +100,7 @@ def test_without_work_a_rare_point_is_not_mistaken_for_a_proof():
     assert decided("i * i % 1000003 != 4489", {"i": 1000}).witness == {"i": 67}
 
 
-@pytest.mark.parametrize("work", [-1, 1.5, True, None])
+@pytest.mark.parametrize("work", [-1, 1.5, True])
 def test_work_is_a_count(work):
     with pytest.raises(rs.RestrideError, match="work is a count"):
         decide(const(1), work=work)

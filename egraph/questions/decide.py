@@ -33,11 +33,15 @@ _SMALL_CLAIM = 64
 """A claim that stays larger than this is too dear to simplify a second way."""
 
 
-def check_work(work: int) -> None:
+def work_limit(work: int | None) -> int:
+    """A `work=` argument, checked even where the answer needs no search."""
+    if work is None:
+        return DEFAULT_WORK
     if not isinstance(work, int) or isinstance(work, bool):
         raise ArgumentTypeError(f"work is a count of steps, so an integer; got {brief(repr(work))}")
     if work < 0:
         raise ArgumentError(f"work is a count of steps, so at least 0; got {work}")
+    return work
 
 
 def decide(
@@ -53,7 +57,7 @@ def decide(
     >>> decide(i * i >= i).status, decide(rs.ne(i * i, 49)).witness
     ('proved', {'i': 7})
     """
-    check_work(work)
+    work_limit(work)
     names = variables([claim, *facts, *over])
     try:
         finding = _counterexample(claim, facts, names, work)

@@ -22,7 +22,7 @@ from ..values.layout import Layout, address
 from ..values.operators import LAZY
 from ..values.verdict import Status, Verdict
 from ..values.walk import evaluate, postorder, substitute, variables
-from .decide import check_work, decide
+from .decide import decide, work_limit
 from .dump_reading import DumpReader, Malformed, MapLiteral, Meaning, Unreadable, signatures
 from .dump_terms import is_known
 
@@ -70,8 +70,8 @@ class _Claim(NamedTuple):
     coords: Sequence[Var] = ()
 
 
-def checked(reader: DumpReader, work: int) -> Findings:
-    check_work(work)
+def checked(reader: DumpReader, work: int | None) -> Findings:
+    work = work_limit(work)
     require_satisfiable(reader.facts, list(reader.variables.values()))
     return _Checker(reader, work).findings()
 

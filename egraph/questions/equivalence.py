@@ -19,7 +19,7 @@ from ..values.parsing import Ranges, as_expression, declare
 from ..values.shapes import Shape, coordinates, is_empty
 from ..values.verdict import Verdict
 from ..values.walk import evaluate, postorder, substitute, variables
-from .decide import DEFAULT_WORK, check_work, decide
+from .decide import decide, work_limit
 from .inputs import Facts, SymPy, checked_facts, without_sympy
 
 Comparable: TypeAlias = "Layout | Array | IndexMap | ExprLike | SymPy | str"
@@ -50,7 +50,7 @@ def equivalent(
     *,
     vars: Ranges | None = None,
     assume: Facts = (),
-    work: int = DEFAULT_WORK,
+    work: int | None = None,
 ) -> Verdict:
     """Whether two expressions, two index maps or two layouts agree at every point and for every size.
 
@@ -108,8 +108,8 @@ def _free_parts(side: Layout | IndexMap | ExprLike) -> list[Expr]:
     return [*[extent for extent in extents if isinstance(extent, Expr)], *read]
 
 
-def settled(question: Comparison, work: int) -> Verdict:
-    check_work(work)
+def settled(question: Comparison, work: int | None) -> Verdict:
+    work = work_limit(work)
     verdict = _compared(question, work)
     if verdict.status == "proved" and question.facts:
         # The proof had more work than the first look at the facts, and may rest on their contradiction.

@@ -15,7 +15,6 @@ from ..errors import UndefinedError
 from ..values.expr import Expr, brief
 from ..values.parsing import Ranges
 from ..values.verdict import Verdict
-from .decide import DEFAULT_WORK
 from .equivalence import Comparable, Side, comparison, settled
 from .graph import EGraph
 from .inputs import Facts
@@ -59,7 +58,7 @@ def explain(
     *,
     vars: Ranges | None = None,
     assume: Facts = (),
-    work: int = DEFAULT_WORK,
+    work: int | None = None,
 ) -> Explanation:
     """Why `a` equals `b`, by default its own simplification. The other arguments are those of `equivalent`.
 

@@ -12,7 +12,6 @@ from ..values.expr import Expr, brief
 from ..values.index_map import IndexMap
 from ..values.layout import Layout
 from ..values.parsing import Ranges
-from .decide import DEFAULT_WORK
 from .dump_checking import Findings, checked
 from .dump_reading import DumpReader, Unreadable
 from .graph import EGraph
@@ -75,7 +74,7 @@ class Dump:
                 egraph.add(values[class_id], name=name)
         return egraph
 
-    def check(self, *, work: int = DEFAULT_WORK) -> Findings:
+    def check(self, *, work: int | None = None) -> Findings:
         """Verify the file's equalities and bounds, as `restride check` does. `work` limits each search."""
         return checked(self._reader, work)
 

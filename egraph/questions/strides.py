@@ -17,16 +17,10 @@ from ..values.shapes import Shape
 from ..values.verdict import Verdict
 from ..values.walk import evaluate, variables
 from .conditions import facts_about, simplified_extent
-from .decide import DEFAULT_WORK, check_work, decide
+from .decide import decide, work_limit
 from .inputs import Facts
 
 _TRIES = 6
-
-
-def work_limit(work: int | None) -> int:
-    """A `work=` argument, checked even where the answer needs no search."""
-    check_work(work := DEFAULT_WORK if work is None else work)
-    return work
 
 
 def strides_of(layout: Layout) -> Shape | None:

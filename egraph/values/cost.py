@@ -37,7 +37,12 @@ class CostModel(NamedTuple):
     """The most that a remainder costs when its quotient is computed too."""
 
     def price(self, expr: Expr) -> float:
-        """The price of the outermost operator alone."""
+        """The price of the outermost operator alone.
+
+        >>> import restride as rs
+        >>> CostModel().price(rs.var("i", 64) * 3 // 5)
+        6
+        """
         op = expr.op
         if op == "*":
             a, b = expr.args

@@ -4,7 +4,9 @@ egglog holds every fact about an operator that is not ring arithmetic. Python fl
 sums, adds up inequalities, substitutes and extracts. docs/architecture.md describes the division of labour.
 """
 
-from .inequalities import Inconsistent
-from .question import affine, bounds, constant, ranges, simplified
-
-__all__ = ["Inconsistent", "affine", "bounds", "constant", "ranges", "simplified"]
+from .inequalities import Inconsistent as Inconsistent
+from .question import affine as affine
+from .question import bounds as bounds
+from .question import constant as constant
+from .question import ranges as ranges
+from .question import simplified as simplified

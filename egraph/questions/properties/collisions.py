@@ -19,8 +19,8 @@ from ...values.functions import eq, logical_and, logical_not, logical_or, ne
 from ...values.layout import Layout
 from ...values.verdict import Verdict
 from ...values.walk import evaluate, postorder
+from ..decide import work_limit
 from ..inputs import Facts
-from ..strides import work_limit
 from .recovery import guessed, recovered
 from .setting import Placement, Setting, placed
 from .sums import Sum, Sums, quotient

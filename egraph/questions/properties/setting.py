@@ -17,9 +17,8 @@ from ...values.shapes import Shape, free_variables
 from ...values.verdict import Verdict
 from ...values.walk import evaluate, substitute
 from ..conditions import facts_about
-from ..decide import decide
+from ..decide import decide, work_limit
 from ..inputs import Facts
-from ..strides import work_limit
 
 _SAMPLED_SIZES = 8
 

@@ -18,8 +18,8 @@ from ...values.layout import Layout
 from ...values.parsing import Ranges, as_expression, declare
 from ...values.verdict import Verdict
 from ...values.walk import postorder, variables
+from ..decide import work_limit
 from ..inputs import Facts, SymPy, checked_facts, without_sympy
-from ..strides import work_limit
 from .setting import Setting, placed, setting_for
 
 _WIDEST = 256

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ....errors import ArgumentError
-from ....questions.decide import DEFAULT_WORK, check_work
+from ....questions.decide import DEFAULT_WORK, work_limit
 from ....questions.equivalence import comparison, equivalent, settled
 from ....values.definedness import definedness
 from ...reasons import explanation
@@ -37,7 +37,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> Status:
-    check_work(arguments.work)
+    work_limit(arguments.work)
     if arguments.batch is not None:
         return _run_batch(arguments)
     if arguments.b is None:
