@@ -139,6 +139,7 @@ def test_inspect_summarises(run):
     assert sum(sort["nodes"] for sort in found["sorts"].values()) == found["nodes"] == len(data["nodes"])
     assert found["sorts"]["Layout"]["operators"]["LeftMajorContiguousElementLayoutLit"] == 1
     assert re.search(r"transposed +Layout-\d+ +column_major\(\(6, 4\), bits=16\)", run("inspect", STORED)[1])
+    assert re.search(r"BigInt .*\n  \(literals\) +\d+\n", run("inspect", STORED)[1])
 
 
 def test_inspect_shows_a_class(run, tmp_path):

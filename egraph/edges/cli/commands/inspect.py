@@ -7,6 +7,7 @@ from typing import Any
 
 from ....questions.dump_reading import DumpReader
 from ....questions.dump_summary import about_class, summary
+from ....questions.dump_terms import is_literal
 from ....values.expr import brief
 from ..files import read_graph
 from ..status import Status
@@ -14,6 +15,7 @@ from ..status import Status
 SUMMARY = "summarise an e-graph file, or show one of its classes"
 
 _OPERATORS_SHOWN = 30
+_LITERALS_SHOWN = 3
 _ROOTS_SHOWN = 12
 
 
@@ -59,6 +61,8 @@ def _summary(found: Mapping[str, Any]) -> Iterator[str]:
         rows.append((sort, f"{about['classes']:,}", f"{about['nodes']:,}"))
         for kind, mark in (("operators", ""), ("tables", " (table)")):
             ops = list(about[kind].items())
+            if len(ops) > _LITERALS_SHOWN and all(is_literal(op) for op, _ in ops):
+                ops = [("(literals)", sum(about[kind].values()))]
             rows += [(f"  {brief(op, 50)}{mark}", "", f"{count:,}") for op, count in ops[:_OPERATORS_SHOWN]]
             if rest := ops[_OPERATORS_SHOWN:]:
                 rows.append((f"  and {len(rest):,} more", "", f"{sum(count for _, count in rest):,}"))
