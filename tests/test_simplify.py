@@ -217,3 +217,10 @@ def test_the_cost_model_chooses_the_form(text):
 def test_a_bad_option_is_named(options):
     with pytest.raises(rs.RestrideError, match=next(iter(options))):
         rs.simplify("1", **options)
+
+
+def test_a_fact_about_a_size_narrows_the_variables_that_it_bounds():
+    n = rs.size("n")
+    j, k = rs.var("j", n), rs.var("k", -n, 0)
+    assert [rs.simplify(j % 8, assume=[n <= most]) for most in (8, 9)] == [j, j % 8]
+    assert [rs.simplify(k // 8, assume=[n <= most]) for most in (8, 9)] == [rs.parse("-1"), k // 8]

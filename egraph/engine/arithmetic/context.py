@@ -24,6 +24,7 @@ def assume(scope: Scope, conditions: Sequence[Poly], *, holds: bool = True) -> N
     pending = [(condition, holds) for condition in reversed(conditions)]
     while pending:
         pending += _assume_one(scope, *pending.pop())
+    _narrow_by_bounds(scope)
     narrowed = [atom for atom, ends in known.ranges.items() if ends != before.get(atom)]
     if remainders := [atom for atom in narrowed if atom.op == "Mod" and _has_ends(scope, atom)]:
         _look_inside(scope, remainders)
@@ -32,6 +33,15 @@ def assume(scope: Scope, conditions: Sequence[Poly], *, holds: bool = True) -> N
             for zero in scope.fix(atom, int(low)):
                 scope.equations.add(scope.ring.substitute(zero, {atom: scope.rewrites[atom]}))
     scope.reconsider()
+
+
+def _narrow_by_bounds(scope: Scope) -> None:
+    """j < n and n <= 8 give j < 8: a slack `own + rest` is never negative, so own >= -max(rest)."""
+    ring, known = scope.ring, scope.known
+    for atom, slacks in list(known.bounds.items()):
+        for slack in () if atom.args else slacks:
+            own = ring.scale(atom.poly, dict(slack.terms)[atom.prime])
+            known.narrow_sum(own, -known.interval(ring.add(slack, own, -1))[1], INF)
 
 
 def _look_inside(scope: Scope, remainders: Sequence[Atom]) -> None:
