@@ -72,6 +72,16 @@ def test_examples_run(script):
     assert done.stdout
 
 
+def test_no_sample_escapes_these_tests():
+    """Shell commands install packages or run the tests themselves. CI runs those of the README."""
+    blocks = [
+        found
+        for page in PAGES
+        for found in re.findall(r"(?ms)^ *```(\w*)\n(.*?)^ *```", page.read_text("utf-8"))
+    ]
+    assert [code for kind, code in blocks if kind != "sh" and not re.match(r" *(>>>|\$) ", code)] == []
+
+
 def test_links_lead_somewhere_and_the_readme_lists_every_page():
     links = {page: re.findall(r"\]\((?!\w+:)([^)#]+)", page.read_text("utf-8")) for page in PAGES}
     assert [link for page in PAGES for link in links[page] if not (page.parent / link).exists()] == []
