@@ -145,6 +145,8 @@ def odd_programs():
         a, b, c, none = (program.input(name, shape, dtype) for name, shape in shapes.items())
         program.output("biased", a @ b + c)
         program.output("spelled", (a[:, :, None] * b).sum(1))
+        program.output("symmetric", a @ a.T)
+        program.output("turned", (a[:, :, None] * b).permute((2, 0, 1)).sum(2))
         program.output("vector", (b * c).sum(1).cast("f16").cast("f32").cast("f64").cast("f32"))
         program.output("empty", none @ none.swapaxes(1, 2))
         program.output("rest", (a.max(0) / 3).exp().sqrt().maximum(1) - 1)

@@ -104,6 +104,8 @@ def test_the_linear_layer_reads_its_inputs_in_place():
         (lambda a: a.T @ a[::2].T.T.repeat(2, 0)[::-1], ["copy", "matmul"]),
         (lambda a: (a @ a).T, ["matmul"]),
         (lambda a: (a[:, None] * a.T).sum(2), ["matmul"]),
+        (lambda a: (a[:, :, None] * a).swapaxes(1, 2).sum(2), ["matmul"]),
+        (lambda a: (a.reshape(64, 1, 8, 8) * a.reshape(64, 8, 8)).sum((2, 3)), ["matmul"]),
         (lambda a: a @ a + a[0], ["matmul"]),
         (lambda a: a @ a + a[:, 0], ["copy", "matmul"]),  # A bias must be packed.
         (lambda a: a.exp()[:8], ["elementwise", "copy"]),
@@ -161,6 +163,41 @@ def test_rounding_changes_only_when_it_is_relaxed(dtype, kind):
             plan = planned(build, a.shape, b.shape, c.shape, dtype=dtype, relax_rounding=relax)
             assert np.array_equal(result(plan, a, b, c), expected.astype(kind))
             assert (moving(plan) == ["matmul"]) == relax
+
+
+def test_relaxed_rounding_adds_no_rounding():
+    p = rs.Program()
+    x = p.input("x", (32, 32), "f32")
+    half = x.cast("f16")
+    p.output("half", half)
+    p.output("narrow", half @ half)
+    p.output("wide", x @ x)
+    p.output("back", half.T.cast("f32"))
+    p.output("product", (half @ half)[1:].cast("f32"))
+    x = numbers((32, 32)) + np.float32(2**-12)
+    found, half = p.plan(relax_rounding=True).run({"x": x}), x.astype("f2").astype("f4")
+    np.testing.assert_allclose(found["wide"], x @ x, rtol=0, atol=5e-4)
+    np.testing.assert_allclose(found["product"], (half @ half)[1:], rtol=0, atol=5e-4)
+    assert np.array_equal(found["back"], x.T)
+
+
+def test_a_value_that_is_its_own_permutation_has_few_layouts():
+    def turned(a):
+        ones = a[0, 0].broadcast_to((3, 3, 3, 3))
+        return ones.permute((1, 2, 3, 0)).reshape(9, 9).roll(1, 0) @ a + ones.swapaxes(0, 1).reshape(9, 9)
+
+    p, egraph, x = rs.Program(), rs.EGraph(), numbers((9, 9))
+    p.output("y", turned(p.input("x0", (9, 9), "f32")))
+    egraph.add(p)
+    assert egraph.saturate().stop_reason == "saturated"
+    assert np.array_equal(result(p.plan(), x), np.tile(x[0, 0] * (x.sum(0) + 1), (9, 1)))
+
+
+def test_a_spelled_product_may_have_no_rows():
+    plan = planned(lambda a, b: (a[1:, :, None] * b).sum(1), (rs.size("n"), 3), (3, 4))
+    assert (moving(plan), plan.launches) == (["matmul"], 1)
+    for x, w in ((numbers((n, 3)), numbers((3, 4))) for n in (1, 4)):
+        assert np.array_equal(result(plan, x, w), x[1:] @ w)
 
 
 def test_a_narrow_sum_rounds_once():

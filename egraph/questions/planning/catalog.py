@@ -110,7 +110,9 @@ class Catalog:
             viewed = with_strides(viewed) or viewed
         return self.layout(viewed, is_simple=True)
 
-    def source_layout(self, layout: int, inverse: IndexMap) -> int:
+    def source_layout(self, layout: int, view: int) -> int:
+        inverse = self.inverse(view)
+        assert inverse is not None
         # Simplifying again after moving axes could respell an offset, and a transpose might never cancel.
         return self.layout(self.layouts[layout]._viewed(inverse._formula), is_simple=moves_axes(inverse))
 

@@ -49,6 +49,10 @@ class Boundary(NamedTuple):
     constants: Mapping[Term, Operation]
 
 
+def _widens(dtype: DType, wide: DType) -> bool:
+    return dtype in FLOATS and wide in FLOATS and wide.bits > dtype.bits
+
+
 class Lowering:
     """The `Extension` of an e-graph that holds programs."""
 
@@ -68,6 +72,7 @@ class Lowering:
             "wants-factors": self._factors,
             "wants-composition": self._composition,
             "wants-row-major": self._row_major,
+            "wants-inverse": self._inverse,
             "wants-source-layout": self._source_layout,
             "wants-view-layout": self._view_layout,
             "wants-matrix-form": self._matrix_form,
@@ -78,6 +83,7 @@ class Lowering:
         self._matrix_sums: set[int] = set()
         self._buffers = 0
         self._sources: list[tuple[int, int]] = []
+        self._is_relaxed = relax_rounding
         self._describe_types()
         if relax_rounding:
             script.state("relaxed")
@@ -88,7 +94,8 @@ class Lowering:
         constants = {}
         for place in listing.live():
             operation = listing.operations[place]
-            terms[place] = self._logical(operation, [terms[operand] for operand in operation.operands])
+            unrounded = self._unrounded(listing, operation, terms) if self._is_relaxed else None
+            terms[place] = unrounded or self._logical(operation, [terms[at] for at in operation.operands])
             is_link = operation.name in ("view", "cast")
             links[place] = links[operation.operands[0]] + 1 if is_link else 0
             if operation.name == "constant":
@@ -103,7 +110,9 @@ class Lowering:
         return Boundary(root, inputs, outputs, constants)
 
     def answer(self, asked: Mapping[str, Sequence[tuple[int, ...]]]) -> None:
-        self._matrix_sums.update(row[0] for row in asked["wants-factors"] if row[-1] >= 0)
+        for number, shape, _, i, j in asked["wants-factors"]:
+            if j >= 0 and self._has_elements_along(shape, (i, j)):
+                self._matrix_sums.add(number)
         for question, handler in self._handlers.items():
             for row in asked[question]:
                 if (question, row) not in self._answered:
@@ -125,7 +134,7 @@ class Lowering:
             script.state("is-float" if dtype in FLOATS else "is-integer", self._type(dtype))
         for dtype in FLOATS:
             for wide in FLOATS:
-                if wide.bits > dtype.bits:
+                if _widens(dtype, wide):
                     script.state("widens-to", self._type(dtype), self._type(wide))
 
     def _logical(self, operation: Operation, operands: list[Term]) -> Term:
@@ -149,15 +158,42 @@ class Lowering:
                 script.state(
                     "written-sum", self._sums.setdefault(made, len(self._sums)), made, *operands, axis
                 )
-        elif name == "matmul" and (wide := accumulator(operation.dtype)) != operation.dtype:
-            widened = [script.term("LogicalCast", operand, self._type(wide)) for operand in operands]
-            made = script.term("LogicalCast", self._logical(operation._replace(dtype=wide), widened), dtype)
+        elif name == "matmul" and accumulator(operation.dtype) != operation.dtype:
+            made = script.term("LogicalCast", self._wide_product(operation, operands), dtype)
         else:
             made = script.term(LOGICAL[name], *operands)
         script.assign("shape-of", made, shape)
         script.assign("dtype-of", made, dtype)
         if name not in ("view", "cast"):
             script.state("starts-chain", made)
+        return made
+
+    def _wide_product(self, product: Operation, operands: Sequence[Term]) -> Term:
+        wide = accumulator(product.dtype)
+        widened = [self.script.term("LogicalCast", operand, self._type(wide)) for operand in operands]
+        return self._logical(product._replace(dtype=wide), widened)
+
+    def _unrounded(self, listing: Listing, cast: Operation, terms: Mapping[int, Term]) -> Term | None:
+        """For a cast back to a wider float, the value before it was narrowed.
+
+        This is no rule, as an equality holds both ways: the rounded value could stand in for the exact one.
+        """
+        if cast.name != "cast":
+            return None
+        links: list[Operation] = []
+        while (before := listing.operations[(links[-1] if links else cast).operands[0]]).name == "view":
+            links.append(before)
+        operands = [terms[at] for at in before.operands]
+        if not _widens(before.dtype, cast.dtype):
+            return None
+        if before.name == "cast" and listing.operations[before.operands[0]].dtype == cast.dtype:
+            made = operands[0]
+        elif before.name == "matmul" and accumulator(before.dtype) == cast.dtype:
+            made = self._wide_product(before, operands)
+        else:
+            return None
+        for link in reversed(links):
+            made = self._logical(link._replace(dtype=cast.dtype), [made])
         return made
 
     def _name(self, name: str) -> Term:
@@ -208,12 +244,13 @@ class Lowering:
         entries = [0 if axis is None else coords[~axis] for axis in axes]
         return self.catalog.view(build_index_map(shape, source, entries, coords))
 
+    def _has_elements_along(self, shape: int, axes: Sequence[int]) -> bool:
+        return all(is_known(at_most(1, self.catalog.shapes[shape][~axis])) for axis in axes if axis >= 0)
+
     def _factors(self, number: int, shape: int, k: int, i: int, j: int) -> None:
-        whole = self.catalog.shapes[shape]
-        if (j < 0 and number in self._matrix_sums) or not all(
-            is_known(at_most(1, whole[~axis])) for axis in (i, j) if axis >= 0
-        ):
+        if (j < 0 and number in self._matrix_sums) or not self._has_elements_along(shape, (i, j)):
             return
+        whole = self.catalog.shapes[shape]
         axes = range(len(whole))[::-1]
         batch = [axis for axis in axes if axis not in (i, j, k)]
 
@@ -236,16 +273,18 @@ class Lowering:
     def _row_major(self, shape: int, bits: int) -> None:
         self._layout_term(build_layout("row_major", self.catalog.shapes[shape], bits))
 
-    def _source_layout(self, layout: int, view: int) -> None:
-        catalog, terms = self.catalog, self.catalog.layout_terms
-        if (inverse := catalog.inverse(view)) is not None:
-            source = catalog.source_layout(layout, inverse)
-            self._sources.append((layout, source))
-            self.script.state("source-layout", terms[layout], view, terms[source])
-            self.script.state("view-layout", terms[source], view, terms[layout])
-            self._answered.add(("wants-view-layout", (source, view)))
-        elif not catalog.is_composed(view):
+    def _inverse(self, view: int) -> None:
+        if self.catalog.inverse(view) is not None:
+            self.script.state("has-inverse", view)
+        elif not self.catalog.is_composed(view):
             self.script.state("has-no-inverse", view)
+
+    def _source_layout(self, layout: int, view: int) -> None:
+        terms, source = self.catalog.layout_terms, self.catalog.source_layout(layout, view)
+        self._sources.append((layout, source))
+        self.script.state("source-layout", terms[layout], view, terms[source])
+        self.script.state("view-layout", terms[source], view, terms[layout])
+        self._answered.add(("wants-view-layout", (source, view)))
 
     def _view_layout(self, layout: int, view: int) -> None:
         terms, viewed = self.catalog.layout_terms, self.catalog.viewed_layout(layout, view)
