@@ -44,6 +44,8 @@ def _term(node):
             return ("union", _term(node.lhs), _term(node.rhs))
         case bindings.Set():
             return ("set", (node.lhs, *map(_term, node.args)), _term(node.rhs))
+        case bindings.Let():  # The prover gives it no meaning, so no proved rule has one.
+            return ("let", node.lhs, _term(node.rhs))
         case bindings.Panic():
             return ("panic",)
     raise NotImplementedError(f"the prover cannot read {node}")
