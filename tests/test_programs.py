@@ -193,6 +193,14 @@ def test_a_value_that_is_its_own_permutation_has_few_layouts():
     assert np.array_equal(result(p.plan(), x), np.tile(x[0, 0] * (x.sum(0) + 1), (9, 1)))
 
 
+def test_a_cast_does_not_go_round_views_that_cancel():
+    def products(a, b):
+        return (a[:, None] * b).sum(0) @ a
+
+    a, b = numbers(2, "f2"), numbers((1, 2), "f2")
+    assert result(planned(products, 2, (1, 2), dtype="f16", relax_rounding=True), a, b) == products(a, b)
+
+
 def test_a_spelled_product_may_have_no_rows():
     plan = planned(lambda a, b: (a[1:, :, None] * b).sum(1), (rs.size("n"), 3), (3, 4))
     assert (moving(plan), plan.launches) == (["matmul"], 1)
@@ -351,6 +359,28 @@ def test_a_run_refuses_wrong_inputs(inputs, message):
     plan = planned(lambda a: a + 1, (2, 3), layouts=[rs.Layout.strided((2, 3), (0, 1), bits=32)])
     with pytest.raises(rs.RestrideError, match=message):
         plan.run(inputs)
+
+
+def test_a_run_changes_no_integer_to_make_it_fit():
+    plan = planned(lambda a: a + a.shape[0], (rs.size("n"),), dtype="i8")
+    assert result(plan, [1, 2]).tolist() == [3, 4]
+    for array, message in (([1.5], "does not have"), (np.ones(128, "i1"), "128 is no value of i8")):
+        with pytest.raises(rs.RestrideError, match=message):
+            result(plan, array)
+
+
+def test_an_e_graph_holds_a_program_as_it_stood():
+    p, egraph = rs.Program(), rs.EGraph()
+    p.output("y", y := p.input("x", (2,), "f32").exp())
+    root, before = egraph.add(p), p.plan()
+    for _ in range(20_000):
+        y = y.exp()
+    p.output("z", y)
+    assert egraph.extract(root) == before
+    egraph.add(p)
+    for refused in (p.plan, egraph.saturate):
+        with pytest.raises(rs.LimitError, match="20,002 operations"):
+            refused()
 
 
 def test_a_run_refuses_a_buffer_past_its_limit():

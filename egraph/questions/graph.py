@@ -68,6 +68,8 @@ class EGraph:
         self._names: dict[str, Value | Listing] = {}
         self._programs: dict[Listing, Term] = {}
         """The root of each program in the latest dump."""
+        self._as_added: list[tuple[object, Listing]] = []
+        """What `add` returned for each program, and how it stood then: it may have grown since."""
         self._answers: dict[Value, _Answer] = {}
         self._findings: Findings | None = None
         self._effort: float = 0
@@ -109,7 +111,10 @@ class EGraph:
         if name is not None:
             self._names[name] = added
         self._dump = None
-        return Root(value if isinstance(added, Listing) else added, name)  # type: ignore[type-var]
+        root = Root(value if isinstance(added, Listing) else added, name)  # type: ignore[type-var]
+        if isinstance(added, Listing):
+            self._as_added.append((root, added))
+        return root
 
     def saturate(self, *, effort: float = 1) -> Report:
         """Run the arithmetic rules on each value, and the layout, tensor and kernel rules on them all.
@@ -223,6 +228,9 @@ class EGraph:
                 names = brief(", ".join(map(repr, self._names))) or "none"
                 raise ArgumentError(f"no root is named {brief(repr(root))} (the names are: {names})")
             return self._names[root]
+        for returned, listing in self._as_added:
+            if returned is root:
+                return listing
         value = _as_value(root.value if isinstance(root, Root) else root, self._variables.values())
         if value not in self._answers and all(value != root for root, _ in self._roots):
             raise ArgumentError(f"`{brief(value)}` is not in this e-graph: pass what its `add` returned")

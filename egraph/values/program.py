@@ -62,7 +62,7 @@ class Program:
         <Tensor f16 (2, 3)>
         """
         element = as_dtype(dtype)
-        return self._appended(Operation("constant", (), (), element, _checked_constant(value, element)))
+        return self._appended(Operation("constant", (), (), element, checked_constant(value, element)))
 
     def output(self, name: str, tensor: Tensor, *, layout: Layout | None = None) -> None:
         """Ask for a tensor in a buffer of its own. The layout, by default row-major, must be injective.
@@ -175,7 +175,7 @@ def _checked_layout(layout: object, shape: Shape, dtype: DType, subject: str) ->
     return layout
 
 
-def _checked_constant(value: object, dtype: DType) -> str | Expr:
+def checked_constant(value: object, dtype: DType) -> str | Expr:
     """A number as text, which keeps -0.0 and NaN apart from the rest, or an expression in the sizes."""
     if isinstance(value, Expr):
         value = plain(value)

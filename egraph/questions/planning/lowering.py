@@ -6,6 +6,7 @@ from typing import NamedTuple
 from ... import rules
 from ...engine.document.script import Script, Term
 from ...engine.document.writer import Writer
+from ...errors import LimitError
 from ...values import views
 from ...values.checks import at_most, is_known
 from ...values.dtypes import DTYPES, DType
@@ -35,6 +36,7 @@ LOGICAL = {
     "matmul": "LogicalHelperMatrixMultiply",
 }
 
+MAX_OPERATIONS = 20_000
 _BASE_ROUNDS = 24
 _MOST_NODES_COMPOSED = 1000
 """Past this size a chain of views is not composed further, and a plan copies it somewhere."""
@@ -89,10 +91,14 @@ class Lowering:
             script.state("relaxed")
 
     def add(self, listing: Listing) -> Boundary:
+        if len(live := listing.live()) > MAX_OPERATIONS:
+            raise LimitError(
+                f"{len(live):,} operations are past the limit of {MAX_OPERATIONS:,}: plan it in parts"
+            )
         terms: dict[int, Term] = {}
         links: dict[int, int] = {}
         constants = {}
-        for place in listing.live():
+        for place in live:
             operation = listing.operations[place]
             unrounded = self._unrounded(listing, operation, terms) if self._is_relaxed else None
             terms[place] = unrounded or self._logical(operation, [terms[at] for at in operation.operands])

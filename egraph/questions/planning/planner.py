@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from ...engine.document.saturation import saturated
 from ...engine.document.script import Script
-from ...errors import ArgumentError, ArgumentTypeError, LimitError
+from ...errors import ArgumentError, ArgumentTypeError
 from ...extract.collector import collector_paused
 from ...values.expr import brief
 from ...values.layout import FORMULA_FORMS, Layout, build_layout
@@ -17,8 +17,6 @@ from .lowering import Lowering
 from .plan import Buffer, Plan, Step, Stored
 from .scheduling import scheduled
 from .sizes import typical_point
-
-MAX_OPERATIONS = 20_000
 
 
 def planned(
@@ -34,8 +32,6 @@ def planned(
         raise ArgumentTypeError(f"relax_rounding is True or False, got {brief(repr(relax_rounding))}")
     if type(launch_bytes) is not int or launch_bytes < 0:
         raise ArgumentError(f"launch_bytes is an integer that is at least 0, got {brief(repr(launch_bytes))}")
-    if (count := len(listing.live())) > MAX_OPERATIONS:
-        raise LimitError(f"{count:,} operations are past the limit of {MAX_OPERATIONS:,}: plan it in parts")
     symbols = listing.sizes()
     point = typical_point(sizes, symbols)
     lowering = Lowering(Script(), relax_rounding=relax_rounding)

@@ -10,6 +10,7 @@ from ...errors import ArgumentError, ArgumentTypeError, LimitError
 from ...values.dtypes import as_dtype
 from ...values.expr import Expr, brief
 from ...values.listing import FLOATS, accumulator
+from ...values.program import checked_constant
 from ...values.shapes import shown
 from .descriptors import BIAS, CUDA_TYPES, Descriptor
 from .kernels import kernel_named
@@ -68,6 +69,8 @@ def _as_array(value: Any, buffer: Buffer) -> Any:
     subject = f"the input {brief(repr(buffer.name))} is {buffer.holds.dtype} {shown(declared)}"
     try:
         array = np.asarray(value, None if hasattr(value, "dtype") else kind)
+        if array.dtype.kind in "iub" and not np.array_equal(array, value):
+            raise ValueError("it holds numbers that the type does not have")
     except (TypeError, ValueError, OverflowError, RuntimeError) as error:
         raise ArgumentTypeError(f"{subject}, and NumPy cannot read what was given: {error}") from None
     given = f"{subject}, and was given {array.dtype.name} {array.shape}"
@@ -98,10 +101,10 @@ def _prepare(buffer: Buffer, memory: Memory, array: Any, point: Mapping[str, int
     memory.allocate(stored)
     if buffer.role == "output":
         return
-    if isinstance(buffer.value, Expr):
-        array = np.array(value_at(buffer.value, point))
-    elif buffer.value is not None:
-        array = np.array(float(buffer.value) if as_dtype(stored.dtype) in FLOATS else int(buffer.value))
+    if (value := buffer.value) is not None:
+        dtype = as_dtype(stored.dtype)
+        text = str(checked_constant(value_at(value, point), dtype) if isinstance(value, Expr) else value)
+        array = np.array(float(text) if dtype in FLOATS else int(text))
     memory.write(stored, array)
     if buffer.role == "input" and stored.layout.form != "row_major":
         kept = memory.read(stored)
