@@ -9,7 +9,7 @@ from ...engine.document.dump import Dump
 from ...values.dtypes import as_dtype
 from ...values.extents import product, tidy
 from .descriptors import described
-from .kernels import KERNELS, Kernel
+from .kernels import KERNELS, Kernel, kernel_named
 from .lowering import Lowering
 from .plan import Step, Stored
 from .traffic import touched
@@ -39,7 +39,6 @@ class Signature(NamedTuple):
 class Candidates:
     def __init__(self, dump: Dump, lowering: Lowering) -> None:
         self._lowering, self._sorts, self._catalog = lowering, dump.sorts, lowering.catalog
-        self._kernels = {kernel.name: kernel for kernel in KERNELS}
         self._members: defaultdict[str, list[tuple[str, tuple[str, ...]]]] = defaultdict(list)
         self._dtypes: dict[str, str] = {}
         nodes: Any = dump.nodes
@@ -115,7 +114,7 @@ class Candidates:
         *inputs, output = map(self.stored, tensors)
         if name is None:
             return Step("view", "view", tuple(inputs), output, index_map=self._catalog.views[detail])
-        step = kernel_step(self._kernels[name], inputs, output)
+        step = kernel_step(name, inputs, output)
         if step.kind == "materialize":
             index_map = self._catalog.views[detail]
             read = touched(inputs[0].layout._viewed(index_map._formula))
@@ -129,7 +128,8 @@ class Candidates:
         return call and step._replace(descriptor=call, arithmetic=call.arithmetic, launches=call.launches)
 
 
-def kernel_step(kernel: Kernel, inputs: Sequence[Stored], output: Stored) -> Step:
+def kernel_step(name: str, inputs: Sequence[Stored], output: Stored) -> Step:
+    kernel = kernel_named(name)
     moved = tidy(sum(touched(tensor.layout) for tensor in (*inputs, output)))
     arithmetic = product((kernel.arithmetic, *inputs[0].layout.shape))
     return Step(kernel.kind, kernel.name, tuple(inputs), output, moved, arithmetic, 1)
@@ -137,4 +137,4 @@ def kernel_step(kernel: Kernel, inputs: Sequence[Stored], output: Stored) -> Ste
 
 def copy_step(tensor: Stored) -> Step:
     """Into another buffer, in the same layout."""
-    return kernel_step(next(kernel for kernel in KERNELS if kernel.kind == "copy"), [tensor], tensor)
+    return kernel_step("copy", [tensor], tensor)

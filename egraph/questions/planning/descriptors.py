@@ -75,18 +75,12 @@ def described(
         return None
     loops = _merged(loops)
     for loop in loops:  # A batch that shares A is one wider product, if B and D run on evenly.
-        wider = _widened(b, loop.extent, loop.stride_b), _widened(d, loop.extent, loop.stride_d)
         if (
             is_literal(loop.stride_a, 0)
-            and wider[0]
-            and wider[1]
-            and None
-            not in (
-                wider[0].pitch(flags[1]),
-                wider[1].pitch("N"),
-            )
+            and (wide_b := _widened(b, flags[1], loop.extent, loop.stride_b))
+            and (wide_d := _widened(d, "N", loop.extent, loop.stride_d))
         ):
-            b, d = wider[0], wider[1]
+            b, d = wide_b, wide_d
             loops.remove(loop)
             break
     batch = max(filter(_may_be_batch, loops), key=_length, default=Loop(1, 0, 0, 0))
@@ -151,14 +145,15 @@ def _merged(loops: list[Loop]) -> list[Loop]:
     return loops
 
 
-def _widened(matrices: Matrices, count: Extent, stride: Extent) -> Matrices | None:
+def _widened(matrices: Matrices, flag: str, count: Extent, stride: Extent) -> Matrices | None:
     """With `count` matrices side by side, if one's columns lead evenly on to the next one's."""
     extent, step = matrices.columns
     if is_literal(extent, 1):
-        return matrices._replace(columns=Axis(count, stride))
-    if equal(stride, product((extent, step))) is True:
-        return matrices._replace(columns=Axis(product((count, extent)), step))
-    return None
+        step = stride
+    elif equal(stride, product((extent, step))) is not True:
+        return None
+    wider = matrices._replace(columns=Axis(product((count, extent)), step))
+    return None if wider.pitch(flag) is None else wider
 
 
 def _may_be_batch(loop: Loop) -> bool:

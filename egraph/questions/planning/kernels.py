@@ -3,6 +3,9 @@
 from collections.abc import Callable, Mapping
 from typing import Any, Literal, NamedTuple, TypeAlias
 
+from ...errors import ArgumentError
+from ...values.expr import brief
+
 Kind: TypeAlias = Literal["view", "copy", "materialize", "elementwise", "cast", "reduce", "matmul"]
 
 ANY = ""
@@ -29,12 +32,12 @@ class Kernel(NamedTuple):
     """Those of a constructor in rules/programs.egg. `stored-x` is the operand `x` in its layout."""
 
     def rule(self) -> str:
-        facts, operands = [self.pattern], "(LayoutTensorNil)"
+        facts, stored_operands, operands = [self.pattern], [], "(LayoutTensorNil)"
         for name, condition in self.reads.items():
-            stored = "source" if name == "out" else name
+            stored = "source" if name == "out" else name  # A copy reads the value that it writes.
             facts += [f"(= stored-{stored} (LayoutTensorLit {name} layout-{stored}))"]
             facts += [condition.format(l=f"layout-{stored}")]
-        stored_operands = [f"stored-{'source' if name == 'out' else name}" for name in self.reads]
+            stored_operands.append(f"stored-{stored}")
         for operand in reversed(stored_operands):
             operands = f"(LayoutTensorCons {operand} {operands})"
         facts += ["(= stored-out (LayoutTensorLit out layout-out)) (injectivity-of stored-out)"]
@@ -131,5 +134,8 @@ def kernel_rules() -> str:
     return "\n".join(text for kernel in KERNELS for text in (kernel.declaration(), kernel.rule()))
 
 
-def kernel_named(name: str) -> Kernel | None:
-    return next((kernel for kernel in KERNELS if kernel.name == name), None)
+def kernel_named(name: str) -> Kernel:
+    for kernel in KERNELS:
+        if kernel.name == name:
+            return kernel
+    raise ArgumentError(f"there is no kernel {brief(repr(name))}")

@@ -120,7 +120,7 @@ def _execute(step: Step, memories: list[Memory], point: Mapping[str, int]) -> No
         _multiply(step.descriptor, [memories[tensor.buffer] for tensor in (*step.inputs, step.output)], point)
         return
     kernel = kernel_named(step.kernel)
-    assert kernel is not None and kernel.compute is not None
+    assert kernel.compute is not None
     operands = []
     for tensor in step.inputs:
         if step.index_map is not None:

@@ -161,9 +161,7 @@ class _Reader:
 
     def step(self, found: Mapping[str, Any]) -> Step:
         inputs, output = tuple(map(self.stored, found["inputs"])), self.stored(found["output"])
-        kind, kernel = found["kind"], kernel_named(found["kernel"])
-        if kernel is None and (kind, found["kernel"]) != ("view", "view"):
-            raise ValueError(f"there is no kernel {brief(repr(found['kernel']))}")
+        kind, kernel = found["kind"], None if found["kernel"] == "view" else kernel_named(found["kernel"])
         _one_of((kind, len(inputs)), [(kernel.kind, len(kernel.reads)) if kernel else ("view", 1)])
         figures = self.extents(found[name] for name in ("bytes_moved", "arithmetic", "launches"))
         return Step(
