@@ -125,6 +125,13 @@ def test_a_damaged_plan_gives_an_error_of_ours_or_a_result(rng):
     assert 200 < refused < 400
 
 
+def test_a_run_keeps_to_the_planned_size_of_each_temporary():
+    stored = json.loads((DATA / "version_1.plan.json").read_bytes())
+    stored["buffers"][-1]["size"] = 7
+    with pytest.raises(rs.ArgumentError, match="outside its buffer"):
+        check_small(rs.Plan.from_json(json.dumps(stored)))
+
+
 def test_a_damaged_dump_gives_an_error_of_ours_or_a_program(rng):
     text, refused = dump_of(small_program(), saturate=False), 0
     for _ in range(300):

@@ -54,8 +54,8 @@ class Memory:
         self._bytes: Any = np.empty(0, np.uint8)
         self._origin = 0
 
-    def allocate(self, tensor: Stored) -> None:
-        """Make room for a tensor, in the same memory if it is large enough."""
+    def allocate(self, tensor: Stored, planned_bytes: int | None = None) -> None:
+        """Make room for a tensor, in the same memory if that will do. A temporary must fit as planned."""
         layout, low, high = self._concrete(tensor.layout), 0, -1
         if layout.is_empty:
             pass
@@ -66,6 +66,8 @@ class Memory:
             start, shape, strides = _strided(layout)
             reaches = [(extent - 1) * stride for extent, stride in zip(shape, strides, strict=True)]
             low, high = (start + sum(side(reach, 0) for reach in reaches) for side in (min, max))
+        if planned_bytes is not None and (low < 0 or (high + 1) * layout.bits > planned_bytes * 8):
+            raise _outside()
         size = (high - low + 1) * numpy_type(tensor.dtype).itemsize
         if size > MAX_BYTES:
             raise LimitError(f"{brief(layout, 200)} spans {size:,} bytes, past the limit of {MAX_BYTES:,}")

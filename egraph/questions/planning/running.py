@@ -34,8 +34,8 @@ def executed(plan: Plan, inputs: Mapping[str, Any], sizes: object) -> dict[str, 
             _prepare(buffer, memory, arrays.get(buffer), point)
         for number, step in enumerate(plan.steps):
             if step.kind != "view":
-                if plan.buffers[step.output.buffer].role == "temporary":
-                    memories[step.output.buffer].allocate(step.output)
+                if (size := plan.buffers[step.output.buffer].size) is not None:
+                    memories[step.output.buffer].allocate(step.output, value_at(size, point))
                 try:
                     _execute(step, memories, point)
                 except ValueError as error:  # A stored plan may have been edited.
