@@ -131,6 +131,18 @@ def test_one_value_may_fill_several_outputs_and_be_read_on():
     assert all(map(np.array_equal, found.values(), (2 * x, 2 * x, 2 * x.T, 2 * x + 1)))
 
 
+@pytest.mark.parametrize(
+    "outputs", [lambda h, w: (h @ w, h), lambda h, w: (h.T @ h, h), lambda h, w: (h.exp(), h.T)]
+)
+def test_a_product_that_is_an_output_is_read_there(outputs):
+    p = rs.Program()
+    x, w = (p.input(name, (512, 512), "f32") for name in "xw")
+    for name, tensor in zip("yz", outputs(x @ w, w), strict=True):
+        p.output(name, tensor)
+    plan = p.plan()
+    assert (plan.launches, plan.temporary_bytes) == (2, 0)
+
+
 def test_temporaries_are_reused():
     def chain(a):
         for _ in range(10):

@@ -10,7 +10,8 @@ and a class `read` for all the ways to store one value that a generic kernel rea
 """
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Container, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ...errors import InternalError
@@ -25,7 +26,9 @@ from .traffic import touched
 
 _OPERATIONS_PER_BYTE = 64
 _TIES = 16
-"""A byte costs this much, so that preferences of 1 or 2 only break ties."""
+"""A byte costs this much, so that smaller preferences only break ties."""
+_ELSEWHERE = 4
+"""For writing outside the outputs, so that a value's readers tend to share the copy that an output needs."""
 _DEAREST = 2**900
 """A cost must be a float."""
 
@@ -81,7 +84,7 @@ class _Problem:
         name = self._names.setdefault((eclass, tuple(children), cost), f"{len(self._names):08}")
         self.meanings.setdefault(name, (tensor, operation))
 
-    def add(self, operation: Operation) -> None:
+    def add(self, operation: Operation, in_outputs: Container[str]) -> None:
         candidates, kernel, output = self.candidates, operation.kernel, operation.output
         if kernel is None:
             (source,) = operation.inputs
@@ -94,6 +97,7 @@ class _Problem:
                 self._readable(tensor) if is_generic and condition == ANY else f"have {tensor}"
                 for tensor, condition in zip(operation.inputs, kernel.reads.values(), strict=True)
             ]
+            cost += 0 if output in in_outputs else _ELSEWHERE
             self.offer(f"made {output}", children, cost, output, operation)
             if candidates.is_dense(output):  # Any other layout is written only in an output's buffer.
                 self.offer(f"have {output}", [f"made {output}"], 0, output)
@@ -129,6 +133,19 @@ class _Problem:
         return eclass
 
 
+def _filling(outputs: Sequence[str], operations: Sequence[Operation], candidates: Candidates) -> set[str]:
+    """The stored tensors that fill an output's buffer: its own, and those behind bijective views."""
+    sources: defaultdict[str, list[str]] = defaultdict(list)
+    for operation in operations:
+        if operation.kernel is None and candidates.is_bijection(operation):
+            sources[operation.output] += operation.inputs
+    found, pending = set(), list(outputs)
+    while pending:
+        found.add(tensor := pending.pop())
+        pending += sources.pop(tensor, ())
+    return found
+
+
 def chosen(
     candidates: Candidates, leaves: Sequence[str], outputs: Sequence[str], costs: Costs, method: str
 ) -> tuple[list[Choice], list[int]]:
@@ -136,8 +153,10 @@ def chosen(
     problem = _Problem(candidates, costs)
     for tensor in leaves:
         problem.offer(f"have {tensor}", [], 0, tensor)
-    for candidate in candidates.operations():
-        problem.add(candidate)
+    operations = list(candidates.operations())
+    in_outputs = _filling(outputs, operations, candidates)
+    for candidate in operations:
+        problem.add(candidate, in_outputs)
     roots = [problem.add_output(tensor) for tensor in outputs]
     graph = problem.graph()
     try:
