@@ -4,4 +4,14 @@ A benchmark is a module with `run(settings) -> Result`. List it in `NAMES`, and 
 docs/benchmarks.md.
 """
 
-NAMES = ("corpus", "startup", "chains", "memory", "properties", "extraction", "growth", "planning", "inductor")
+NAMES = (
+    "corpus",
+    "startup",
+    "chains",
+    "memory",
+    "properties",
+    "extraction",
+    "growth",
+    "planning",
+    "inductor",
+)

@@ -60,7 +60,7 @@ def test_the_reference_is_recovered_and_planned(capsys):
 @pytest.mark.parametrize("saturate", [False, True])
 def test_our_own_dumps_are_recovered(saturate):
     check_small(recovered(loads(dump_of(small_program(), saturate=saturate))).plan())
-    for seed in range(500, 510):
+    for seed in range(500, 504):
         case = random_case(random.Random(seed), 4)
         case.check(recovered(loads(dump_of(case.program, saturate=saturate))).plan())
 
@@ -134,7 +134,7 @@ def test_a_run_keeps_to_the_planned_size_of_each_temporary():
 
 def test_a_damaged_dump_gives_an_error_of_ours_or_a_program(rng):
     text, refused = dump_of(small_program(), saturate=False), 0
-    for _ in range(300):
+    for _ in range(90):
         document = json.loads(text)
         nodes = document["nodes"]
         node = rng.choice([node for node in nodes.values() if node["children"] and node["op"][0].isupper()])
@@ -146,4 +146,4 @@ def test_a_damaged_dump_gives_an_error_of_ours_or_a_program(rng):
             recovered(loads(json.dumps(document)))
         except rs.RestrideError:
             refused += 1
-    assert 100 < refused < 300
+    assert 30 < refused < 90

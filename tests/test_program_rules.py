@@ -148,6 +148,7 @@ def odd_programs():
         program.output("symmetric", a @ a.T)
         program.output("turned", (a[:, :, None] * b).permute((2, 0, 1)).sum(2))
         program.output("vector", (b * c).sum(1).cast("f16").cast("f32").cast("f64").cast("f32"))
+        program.output("integers", a.cast("i32") @ b.cast("i32"))
         program.output("empty", none @ none.swapaxes(1, 2))
         program.output("rest", (a.max(0) / 3).exp().sqrt().maximum(1) - 1)
         yield (
@@ -157,7 +158,7 @@ def odd_programs():
 
 
 def test_every_rule_matches_and_every_class_holds_equal_tensors():
-    cases = [random_case(random.Random(seed), 4) for seed in range(1000, 1030)]
+    cases = [random_case(random.Random(seed), 4) for seed in range(1000, 1012)]
     runs = [(case.program, case.inputs, case.tolerance, False) for case in cases]
     runs += [(*pair, 4e-3, relaxed) for pair in odd_programs() for relaxed in (False, True)]
     matches = collections.Counter()

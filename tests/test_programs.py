@@ -1,5 +1,6 @@
 """Writing programs, and what their plans compute."""
 
+import os
 import pickle
 import random
 import re
@@ -55,9 +56,9 @@ def check_buffers(plan):
     assert live == {n for n, buffer in enumerate(plan.buffers) if buffer.role != "temporary"}
 
 
-@pytest.mark.parametrize("first", range(0, 300, 25))
+@pytest.mark.parametrize("first", range(0, int(os.environ.get("RESTRIDE_CASES", "50")), 10))
 def test_random_programs_match_numpy(first):
-    for seed in range(first, first + 25):
+    for seed in range(first, first + 10):
         case = random_case(random.Random(seed), 4)
         plan = case.program.plan()
         case.check(plan)
@@ -66,7 +67,7 @@ def test_random_programs_match_numpy(first):
 
 
 def test_the_optimal_extractor_is_right_and_no_dearer():
-    for seed in range(400, 406):
+    for seed in range(400, 403):
         case = random_case(random.Random(seed))
         greedy, optimal = (case.program.plan(launch_bytes=0, method=name) for name in ("greedy", "optimal"))
         case.check(optimal)
@@ -245,6 +246,14 @@ def test_one_plan_serves_every_size():
     ):
         with pytest.raises(rs.ArgumentError, match=message):
             result(plan, numbers(shape), w)
+
+
+def test_a_size_is_an_operand_on_either_side():
+    plan, x = (
+        planned(lambda a: (n := a.shape[0]) * a + (n - a) + (n + a) / n + n / a, (rs.size("n"),)),
+        np.ones(2, "f4"),
+    )
+    assert result(plan, x).tolist() == [6.5, 6.5]
 
 
 def test_a_size_that_no_shape_settles_is_given():

@@ -85,19 +85,19 @@ class Expr:
         )
 
     def __add__(self, other: ExprLike) -> Expr:
-        return node("+", self, as_expr(other))
+        return NotImplemented if _is_tensor(other) else node("+", self, as_expr(other))
 
     def __radd__(self, other: ExprLike) -> Expr:
         return node("+", as_expr(other), self)
 
     def __sub__(self, other: ExprLike) -> Expr:
-        return node("-", self, as_expr(other))
+        return NotImplemented if _is_tensor(other) else node("-", self, as_expr(other))
 
     def __rsub__(self, other: ExprLike) -> Expr:
         return node("-", as_expr(other), self)
 
     def __mul__(self, other: ExprLike) -> Expr:
-        return node("*", self, as_expr(other))
+        return NotImplemented if _is_tensor(other) else node("*", self, as_expr(other))
 
     def __rmul__(self, other: ExprLike) -> Expr:
         return node("*", as_expr(other), self)
@@ -179,7 +179,9 @@ class Expr:
             )
         return node("~", self)
 
-    def __truediv__(self, other: object) -> NoReturn:
+    def __truediv__(self, other: object) -> Any:
+        if _is_tensor(other):
+            return NotImplemented
         raise ArgumentTypeError("/ is not integer division: use // (floor), rs.tdiv (as in C) or rs.cdiv")
 
     __rtruediv__ = __truediv__
@@ -324,6 +326,11 @@ def as_expr(value: object) -> Expr:
     raise ArgumentTypeError(
         f"expected an integer or an expression, got the {type(value).__name__} {brief(repr(value))}"
     )
+
+
+def _is_tensor(value: object) -> bool:
+    """A program's tensor takes a size as a constant, through its own reflected operators."""
+    return hasattr(value, "_program")
 
 
 def is_condition(expr: Expr) -> bool:
