@@ -52,7 +52,7 @@ class Candidates:
         views = [tuple(dump.classes[term.number] for term in terms) for terms in self._catalog.view_terms]
         self._layouts = {eclass: number for number, eclass in reversed(list(enumerate(layouts)))}
         self._views = {classes: number for number, classes in reversed(list(enumerate(views)))}
-        self._dense = {layouts[number] for number in lowering.dense}
+        self._dense = {layouts[number] for number in self._catalog.dense}
         self.form = functools.cache(self._form)
         self.step = functools.cache(self._step)
 

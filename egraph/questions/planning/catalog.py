@@ -33,6 +33,8 @@ class Catalog:
         self.views: list[IndexMap] = []
         self.layouts: list[Layout] = []
         self.layout_terms: list[Term] = []
+        self.dense: set[int] = set()
+        """The layouts that are known to fill a buffer from its start, and so may be those of temporaries."""
         self.view_terms: list[tuple[Term, Term]] = []
         """The map and the shape of the result."""
         self._numbers: dict[IndexMap | Layout, int] = {}
@@ -99,6 +101,8 @@ class Catalog:
                 self._numbers[best] = len(self.layouts)
                 self.layout_terms.append(written(self.script, best))
                 self.script.assign("layout-number", self.layout_terms[-1], len(self.layouts))
+                if best.form in ("row_major", "column_major"):
+                    self.dense.add(len(self.layouts))
                 self.layouts.append(best)
             self._numbers[layout] = self._numbers[best]
         return self._numbers[layout]

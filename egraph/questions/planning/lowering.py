@@ -1,58 +1,25 @@
-"""Programs as terms of the e-graph, and Python's answers to what the rules ask about them."""
+"""The tensor and kernel rules of an e-graph, and Python's answers to what they ask."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
 
 from ... import rules
-from ...engine.document.script import Script, Term
-from ...engine.document.writer import Writer
-from ...errors import LimitError
+from ...engine.document.script import Script
 from ...values import views
 from ...values.checks import at_most, is_known
-from ...values.dtypes import DTYPES, DType
-from ...values.expr import Expr
 from ...values.extents import Extent
 from ...values.index_map import build_index_map
-from ...values.layout import Layout, build_layout
-from ...values.listing import FLOATS, INTEGERS, Listing, Operation, Port, accumulator
+from ...values.layout import build_layout
+from ...values.listing import Listing
 from ...values.shapes import Shape, coordinates
 from ...values.walk import postorder
 from .catalog import Catalog
 from .kernels import kernel_rules
 from .matrices import Matrices, matrices
+from .writing import Boundary, ProgramWriter
 
-LOGICAL = {
-    "add": "LogicalAdd",
-    "subtract": "LogicalSub",
-    "multiply": "LogicalMul",
-    "divide": "LogicalDiv",
-    "maximum": "LogicalMax",
-    "exp": "LogicalExp",
-    "sqrt": "LogicalSqrt",
-    "sum": "LogicalReduceSum",
-    "max": "LogicalReduceMax",
-    "cast": "LogicalCast",
-    "view": "LogicalIndexMapApply",
-    "matmul": "LogicalHelperMatrixMultiply",
-}
-
-MAX_OPERATIONS = 20_000
 _BASE_ROUNDS = 24
 _MOST_NODES_COMPOSED = 1000
 """Past this size a chain of views is not composed further, and a plan copies it somewhere."""
-
-
-class Boundary(NamedTuple):
-    """The terms of one program. All but the root are `LayoutTensor`s."""
-
-    root: Term
-    inputs: tuple[Term, ...]
-    outputs: tuple[Term, ...]
-    constants: Mapping[Term, Operation]
-
-
-def _widens(dtype: DType, wide: DType) -> bool:
-    return dtype in FLOATS and wide in FLOATS and wide.bits > dtype.bits
 
 
 class Lowering:
@@ -66,8 +33,6 @@ class Lowering:
         self.rounds = _BASE_ROUNDS
         self.matrices: dict[int, Matrices] = {}
         """By layout, for those that BLAS can read."""
-        self.dense: set[int] = set()
-        """The layouts that fill a buffer from its start, and so may be those of temporaries."""
         self._handlers: dict[str, Callable[..., None]] = {
             "wants-transpose": self._transpose,
             "wants-product-views": self._product_views,
@@ -81,39 +46,15 @@ class Lowering:
         }
         self.questions: Sequence[str] = tuple(self._handlers)
         self._answered: set[tuple[str, tuple[int, ...]]] = set()
-        self._sums: dict[Term, int] = {}
         self._matrix_sums: set[int] = set()
-        self._buffers = 0
         self._sources: list[tuple[int, int]] = []
-        self._is_relaxed = relax_rounding
-        self._describe_types()
-        if relax_rounding:
-            script.state("relaxed")
+        self._writer = ProgramWriter(self.catalog, relax_rounding=relax_rounding)
 
     def add(self, listing: Listing) -> Boundary:
-        if len(live := listing.live()) > MAX_OPERATIONS:
-            raise LimitError(
-                f"{len(live):,} operations are past the limit of {MAX_OPERATIONS:,}: plan it in parts"
-            )
-        terms: dict[int, Term] = {}
-        links: dict[int, int] = {}
-        constants = {}
-        for place in live:
-            operation = listing.operations[place]
-            unrounded = self._unrounded(listing, operation, terms) if self._is_relaxed else None
-            terms[place] = unrounded or self._logical(operation, [terms[at] for at in operation.operands])
-            is_link = operation.name in ("view", "cast")
-            links[place] = links[operation.operands[0]] + 1 if is_link else 0
-            if operation.name == "constant":
-                scalar = build_layout("row_major", (), operation.dtype.bits)
-                constants[self._stored(terms[place], scalar)] = operation
+        boundary = self._writer.add(listing)
         # A chain is composed a link each round, and layouts then go back along it and forward again.
-        self.rounds = max(self.rounds, _BASE_ROUNDS + 3 * max(links.values()))
-        inputs, _ = self._boundary("Input", "ReadOnly", listing.inputs, terms)
-        outputs, root = self._boundary("Output", "ReadWrite", listing.outputs, terms)
-        for port in listing.outputs:
-            self.script.state("sought", terms[port.place], self._layout_term(port.layout))
-        return Boundary(root, inputs, outputs, constants)
+        self.rounds = _BASE_ROUNDS + 3 * self._writer.longest_chain
+        return boundary
 
     def answer(self, asked: Mapping[str, Sequence[tuple[int, ...]]]) -> None:
         for number, shape, _, i, j in asked["wants-factors"]:
@@ -125,113 +66,8 @@ class Lowering:
                     self._answered.add((question, row))
                     handler(*row)
         for viewed, source in self._sources:  # A layout may be found dense after its source was found.
-            if viewed in self.dense:
-                self.dense.add(source)
-
-    def _type(self, dtype: DType) -> Term:
-        return self.script.term(dtype.name)
-
-    def _describe_types(self) -> None:
-        script = self.script
-        for dtype in DTYPES:
-            script.assign("bits-of", self._type(dtype), script.term("BitWidthLit", dtype.bits))
-        for dtype in (*FLOATS, *INTEGERS):
-            script.state("accumulates-in", self._type(dtype), self._type(accumulator(dtype)))
-            script.state("is-float" if dtype in FLOATS else "is-integer", self._type(dtype))
-        for dtype in FLOATS:
-            for wide in FLOATS:
-                if _widens(dtype, wide):
-                    script.state("widens-to", self._type(dtype), self._type(wide))
-
-    def _logical(self, operation: Operation, operands: list[Term]) -> Term:
-        script, name, detail = self.script, operation.name, operation.detail
-        shape, dtype = self.catalog.shape(operation.shape), self._type(operation.dtype)
-        if name == "input":
-            made = script.term("LogicalTensorInputLit", self._name(detail), shape, dtype)
-        elif name == "constant" and isinstance(detail, Expr):
-            made = script.term("LogicalSizeConstant", Writer(script)(detail), dtype)
-        elif name == "constant":
-            made = script.term("LogicalConstant", script.text(detail), dtype)
-        elif name == "view":
-            script.state("may-precede-cast", view := self.catalog.view(detail))
-            made = script.term(LOGICAL[name], *operands, *self.catalog.view_terms[view])
-        elif name == "cast":
-            made = script.term(LOGICAL[name], *operands, dtype)
-        elif name in ("sum", "max"):
-            axis = len(operation.shape) - detail
-            made = script.term(LOGICAL[name], *operands, axis)
-            if name == "sum":
-                script.state(
-                    "written-sum", self._sums.setdefault(made, len(self._sums)), made, *operands, axis
-                )
-        elif name == "matmul" and accumulator(operation.dtype) != operation.dtype:
-            made = script.term("LogicalCast", self._wide_product(operation, operands), dtype)
-        else:
-            made = script.term(LOGICAL[name], *operands)
-        script.assign("shape-of", made, shape)
-        script.assign("dtype-of", made, dtype)
-        if name not in ("view", "cast"):
-            script.state("starts-chain", made)
-        return made
-
-    def _wide_product(self, product: Operation, operands: Sequence[Term]) -> Term:
-        wide = accumulator(product.dtype)
-        widened = [self.script.term("LogicalCast", operand, self._type(wide)) for operand in operands]
-        return self._logical(product._replace(dtype=wide), widened)
-
-    def _unrounded(self, listing: Listing, cast: Operation, terms: Mapping[int, Term]) -> Term | None:
-        """For a cast back to a wider float, the value before it was narrowed.
-
-        This is no rule, as an equality holds both ways: the rounded value could stand in for the exact one.
-        """
-        if cast.name != "cast":
-            return None
-        links: list[Operation] = []
-        while (before := listing.operations[(links[-1] if links else cast).operands[0]]).name == "view":
-            links.append(before)
-        operands = [terms[at] for at in before.operands]
-        if not _widens(before.dtype, cast.dtype):
-            return None
-        if before.name == "cast" and listing.operations[before.operands[0]].dtype == cast.dtype:
-            made = operands[0]
-        elif before.name == "matmul" and accumulator(before.dtype) == cast.dtype:
-            made = self._wide_product(before, operands)
-        else:
-            return None
-        for link in reversed(links):
-            made = self._logical(link._replace(dtype=cast.dtype), [made])
-        return made
-
-    def _name(self, name: str) -> Term:
-        return self.script.term("LogicalIdLit", self.script.text(name))
-
-    def _layout_term(self, layout: Layout) -> Term:
-        number = self.catalog.layout(layout)
-        if self.catalog.layouts[number].form in ("row_major", "column_major"):
-            self.dense.add(number)
-        return self.catalog.layout_terms[number]
-
-    def _stored(self, logical: Term, layout: Layout) -> Term:
-        made = self.script.term("LayoutTensorLit", logical, self._layout_term(layout))
-        self.script.assign("views-deep", made, 0)
-        return made
-
-    def _boundary(
-        self, side: str, access: str, ports: Sequence[Port], terms: Mapping[int, Term]
-    ) -> tuple[tuple[Term, ...], Term]:
-        script = self.script
-        stored = tuple(self._stored(terms[port.place], port.layout) for port in ports)
-        listed = script.term("BufferTensorNil")
-        for place in reversed(range(len(ports))):
-            buffer = script.term("BufferLit", self._buffers + place)
-            script.assign("buffer-name-of", buffer, self._name(ports[place].name))
-            script.assign("buffer-access-of", buffer, f"({access})")
-            script.assign("buffer-freed-by", buffer, "(CallerFrees)")
-            listed = script.term(
-                "BufferTensorCons", script.term("BufferTensorLit", stored[place], buffer), listed
-            )
-        self._buffers += len(ports)
-        return stored, script.term(f"Buffer{side}Lit", listed)
+            if viewed in self.catalog.dense:
+                self.catalog.dense.add(source)
 
     def _transpose(self, shape: int) -> None:
         source = self.catalog.shapes[shape]
@@ -277,7 +113,7 @@ class Lowering:
             self.script.state("composes-to", inner, outer, self.catalog.composition(inner, outer))
 
     def _row_major(self, shape: int, bits: int) -> None:
-        self._layout_term(build_layout("row_major", self.catalog.shapes[shape], bits))
+        self.catalog.layout(build_layout("row_major", self.catalog.shapes[shape], bits))
 
     def _inverse(self, view: int) -> None:
         if self.catalog.inverse(view) is not None:

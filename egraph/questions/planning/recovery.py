@@ -16,7 +16,7 @@ from ...values.program import Program
 from ...values.tensor import Tensor
 from ...values.walk import substitute
 from ..dump_reading import DumpReader, MapLiteral
-from .lowering import LOGICAL
+from .writing import LOGICAL
 
 _BINARY = {
     "LogicalAdd": Tensor.__add__,
