@@ -17,7 +17,7 @@ from ..values.expr import Const, Expr, brief
 from ..values.formula import Formula
 from ..values.functions import eq, logical_and
 from ..values.intervals import intervals
-from ..values.layout import Layout, offset_formula
+from ..values.layout import FORMULA_FORMS, Layout, offset_formula
 from ..values.swizzle import MAX_SWIZZLED_BITS, Swizzle
 from ..values.verdict import Verdict
 from .decide import decide
@@ -46,7 +46,7 @@ def to_cute(layout: Layout | Array) -> str | None:
     if formula.free:
         names = ", ".join(var.name for var in formula.free)
         raise ArgumentError(f"CuTe's text holds only integers: put a value in place of {names}")
-    if layout.form not in ("element_offset", "bit_offset") or layout.is_empty:
+    if layout.form not in FORMULA_FORMS or layout.is_empty:
         steps = layout.strides or ()
         return _text(_NO_SWIZZLE, layout.offset, [[part] for part in zip(shape, steps, strict=True)])
     try:

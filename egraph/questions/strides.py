@@ -12,7 +12,7 @@ from ..values.expr import Const, Expr, as_expr, brief
 from ..values.extents import Extent, exact_quotient, is_literal, linear_parts, tidy, weighted_sum
 from ..values.formula import Formula
 from ..values.functions import eq, logical_and, logical_or, where
-from ..values.layout import Layout, offset_formula
+from ..values.layout import FORMULA_FORMS, Layout, offset_formula
 from ..values.shapes import Shape
 from ..values.verdict import Verdict
 from ..values.walk import evaluate, variables
@@ -203,7 +203,7 @@ def has_strides(layout: Layout, strides: Shape, assume: Facts, work: int | None)
     # These leave out the sizes at which the layout is empty, and put every variable into the witness.
     facts += [*nonempty(layout.shape), *(eq(var, var) for var in formula.free)]
     origin = {var.name: 0 for var in formula.coords}
-    if layout.form in ("element_offset", "bit_offset"):
+    if layout.form in FORMULA_FORMS:
         unit = layout.bits if layout.form == "bit_offset" else 1
         steps = [tidy(stride * unit) for stride in strides]
         try:

@@ -315,7 +315,7 @@ def build_layout(
     An offset expression is over `coords`, by default `coordinates(shape)`.
     """
     extents = tuple(map(plain, shape))
-    if form in ("element_offset", "bit_offset"):
+    if form in FORMULA_FORMS:
         formula = bind(extents, coordinates(extents) if coords is None else coords, exprs)
         return _made(form, extents, bits, formula=formula)
     if form == "strided":

@@ -2,7 +2,8 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from typing import TypeVar
 
 from .expr import Const, Expr, Var
 from .operators import COMPARISONS, FUNCTIONS, PRECEDENCE
@@ -13,6 +14,8 @@ LONG_TEXT = 50_000
 
 _BITWISE = frozenset({"&", "|", "^", "<<", ">>"})
 
+Node = TypeVar("Node")
+
 
 def to_text(root: Expr) -> str:
     order = postorder([root])
@@ -22,25 +25,26 @@ def to_text(root: Expr) -> str:
         total = sum(len(part) if isinstance(part, str) else length[part] for part in parts)
         length[expr] = min(total, LONG_TEXT + 1)
     if length[root] <= LONG_TEXT:
-        return _joined(root, pieces)
+        return joined(root, pieces.__getitem__)
     taken = {var.name for var in postorder([root], operands_and_bounds) if isinstance(var, Var)}
     fresh = (name for number in itertools.count() if (name := f"t{number}") not in taken)
     uses = Counter(arg for expr in order for arg in expr.args)
     names = {expr: next(fresh) for expr in order if expr.args and uses[expr] > 1}
     pieces = {expr: _pieces(expr, names) for expr in order}
-    bindings = [f"{name} = {_joined(expr, pieces)}" for expr, name in names.items()]
-    return "; ".join([*bindings, _joined(root, pieces)])
+    bindings = [f"{name} = {joined(expr, pieces.__getitem__)}" for expr, name in names.items()]
+    return "; ".join([*bindings, joined(root, pieces.__getitem__)])
 
 
-def _joined(root: Expr, pieces: Mapping[Expr, list[str | Expr]]) -> str:
+def joined(root: Node, pieces: Callable[[Node], list[str | Node]]) -> str:
+    """The text of a term, without recursion. `pieces` gives one node's text, with holes for its operands."""
     text: list[str] = []
-    stack: list[str | Expr] = [root]
+    stack: list[str | Node] = [root]
     while stack:
         part = stack.pop()
         if isinstance(part, str):
             text.append(part)
         else:
-            stack += pieces[part][::-1]
+            stack += pieces(part)[::-1]
     return "".join(text)
 
 

@@ -6,7 +6,7 @@ from ..errors import ArgumentError
 from .checks import equal, nonempty, require
 from .extents import Extent, exact_quotient, is_literal, is_multiple, plain, tidy, weighted_sum
 from .functions import eq, logical_or, where
-from .layout import Layout, address, build_layout, offset_formula
+from .layout import FORMULA_FORMS, Layout, address, build_layout, offset_formula
 from .shapes import Shape, as_axis, is_empty, shown
 
 
@@ -71,7 +71,7 @@ def _require_adjacent(layout: Layout, axis: int, group: int, bits: int) -> None:
     """Two neighbours that share a new element must follow each other in memory."""
     coords = layout.coords
     index = coords[axis]
-    if layout.form not in ("element_offset", "bit_offset") and layout.strides is not None:
+    if layout.form not in FORMULA_FORMS and layout.strides is not None:
         if is_literal(layout.strides[axis], 1):
             return
         claim = logical_or(eq(index % group, 0), eq(layout.strides[axis], 1))
@@ -92,7 +92,7 @@ def _require_adjacent(layout: Layout, axis: int, group: int, bits: int) -> None:
 
 def _strided(layout: Layout, axis: int, shape: Shape, bits: int) -> Layout | None:
     """The result with strides, if the axis is contiguous and every other step is whole new elements."""
-    if layout.form in ("element_offset", "bit_offset"):
+    if layout.form in FORMULA_FORMS:
         return None
     start, strides = layout.offset, layout.strides
     assert start is not None

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from ...errors import LimitError
 from ...values.operators import COMPARISONS
+from ...values.printing import joined
 from .guards import with_guards
 from .targets import C, Target
 from .terms import Term, ordered
@@ -42,7 +43,7 @@ def expressions(roots: Sequence[Term], target: Target) -> list[str]:
                 "ask for statements (statements=True, or --statements)"
             )
         sizes[term] = length, depth, parentheses
-    return [_joined(root, pieces.__getitem__) for root in roots]
+    return [joined(root, pieces.__getitem__) for root in roots]
 
 
 def statements(
@@ -59,7 +60,7 @@ def statements(
     form = "const int64_t {} = {};" if target is C else "{} = {}"
 
     def text(term: Term) -> str:
-        return _joined(term, lambda inner: _pieces(inner, names, target))
+        return joined(term, lambda inner: _pieces(inner, names, target))
 
     def value(term: Term) -> str:
         if term.guard is None:
@@ -89,18 +90,6 @@ def _worth_naming(roots: Sequence[Term], children: Callable[[Term], Sequence[Ter
         if term.args and (uses[term] > 1 or depths[term] > _STATEMENT_DEPTH):
             named.add(term)
     return named
-
-
-def _joined(root: Term, pieces: Callable[[Term], list[str | Term]]) -> str:
-    text: list[str] = []
-    stack: list[str | Term] = [root]
-    while stack:
-        part = stack.pop()
-        if isinstance(part, str):
-            text.append(part)
-        else:
-            stack += pieces(part)[::-1]
-    return "".join(text)
 
 
 def _pieces(term: Term, names: Mapping[Term, str], target: Target) -> list[str | Term]:

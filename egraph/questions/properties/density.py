@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from ...engine.search.problem import Point
 from ...errors import UndefinedError
 from ...values.expr import as_expr
-from ...values.layout import Layout
+from ...values.layout import FORMULA_FORMS, Layout
 from ...values.shapes import Shape, row_major_strides
 from ...values.verdict import Verdict
 from ...values.walk import evaluate
@@ -56,7 +56,7 @@ def _order_of_steps(layout: Layout, placement: Placement, sizes: Point) -> tuple
     """The axes by falling step at these sizes. Unit axes keep their places."""
     axes = tuple(range(layout.rank))
     origin, moving = sizes | placement.point([0] * len(axes)), _long_axes(layout.shape, sizes, axes)
-    strides = None if layout.form in ("element_offset", "bit_offset") else layout.strides
+    strides = None if layout.form in FORMULA_FORMS else layout.strides
     try:
         steps = {
             axis: evaluate(as_expr(strides[axis]), sizes)

@@ -15,7 +15,7 @@ from ...values.checks import equal
 from ...values.expr import as_expr, brief
 from ...values.extents import is_literal, product, weighted_sum
 from ...values.functions import ne
-from ...values.layout import Layout
+from ...values.layout import FORMULA_FORMS, Layout
 from ...values.shapes import OneOrMany, Shape, row_major_strides
 from ...values.verdict import Verdict
 from ...values.walk import evaluate
@@ -48,7 +48,7 @@ def _verdict(layout: Layout, view: Layout, assume: Facts, work: int | None) -> t
     setting, (_, placement) = placed([layout, view], assume, work)
     if layout.is_empty or view.form in ("row_major", "strided"):
         return Verdict("proved", None, "arithmetic"), setting
-    if layout.form not in ("element_offset", "bit_offset"):
+    if layout.form not in FORMULA_FORMS:
         strides = layout.strides or ()
         if not _breaks(layout.shape, strides, view.shape):
             return Verdict("proved", None, "arithmetic"), setting
