@@ -11,6 +11,7 @@ from .extents import Extent, is_literal, product, weighted_sum
 from .layout import Layout, build_layout, offset_formula
 from .shapes import MAX_RANK, as_extent, as_shape, check_rank, is_empty
 from .swizzle import Unit, swizzle
+from .typography import hint
 
 Mode: TypeAlias = Sequence[tuple[Extent, Extent]]
 """The (extent, stride) pairs that one axis is split into, the fastest first."""
@@ -186,4 +187,4 @@ def _words(side: str) -> Iterator[str]:
 
 
 def _unreadable(text: str, cause: str) -> ParseError:
-    return ParseError(f"cannot read `{brief(text)}` as a CuTe layout, as {cause}: {_EXAMPLE}")
+    return ParseError(f"cannot read `{brief(text)}` as a CuTe layout, as {cause}: {_EXAMPLE}{hint(text)}")

@@ -12,6 +12,7 @@ from ..errors import ArgumentError, ArgumentTypeError, LimitError, ParseError, R
 from .expr import Expr, ExprLike, Var, as_expr, brief, const, fold, node
 from .functions import check_name, var
 from .operators import COMPARISONS, FUNCTIONS, MAX_BITS, PRECEDENCE
+from .typography import hint
 from .walk import variables
 
 MAX_TEXT = 5_000_000
@@ -121,12 +122,16 @@ class _Parser:
         self.leaves = dict(names)
         self.at = 0
 
-    def fail(self, cause: str, at: int) -> NoReturn:
+    def fail(self, cause: str, at: int, *, may_lack_semicolon: bool = False) -> NoReturn:
         match = next(itertools.islice(_TOKEN.finditer(self.text), at, None), None)
         offset = match.start() if match else len(self.text)
         start = max(0, offset - 30)
         excerpt = " ".join(self.text[start : offset + 30].split())
-        raise ParseError(f"{cause}, at column {offset + 1} of `{'...' if start else ''}{excerpt}`")
+        place = f"column {offset + 1} of `{'...' if start else ''}{excerpt}`"
+        mend = hint(self.tokens[at])
+        if not mend and may_lack_semicolon and "\n" in self.text[:offset].lstrip():
+            mend = "; a line break is only a space: end a binding with `;`, and join conditions with `and`"
+        raise ParseError(f"{cause}, at {place}{mend}")
 
     def statements(self) -> Expr:
         tokens = self.tokens
@@ -136,7 +141,11 @@ class _Parser:
             self.at += 2
             self.leaves[name] = self.expression()
             if tokens[self.at] != ";":
-                self.fail(f"expected ; and an expression after the binding of {name}", self.at)
+                self.fail(
+                    f"expected ; and an expression after the binding of {name}",
+                    self.at,
+                    may_lack_semicolon=True,
+                )
             self.at += 1
         result = self.expression()
         if tokens[self.at] == ";" and tokens[self.at + 1] != _END:
@@ -180,7 +189,9 @@ class _Parser:
             elif token == "," and waiting and waiting[-1][1] != "(":
                 waiting[-1][2].append(value)
             elif token not in (_END, ";"):
-                self.fail(_ADVICE.get(token) or f"expected an operator, found {brief(token)!r}", at)
+                cause = _ADVICE.get(token) or f"expected an operator, found {brief(token)!r}"
+                is_open = any(entry[0] == 0 for entry in waiting)
+                self.fail(cause, at, may_lack_semicolon=token not in _ADVICE and not is_open)
             elif waiting:
                 self.fail("this parenthesis is never closed", waiting[-1][3])
             else:
@@ -218,7 +229,8 @@ class _Parser:
             if token in FUNCTIONS:
                 self.fail(f"{token} is a function: put its operands in parentheses", at)
             known = brief(", ".join(name for name in self.leaves if name.isidentifier())) or "none"
-            self.fail(f"unknown name {brief(token)}: give it a range (declared: {known})", at)
+            cause = f"unknown name {brief(token)}: give it a range (declared: {known})"
+            self.fail(cause, at, may_lack_semicolon=(token, "=") in itertools.pairwise(self.tokens[:at]))
         if not token.lstrip(".")[:1].isdigit():
             found = repr(brief(token)) if token else "the end"
             self.fail(_ADVICE[token] if token == "!" else f"expected an operand, found {found}", at)
@@ -227,6 +239,10 @@ class _Parser:
         try:
             value = int(token, 0)
         except ValueError:
+            if re.fullmatch("0[0-9_]+", token):
+                digits = brief(token.lstrip("0_") or "0")
+                octal = "" if {"8", "9"} & set(token) else f", or 0o{digits} for octal"
+                self.fail(f"{brief(token)} has a leading zero: write {digits}{octal}", at)
             is_float = re.fullmatch(r"\d*\.\d*(e\d*)?|\d+e\d*", token, re.IGNORECASE)
             cause = "a float; only integers are allowed" if is_float else "not an integer that can be read"
             self.fail(f"{brief(token)} is {cause}", at)

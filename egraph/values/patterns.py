@@ -10,6 +10,7 @@ from .expr import Expr, Var, brief
 from .extents import Extent, exact_quotient, product, weighted_sum
 from .formula import Formula, bind
 from .shapes import Shape, as_extent, check_rank, coordinates, free_variables, row_major_strides
+from .typography import hint
 from .views import identity, whole_quotient
 
 _ELLIPSIS = "..."
@@ -75,7 +76,7 @@ def _as_one_size(extent: Extent) -> Extent:
 def _sides(pattern: str) -> tuple[_Side, _Side]:
     texts = pattern.replace("…", _ELLIPSIS).split("->")
     if len(texts) != 2:
-        raise ParseError("a pattern has one `->`, as in 'h w -> w h'")
+        raise ParseError(f"a pattern has one `->`, as in 'h w -> w h'{hint(''.join(texts))}")
     left, right = map(_side, texts)
     if any(group and _ELLIPSIS in group for group in left):
         raise ParseError("on the left, `...` may not be in parentheses, as its extents could not be told")
@@ -116,7 +117,7 @@ def _named(token: str) -> _Group:
     if not (is_name or token == _ELLIPSIS):
         raise ParseError(
             f"{brief(repr(token))} is not an axis: write a number, `...`, or a name with no underscore at "
-            "either end, and part them with spaces"
+            f"either end, and part them with spaces{hint(token)}"
         )
     return (token,)
 

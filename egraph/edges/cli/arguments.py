@@ -2,11 +2,12 @@
 
 import argparse
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 from ...errors import ArgumentError, RestrideError
 from ...values.expr import Expr, brief
 from ...values.parsing import declare, read
+from ...values.typography import hint
 
 
 class Parser(argparse.ArgumentParser):
@@ -14,6 +15,9 @@ class Parser(argparse.ArgumentParser):
 
     def __init__(self, **settings: Any) -> None:
         super().__init__(allow_abbrev=False, **settings)
+
+    def error(self, message: str) -> NoReturn:
+        super().error(message + hint(message))
 
     def _parse_optional(self, arg_string: str) -> Any:
         name = arg_string.partition("=")[0]
@@ -79,6 +83,7 @@ def _ranges(specs: Sequence[str]) -> dict[str, list[str | None]]:
         if not text or text.count(":") > 1:
             raise ArgumentError(
                 f"--var takes NAME=STOP or NAME=START:STOP, as in i=1024, k=-8:8 or n=1:; got {brief(spec)!r}"
+                + hint(spec)
             )
         ends = [end.strip() or None for end in (text if ":" in text else f"0:{text}").split(":")]
         first = written.setdefault(name, text)

@@ -11,6 +11,7 @@ from ...errors import ArgumentError, ArgumentTypeError
 from ...values.expr import Expr, brief
 from ...values.operators import MAX_BITS
 from ...values.parsing import declare
+from ...values.typography import hint
 from .arguments import expression
 from .files import UNDECODABLE
 
@@ -64,7 +65,9 @@ def cases(text: str) -> Iterator[Case]:
         try:
             if text[start] != "{":
                 found = brief(text[start : _past(_REST_OF_LINE, text, start)])
-                raise ValueError(f'expected a JSON object such as {{"expr": ...}}, got {found}')
+                raise ValueError(
+                    f'expected a JSON object such as {{"expr": ...}}, got {found}' + hint(text[start])
+                )
             fields, end = _decoded(decoder, text, start)
             if UNDECODABLE in text[start:end]:
                 raise ValueError("some bytes are not text: save the file as UTF-8")
@@ -126,10 +129,19 @@ def _past(pattern: re.Pattern[str], text: str, start: int) -> int:
 def _explained(error: Exception, line: int, indent: int) -> str:
     if isinstance(error, json.JSONDecodeError):
         place = f"line {line + error.lineno - 1}, column {error.colno + indent * (error.lineno == 1)}"
-        return f"not JSON: {error.msg.removesuffix(' at')} at {place}"
+        return f"not JSON: {error.msg.removesuffix(' at')} at {place}{_mend(error)}"
     if "set_int_max_str_digits" in str(error):
         return f"an integer is past the limit of {MAX_BITS:,} bits"
     return "the JSON is nested too deeply" if isinstance(error, RecursionError) else str(error)
+
+
+def _mend(error: json.JSONDecodeError) -> str:
+    found = error.doc[error.pos : error.pos + 1]
+    if found == "\n" and "control" in error.msg:
+        return "; a string cannot span lines: close it, and end a binding with `;`"
+    if re.fullmatch("[^0-9]0[0-9]", error.doc[error.pos - 2 : error.pos + 1]):
+        return "; write the number without its leading zero"
+    return hint(found)
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
