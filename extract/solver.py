@@ -6,6 +6,8 @@ import time
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from .interrupts import run_interruptibly
+
 
 class Solution(NamedTuple):
     ones: set[int]
@@ -32,8 +34,6 @@ class Program:
 
     def solve(self, deadline: float) -> Solution:
         """Search until the optimum is proved, or until `time.monotonic()` passes the deadline."""
-        from concurrent.futures import ThreadPoolExecutor
-
         highspy: Any = importlib.import_module("highspy")  # Only some of its versions have annotations.
         solver = highspy.Highs()
         for option, value in {"output_flag": False, "parallel": "off", "mip_rel_gap": 0.0}.items():
@@ -44,11 +44,7 @@ class Program:
         solver.setSolution(start)
         solver.setOptionValue("time_limit", max(deadline - time.monotonic(), 0.0))
         solver.HandleUserInterrupt = True
-        with ThreadPoolExecutor(1) as pool:  # On this thread it would be deaf to Ctrl-C.
-            try:
-                pool.submit(solver.run).result()
-            finally:
-                solver.cancelSolve()
+        run_interruptibly(solver.run, solver.cancelSolve)
         status, statuses = solver.getModelStatus(), highspy.HighsModelStatus
         if status not in (statuses.kOptimal, statuses.kTimeLimit):
             return Solution(set(), -math.inf, False)

@@ -178,3 +178,15 @@ def test_what_is_said_of_unbounded_bit_operators_is_true(op):
             if (value := brute_value(expr, {"a": x, "b": y})) is not None:
                 pinned = [encoding.terms[part] == v for part, v in ((a, x), (b, y), (expr, value))]
                 assert solver.check(*pinned) == z3.sat, (x, y)
+
+
+@pytest.mark.parametrize(
+    "step", [lambda e: e * e, lambda e: (e + 1) * (e - 2), lambda e: e * e >> 0, lambda e: e * e // 1]
+)
+@pytest.mark.parametrize("x", [rs.var("x", 1000), rs.var("x", -1, 2), rs.var("x", None, None)])
+def test_z3_is_not_given_a_product_that_it_would_write_out(step, x, monkeypatch):
+    monkeypatch.setattr(encodings.Encoding, "__init__", lambda *_: pytest.fail("Z3 was asked"))
+    e = x
+    for _ in range(32):
+        e = step(e)
+    assert solved([rs.ne(e, x)], [x], 10**12) is None

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
 from ..engine import backend
@@ -34,29 +34,42 @@ def ordered_map(
         raise ArgumentTypeError(f"executor is a concurrent.futures executor; got {brief(repr(executor))}")
     stream = iter(items)
     chunks = iter(lambda: list(itertools.islice(stream, _CHUNK)), [])
-    futures = [executor.submit(_run_chunk, function, chunk) for chunk in chunks]
+    futures = []
+    stop: list[bool] = []  # Threads see it fill. Unlike an Event, it also pickles.
     try:
+        for chunk in chunks:
+            futures.append(executor.submit(_run_chunk, function, chunk, stop))
         for future in futures:
             yield from future.result()
     finally:
+        stop.append(True)
         for future in futures:
             future.cancel()
 
 
-def _run_chunk(function: Callable[[Item], Result], chunk: list[Item]) -> list[Result]:
+def _run_chunk(
+    function: Callable[[Item], Result], chunk: list[Item], stop: Sequence[bool] = ()
+) -> list[Result]:
     if backend.is_usable():
-        return [function(item) for item in chunk]
+        return [function(item) for item in chunk if not stop]
     import os
     import pickle
 
+    if _server(os.getpid()).poll() is not None:  # Ctrl-C at a terminal reaches it too.
+        _server.cache_clear()
     server = _server(os.getpid())
     assert server.stdin is not None and server.stdout is not None
-    server.stdin.write(pickle.dumps(pickle.dumps((function, chunk))))
-    server.stdin.flush()
+    request = pickle.dumps(pickle.dumps((function, chunk)))
     try:
+        server.stdin.write(request)
+        server.stdin.flush()
         answer: list[Result] | Exception = pickle.load(server.stdout)
     except EOFError:
         raise ForkError("the process that runs egglog for this forked worker has ended") from None
+    except BaseException:  # Its answer would be taken for the next chunk's.
+        server.kill()
+        server.wait()
+        raise
     if isinstance(answer, Exception):
         raise answer
     return answer

@@ -90,12 +90,17 @@ def _workers(jobs: int, warm_up: Callable[[], object]) -> Iterator[Executor | No
     import multiprocessing
     from concurrent.futures import ProcessPoolExecutor
 
+    others = set(multiprocessing.active_children())
     pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), _start_worker, (warm_up,))
     try:
         with _ignoring_ctrl_c():  # Workers inherit that, so none prints a traceback while it starts.
             for _ in range(jobs):
                 pool.submit(int)
         yield pool
+    except KeyboardInterrupt:  # A shutdown alone would wait for the cases that the workers hold.
+        for worker in set(multiprocessing.active_children()) - others:
+            worker.terminate()
+        raise
     finally:
         pool.shutdown(cancel_futures=True)
 

@@ -19,10 +19,10 @@ MAX_WIDTH = 256
 
 
 class Encoding(ABC):
-    """A term for each expression in `known`, which gives their magnitudes, in a context of its own."""
+    """A term for each expression in `known`, which gives their magnitudes, by default in a new context."""
 
-    def __init__(self, known: Mapping[Expr, int]) -> None:
-        self.context = z3.Context()
+    def __init__(self, known: Mapping[Expr, int], context: Any = None) -> None:
+        self.context = context or z3.Context()
         self.known = known
         self.lemmas: list[Any] = []
         self.terms: dict[Expr, Any] = {}

@@ -6,18 +6,28 @@ several times what its steps should take. That is only a safety net, which turns
 it is the one limit in seconds that equivalence has; docs/verifying.md states it.
 """
 
-from collections.abc import Iterable, Sequence
+from __future__ import annotations
 
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from ...extract.interrupts import run_interruptibly
 from ...values.expr import Const, Expr, Var
 from ...values.intervals import intervals
 from ...values.operators import DIVISIONS
 from .magnitudes import magnitudes
-from .problem import Finding, guarded, holds, in_range
+from .problem import RELATIONS, Finding, guarded, holds, in_range
+
+if TYPE_CHECKING:
+    from .encodings import Encoding
 
 _WORK_PER_NODE = 50
 """Building a term is work too."""
 _MAX_LIMIT = 2**32 - 2
 _TAME_DEGREE = 3
+_MOST_FACTORS = 4096
+"""Z3 writes nested products out, and multiplies their literals, before it counts any step."""
 _GRACE_MS = 5000
 _SLOWEST_STEPS_PER_MS = 200
 
@@ -26,34 +36,81 @@ def solved(conditions: Sequence[Expr], variables: Sequence[Var], work: int) -> F
     """Z3's answer, or None if it has none within the work."""
     checks = guarded(conditions, variables)
     known = magnitudes(intervals([*variables, *checks]))
-    if work <= _WORK_PER_NODE * len(known):
+    if work <= _WORK_PER_NODE * len(known) or _factors(known) > _MOST_FACTORS:
         return None
-    import z3
-
-    from .encodings import MAX_WIDTH, BitVectors, Encoding, Integers
+    from .encodings import MAX_WIDTH, BitVectors, Integers
 
     kinds: list[type[Encoding]] = [Integers]
     if max(known.values(), default=0).bit_length() <= MAX_WIDTH:
         kinds.insert(0 if any(map(_mixes_bits, known)) else 1, BitVectors)
     for kind in kinds:
-        encoding = kind(known)
-        solver = encoding.solver()
-        steps = work // len(kinds)
+        steps, limits = work // len(kinds), {}
         if kind is Integers and (degree := _degree(known)) > 1:
             steps //= max(1, degree - _TAME_DEGREE)
-            solver.set(timeout=min(_GRACE_MS + steps // _SLOWEST_STEPS_PER_MS, _MAX_LIMIT))
-        # Z3 reads a limit of 0 as none. Its handler for Ctrl-C is global, and would answer "unknown".
-        solver.set(rlimit=min(max(steps, 1), _MAX_LIMIT), ctrl_c=False)
-        solver.add(*encoding.lemmas, *map(encoding.truth, checks))
-        answer = solver.check()
-        if answer == z3.unsat:
-            return Finding(None, "z3")
-        if answer == z3.sat:
-            model = solver.model()
-            point = {var.name: encoding.value(model, var) for var in variables}
-            if holds([*(part for var in variables for part in in_range(var)), *conditions], point):
-                return Finding(point, "z3")
+            limits["timeout"] = min(_GRACE_MS + steps // _SLOWEST_STEPS_PER_MS, _MAX_LIMIT)
+        limits["rlimit"] = min(max(steps, 1), _MAX_LIMIT)  # Z3 reads a limit of 0 as none.
+        finding = _checked(kind, known, checks, variables, limits)
+        ranges = [part for var in variables for part in in_range(var)]
+        if finding and (finding.point is None or holds([*ranges, *conditions], finding.point)):
+            return finding
     return None
+
+
+def _checked(
+    kind: type[Encoding],
+    known: Mapping[Expr, int],
+    checks: Sequence[Expr],
+    variables: Sequence[Var],
+    limits: Mapping[str, int],
+) -> Finding | None:
+    """One run of Z3. Its point may be spurious."""
+    import z3
+
+    contexts: list[z3.Context] = []
+
+    # Every Z3 object lives and dies in here: ctypes and `__del__` would swallow a KeyboardInterrupt.
+    def check() -> Finding | None:
+        contexts.append(z3.Context())
+        try:
+            encoding = kind(known, contexts[0])
+            solver = encoding.solver()
+            solver.set(ctrl_c=False, **limits)  # Z3's own handler is global, and would answer "unknown".
+            solver.add(*encoding.lemmas, *map(encoding.truth, checks))
+            answer = solver.check()
+            if answer != z3.sat:
+                return Finding(None, "z3") if answer == z3.unsat else None
+            model = solver.model()
+            return Finding({var.name: encoding.value(model, var) for var in variables}, "z3")
+        finally:
+            contexts.clear()
+
+    def cancel() -> None:
+        for context in contexts[:]:
+            with suppress(z3.Z3Exception):  # It reports the error of the call that it stopped.
+                context.interrupt()
+
+    return run_interruptibly(check, cancel)
+
+
+def _factors(order: Iterable[Expr]) -> int:
+    """The most factors in a product, if nested products are written out. A literal has one for each word."""
+    counts: dict[Expr, int] = {}
+    for expr in order:
+        below = [counts[arg] for arg in expr.args]
+        if isinstance(expr, Const):
+            counts[expr] = 1 + expr.value.bit_length() // 64
+        elif expr.op in ("*", "<<"):
+            counts[expr] = min(sum(below), _MOST_FACTORS + 1)
+        elif expr.op in RELATIONS or (expr.op in DIVISIONS and not _is_power_of_two(expr.args[1])):
+            # Z3 may see through any other operator.
+            counts[expr] = 1
+        else:
+            counts[expr] = max(below, default=1)
+    return max(counts.values(), default=0)
+
+
+def _is_power_of_two(expr: Expr) -> bool:
+    return isinstance(expr, Const) and expr.value.bit_count() == 1
 
 
 def _mixes_bits(expr: Expr) -> bool:
