@@ -94,6 +94,28 @@ def test_fits_against_evaluation(rng):
             assert not fitting or bool(rs.fits(expr, bits)) == all(fitting), (expr, bits)
 
 
+def test_fits_reads_constant_parts_of_text_as_written(rng):
+    for text, bits in [
+        ("65536*65536//4096 + i", 34),
+        ("t = 1 << 40; i + (t >> 38)", 42),
+        ("4294967296 - 4294967295", 34),
+        ("min(i, 4294967296, 0) + max(-4294967297, 0)", 34),
+        ("where(i < 8, i, 65536*65536 // 4096) + (0 and 1 << 40)", 5),
+        ("where(i < 7, i, 65536*65536 // 4096)", 34),
+        ("i + -2147483648", 32),
+        ("-(-2147483648) - 1", 33),
+    ]:
+        statuses = [rs.fits(text, width, vars={"i": 8}).status for width in (bits - 1, bits)]
+        assert statuses == ["refuted", "proved"], text
+    for _ in range(40):
+        a, b, c = (rng.randint(1, 40) for _ in range(3))
+        first, second = rng.choice(["*", "+", "-", "<<"]), rng.choice(["//", "%", ">>", "&"])
+        inner = eval(f"{a} {first} {b}")
+        outer = eval(f"{inner} {second} {c}")
+        fitting = all(-64 <= value < 64 for value in (inner, outer, outer + 3))
+        assert bool(rs.fits(f"(({a} {first} {b}) {second} {c}) + i", 7, vars={"i": 4})) == fitting
+
+
 def test_fits_at_the_boundary():
     assert rs.fits(Layout.row_major((2**16, 2**15), bits=16))
     assert not rs.fits(Layout.row_major((2**16 + 1, 2**15), bits=16))

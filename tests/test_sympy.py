@@ -207,6 +207,7 @@ def test_the_other_questions_take_sympy():
     assert rs.equivalent(Mod(j, 8), rs.var("j", 8))
     assert rs.bounds(8 * i + j, vars=ranges) == (0, 8 * n - 1)
     assert rs.fits(i * j, vars={i: 2**16, j: 2**16}).status == "refuted"
+    assert rs.fits("65536*65536//4096 + i", vars={i: 8}).status == "refuted"
     assert rs.explain(Mod(j, 8), vars=ranges).b == rs.var("j", 8)
     rs.testing.assert_not_equivalent(Mod(j, 7), j, vars=ranges)
     assert rs.simplify("x % 8", vars={"x": 100}, assume=[sympy.Symbol("x") < 8]) == rs.var("x", 100)

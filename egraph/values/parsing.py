@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NoReturn, TypeAlias
 
 from ..errors import ArgumentError, ArgumentTypeError, LimitError, ParseError, RestrideError
-from .expr import Expr, ExprLike, Var, as_expr, brief, const, fold, node
+from .expr import Expr, ExprLike, Var, as_expr, brief, const, fold, node, variable
 from .functions import check_name, var
 from .operators import COMPARISONS, FUNCTIONS, MAX_BITS, PRECEDENCE
 from .typography import hint
@@ -262,3 +262,16 @@ class _Parser:
                 f"{name} takes {_ARITY.get(name, '2 or more')} operands, got {len(operands)}", start - 1
             )
         return node(name, *operands)
+
+
+def read_unfolded(text: str, names: Mapping[str, Expr]) -> tuple[Expr, dict[Expr, Expr]]:
+    """Valid text with a variable for each literal, so that no operator is folded, and those literals."""
+    literals: dict[Expr, Expr] = {}
+
+    class Unfolded(_Parser):
+        def literal(self, at: int) -> Expr:
+            stand_in = variable(self.tokens[at], None, None)
+            literals[stand_in] = super().literal(at)
+            return stand_in
+
+    return Unfolded(text, names).statements(), literals

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from ...engine.domain import require_satisfiable
 from ...engine.search.problem import Point, holds, in_range
@@ -15,9 +15,9 @@ from ...values.functions import logical_and, logical_not, where
 from ...values.index_map import IndexMap
 from ...values.intervals import intervals
 from ...values.layout import Layout
-from ...values.parsing import Ranges, as_expression, declare
+from ...values.parsing import Ranges, as_expression, declare, read_unfolded
 from ...values.verdict import Verdict
-from ...values.walk import postorder, variables
+from ...values.walk import postorder, substitute, variables
 from ..decide import work_limit
 from ..inputs import Facts, SymPy, checked_facts, without_sympy
 from .setting import Setting, placed, setting_for
@@ -48,7 +48,8 @@ def fits(
     if not 1 <= bits <= _WIDEST:
         raise ArgumentError(f"bits is a width from 1 to {_WIDEST}, such as 32; got {bits}")
     (given,), vars, assume = without_sympy([value], vars, assume)
-    names, value = declare(vars), layout_if_array(given)
+    names, value = declare(vars), value if isinstance(value, str) else layout_if_array(given)
+    literals: dict[Expr, Expr] = {}
     coords: Sequence[Var] = ()
     if isinstance(value, Layout):
         setting, (placement,) = placed([value], assume, work)
@@ -63,9 +64,11 @@ def fits(
         if facts := checked_facts(assume, roots, names):
             require_satisfiable(facts, roots)
         setting = Setting(variables([*roots, *facts]), facts, work_limit(work))
+        if isinstance(value, str):
+            roots[0], literals = read_unfolded(value, names)
     if any(var.high is const(0) for var in coords):
         return Verdict("proved", None, "arithmetic")
-    claim = _all_fit([*coords, *roots], 1 << (int(bits) - 1))
+    claim = _all_fit([*coords, *roots], literals, 1 << (int(bits) - 1))
     if claim is const(1):
         return Verdict("proved", None, "arithmetic")
     everything = [*setting.sizes, *coords]
@@ -76,22 +79,25 @@ def fits(
     return setting.decide(claim, coords)
 
 
-def _all_fit(roots: Sequence[Expr], limit: int) -> Expr:
+def _all_fit(roots: Sequence[Expr], literals: Mapping[Expr, Expr], limit: int) -> Expr:
     """The claim that each subexpression that is read lies in [-limit, limit), less what intervals settle."""
-    always, ranges = const(1), intervals(roots)
+    order = postorder(roots)
+    values = dict(zip(order, substitute(order, literals) if literals else order, strict=True))
+    always, ranges = const(1), intervals(values.values())
 
     def both(claims: Sequence[Expr]) -> Expr:
         return logical_and(*[claim for claim in dict.fromkeys(claims) if claim is not always] or [always])
 
     fit: dict[Expr, Expr] = {}
-    for expr in postorder(roots):
-        below = [fit[arg] for arg in expr.args]
+    for expr, value in values.items():
+        # A minus sign is part of its literal, or the least integer could not be written.
+        below = [fit[arg] for arg in expr.args if expr.op != "neg" or arg not in literals]
         if expr.op in ("and", "or"):
             below.insert(2 if expr.op == "and" else 1, always)
         if len(below) == 3 and below[1] is not below[2]:
-            below[1:] = [where(expr.args[0], *below[1:])]
-        low, high = ranges[expr]
-        fit[expr] = both([*below, *[expr >= -limit] * (low < -limit), *[expr < limit] * (high >= limit)])
+            below[1:] = [where(values[expr.args[0]], *below[1:])]
+        low, high = ranges[value]
+        fit[expr] = both([*below, *[value >= -limit] * (low < -limit), *[value < limit] * (high >= limit)])
     return both([fit[root] for root in roots])
 
 
