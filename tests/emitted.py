@@ -37,6 +37,7 @@ TRAPS = [
     ("where(x > -9 and x < 9, 77 // (x * x + 1), 0)", {"x": ANY}),
     ("where(y != 0, x // y * (x // y) + x % y, 5)", {"x": (-9, 9), "y": (-3, 4)}),
     ("where(y < -1 or y > 0, x // y, 5)", {"x": ANY, "y": ANY}),
+    ("where(x < 9, x * x // 3 + x * x % y, 0)", {"x": (0, None), "y": (1, 9)}),
     ("y and (x % y) * (x % y)", {"x": (-9, 9), "y": (-3, 4)}),
     ("y == 0 or cdiv(x, y) * cdiv(x, y)", {"x": (-9, 9), "y": (-3, 4)}),
     ("where(y >= 0 and y < 9, (x << y) + (x << y) * (x >> y), 1)", {"x": (-9, 9), "y": ANY}),

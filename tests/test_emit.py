@@ -152,7 +152,7 @@ def test_triton_itself_agrees(tmp_path, monkeypatch):
         ("x // 3", {"assume": ["x >= 0"]}, "x / 3", "x // 3"),
         ("(n - 1 - j) // 3 % n", {}, "(n - 1 - j) / 3 % n", "(n - 1 - j) // 3 % n"),
         ("(i - j) % 5", {"assume": ["j <= i"]}, "(i - j) % 5", "(i - j) % 5"),
-        ("where(i, j // i, 0)", {}, "i != 0 ? j / i : 0", "tl.where(i != 0, j // tl.maximum(i, 1), 0)"),
+        ("where(i, 99 // i, 0)", {}, "i != 0 ? 99 / i : 0", "tl.where(i != 0, 99 // tl.maximum(i, 1), 0)"),
         ("(i - 1) // 3", {}, "(i - 1 + 3) / 3 - 1", "(i - 1 + 3) // 3 - 1"),
         ("n * 100000", {"assume": ["n < 100000"]}, "n * 100000", "tl.cast(n, tl.int64) * 100000"),
         ("i * 100000000", {}, "i * 100000000", "tl.cast(i, tl.int64) * 100000000"),

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 
 from ...engine.arithmetic.lowering import always_read
 from ...values.expr import Const, Expr, Var
-from ...values.intervals import Interval, may_be_undefined
+from ...values.intervals import EVERYTHING, Interval, may_be_undefined
 from ...values.operators import COMPARISONS, DIVISIONS, MAX_BITS, MEANING, SHIFTS
 from ...values.walk import postorder
 from .ranges import outgrows, within
@@ -45,6 +45,7 @@ class _Lowering:
             self.wild.add(expr)
         self.terms[expr] = term = self._term(expr)
         term.is_risky = term.is_risky or (bool(term.args) and self._may_fail(expr))
+        term.is_large = not term.is_flag and not within(self.ranges[expr], 32)
 
     def _may_fail(self, expr: Expr) -> bool:
         if may_be_undefined(expr, self.ranges):
@@ -189,8 +190,10 @@ class _Lowering:
                 d = self.make("max", d, 1) if low >= 0 else self.make("min", d, -1)
             else:
                 d = self.make("where", self.make("==", d, 0), 1, d)
+        if self.target is TRITON:
+            return self._triton_division(expr, a, d)
         # The least integer over -1 overflows, and traps even where just the remainder is wanted.
-        bits = 32 if "widen" in self.target.forms and not a.is_wide else 64
+        bits = 32 if self.target is C and not a.is_wide else 64
         may_be_least = self.ranges[dividend][0] <= -(1 << bits - 1) or (
             is_speculated and dividend in self.wild
         )
@@ -208,13 +211,49 @@ class _Lowering:
             else self.make("where", is_minus_one, self.make("neg", a), result)
         )
 
+    def _triton_division(self, expr: Expr, a: Term, d: Term) -> Term:
+        """A division in which `//` and `%` get no negative dividend, even in a branch that is not taken.
+
+        Triton's compiler takes a run of consecutive dividends to be non-negative, and gives one lane's
+        quotient to its neighbours.
+        """
+        op, (dividend, divisor) = expr.op, expr.args
+        top, bottom = EVERYTHING if dividend in self.wild else self.ranges[dividend], self.ranges[divisor]
+        if top[0] >= 0:
+            return self._division(expr, a, d)
+        if (special := self._by_positive(op, a, d, top, bottom)) is not None:
+            return special
+        make, is_negative = self.make, self.make("<", a, 0)
+
+        def by_divisor(positive: Term, negative: Term) -> Term:
+            if bottom[0] >= 0 or bottom[1] <= 0:
+                return positive if bottom[0] >= 0 else negative
+            return make("where", make(">", d, 0), positive, negative)
+
+        # Unlike -a, ~a cannot overflow. The call makes a tensor even of a constexpr, so these truncate.
+        q, r = (make(symbol, make("max", a, make("~", a)), d) for symbol in ("//", "%"))
+        # If ~a = q*d + r, then a = -q*d + ~r. Adding |d| to ~r gives Euclid's remainder, in [0, |d|).
+        below = make("~", r)
+        quotient = make("where", is_negative, by_divisor(make("~", q), make("-", 1, q)), q)
+        rest = make("where", is_negative, by_divisor(make("+", below, d), make("-", below, d)), r)
+        is_inexact = make("!=", rest, 0)
+        if op in ("tdiv", "trem"):
+            is_off = make("and", is_negative, is_inexact)
+            return make("where", is_off, *((below, rest) if op == "trem" else (make("neg", q), quotient)))
+        # Euclid's quotient is the floor for a positive divisor, and the ceiling for a negative one.
+        if op == "%":
+            return by_divisor(rest, make("+", rest, make("where", is_inexact, d, 0)))
+        if op == "//":
+            return by_divisor(quotient, make("-", quotient, self.number(is_inexact)))
+        return by_divisor(make("+", quotient, self.number(is_inexact)), quotient)
+
     def _division(self, expr: Expr, a: Term, d: Term) -> Term:
         op, (top, bottom) = expr.op, [self.ranges[arg] for arg in expr.args]
         # The two roundings differ only where the quotient is negative.
         signs_agree = min(top[0], bottom[0]) >= 0 or max(top[1], bottom[1]) <= 0
         if signs_agree:
             op = {"tdiv": "//", "trem": "%"}.get(op, op)
-        if (special := self._by_positive(expr, op, a, d, signs_agree)) is not None:
+        if (special := self._by_positive(op, a, d, top, bottom)) is not None:
             return special
         is_risky = self._may_fail(expr)
         quotient, rest = (self.make(symbol, a, d, is_risky=is_risky) for symbol in ("//", "%"))
@@ -233,9 +272,9 @@ class _Lowering:
             return self.make("-" if truncates else "+", rest, step)
         return self.make("+" if truncates else "-", quotient, self._summand(is_off))
 
-    def _by_positive(self, expr: Expr, op: str, a: Term, d: Term, signs_agree: bool) -> Term | None:
+    def _by_positive(self, op: str, a: Term, d: Term, top: Interval, bottom: Interval) -> Term | None:
         """The shorter forms that a positive divisor allows, if there is one."""
-        (low, high), (least, most) = [self.ranges[arg] for arg in expr.args]
+        (low, high), (least, most) = top, bottom
         if op in ("tdiv", "trem") or least < 1 or not within((least, most), 64):
             return None
         step = int(least) if least == most else None
@@ -244,19 +283,19 @@ class _Lowering:
                 return None
             return self.make("//", self.make("+", a, step - 1), step)
         # Triton finds contiguous loads through // and %, which it does not through shifts and masks.
-        if self.target.rounding == "floor" or (signs_agree and self.target is TRITON):
+        if self.target.rounding == "floor" or (low >= 0 and self.target is TRITON):
             return None
         if step is not None and step.bit_count() == 1:
             if op == "%":
                 return self.make("&", a, step - 1)
             return self.make(">>", a if step < 1 << 31 else self.widened(a), step.bit_length() - 1)
-        if signs_agree:
+        if low >= 0:
             return None
         if step is not None and within((low - step, max(high, 0) - low + step), 31):
             turns = -(int(low) // step)  # Adding this many divisors leaves no negative dividend.
             result = self.make(op, self.make("+", a, turns * step), step)
             return result if op == "%" else self.make("-", result, turns)
-        if op == "%" and within((0, most), 31):
+        if op == "%" and within((0, most), 31) and self.target is not TRITON:
             return self.make("%", self.make("+", self.make("%", a, d), d), d)
         return None
 

@@ -14,7 +14,7 @@ _OPPOSITE = {"<": ">=", ">=": "<", ">": "<=", "<=": ">", "==": "!=", "!=": "=="}
 class Term:
     """An operator with the meaning that it has in the target. A leaf's `op` is its text."""
 
-    __slots__ = ("args", "guard", "is_flag", "is_risky", "is_wide", "op")
+    __slots__ = ("args", "guard", "is_flag", "is_large", "is_risky", "is_wide", "op")
 
     def __init__(self, op: str, *args: Term, is_wide: bool = False) -> None:
         self.op, self.args = op, args
@@ -22,6 +22,8 @@ class Term:
         """Whether its type is the target's bool, which is not always fit for arithmetic."""
         self.is_wide = is_wide
         """Whether its type is sure to have 64 bits."""
+        self.is_large: bool = not self.is_flag and any([arg.is_large for arg in args])
+        """Whether its value may be past 32 bits."""
         self.is_risky: bool = any([arg.is_risky for arg in args])
         """Whether evaluating it where the input does not read it could go wrong."""
         self.guard: Term | None = None

@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from ...errors import LimitError
 from ...values.operators import COMPARISONS
 from ...values.printing import joined
+from .constexprs import with_types
 from .guards import with_guards
-from .targets import C, Target
+from .targets import TRITON, C, Target
 from .terms import Term, ordered
 
 MAX_LENGTH = 1_000_000
@@ -24,6 +25,8 @@ _HOLE = re.compile(r"\{(\d)\}")
 
 def expressions(roots: Sequence[Term], target: Target) -> list[str]:
     """Each root with nothing named, unless that is too long or too deep for the target."""
+    if target is TRITON:
+        roots = list(map(with_types(roots).__getitem__, roots))
     pieces = {term: _pieces(term, {}, target) for term in ordered(roots)}
     sizes: dict[Term, tuple[int, int, int]] = {}
     for term, parts in pieces.items():
@@ -55,6 +58,9 @@ def statements(
     named = _worth_naming(roots, lambda term: term.args)
     if any(term.guard for term in named):
         named = _worth_naming(roots, _operands_and_guard)
+    if target is TRITON:
+        copies = with_types(roots, named)
+        roots, named = [copies[root] for root in roots], {copies[term] for term in named}
     order = ordered(roots, lambda term: _operands_and_guard(term) if term in named else term.args)
     names = {term: next(fresh) for term in order if term in named}
     form = "const int64_t {} = {};" if target is C else "{} = {}"
