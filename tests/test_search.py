@@ -190,3 +190,19 @@ def test_z3_is_not_given_a_product_that_it_would_write_out(step, x, monkeypatch)
     for _ in range(32):
         e = step(e)
     assert solved([rs.ne(e, x)], [x], 10**12) is None
+
+
+def test_z3_is_not_given_sums_that_it_would_multiply_out(monkeypatch):
+    monkeypatch.setattr(encodings.Encoding, "__init__", lambda *_: pytest.fail("Z3 was asked"))
+    x, y, n = rs.var("x", 1000), rs.var("y", 1000), rs.size("n")
+    e = x
+    for _ in range(6):
+        e = (e + n) * (e + y)
+    assert solved([rs.eq(e, x + y + 2)], [x, y, n], WORK) is None
+
+
+def test_a_variable_squared_32_times_is_not_called_equal_to_itself():
+    e = x = rs.var("x", 1000)
+    for _ in range(32):
+        e = e * e
+    assert rs.equivalent(e, x).status != "proved"

@@ -8,6 +8,7 @@ it is the one limit in seconds that equivalence has; docs/verifying.md states it
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
@@ -28,6 +29,9 @@ _MAX_LIMIT = 2**32 - 2
 _TAME_DEGREE = 3
 _MOST_FACTORS = 4096
 """Z3 writes nested products out, and multiplies their literals, before it counts any step."""
+_HIGH_DEGREE = 12
+_MOST_MONOMIALS = 100_000
+"""While Z3 multiplies out sums of a high degree, it heeds neither its steps nor its deadline."""
 _GRACE_MS = 5000
 _SLOWEST_STEPS_PER_MS = 200
 
@@ -46,6 +50,8 @@ def solved(conditions: Sequence[Expr], variables: Sequence[Var], work: int) -> F
     for kind in kinds:
         steps, limits = work // len(kinds), {}
         if kind is Integers and (degree := _degree(known)) > 1:
+            if degree > _HIGH_DEGREE and _monomials(known) > _MOST_MONOMIALS:
+                continue
             steps //= max(1, degree - _TAME_DEGREE)
             limits["timeout"] = min(_GRACE_MS + steps // _SLOWEST_STEPS_PER_MS, _MAX_LIMIT)
         limits["rlimit"] = min(max(steps, 1), _MAX_LIMIT)  # Z3 reads a limit of 0 as none.
@@ -101,16 +107,31 @@ def _factors(order: Iterable[Expr]) -> int:
             counts[expr] = 1 + expr.value.bit_length() // 64
         elif expr.op in ("*", "<<"):
             counts[expr] = min(sum(below), _MOST_FACTORS + 1)
-        elif expr.op in RELATIONS or (expr.op in DIVISIONS and not _is_power_of_two(expr.args[1])):
-            # Z3 may see through any other operator.
+        elif _is_opaque(expr):
             counts[expr] = 1
         else:
             counts[expr] = max(below, default=1)
     return max(counts.values(), default=0)
 
 
-def _is_power_of_two(expr: Expr) -> bool:
-    return isinstance(expr, Const) and expr.value.bit_count() == 1
+def _monomials(order: Iterable[Expr]) -> int:
+    """The most terms in a polynomial, if products of sums are multiplied out and nothing is collected."""
+    counts: dict[Expr, int] = {}
+    for expr in order:
+        below = [counts[arg] for arg in expr.args]
+        if expr.op in ("+", "-", "*"):
+            counts[expr] = min(math.prod(below) if expr.op == "*" else sum(below), _MOST_MONOMIALS + 1)
+        else:
+            counts[expr] = 1 if _is_opaque(expr) else max(below, default=1)
+    return max(counts.values(), default=0)
+
+
+def _is_opaque(expr: Expr) -> bool:
+    """Whether Z3 keeps this as one factor. It may see through other operators, and through powers of two."""
+    if expr.op in DIVISIONS:
+        divisor = expr.args[1]
+        return not (isinstance(divisor, Const) and divisor.value.bit_count() == 1)
+    return expr.op in RELATIONS
 
 
 def _mixes_bits(expr: Expr) -> bool:
