@@ -7,7 +7,7 @@ from numbers import Real
 
 from .collector import collector_paused
 from .errors import GraphError, GraphTypeError, shown
-from .graph import Graph, as_cost, offer
+from .graph import Graph, as_cost, offer, stated_roots
 from .greedy import greedy_dag
 from .optimal import optimal_dag
 from .problem import HUGE, posed
@@ -67,6 +67,9 @@ class Extraction:
         class_data = {eclass: dict(sorted(data[eclass].items())) for eclass in choices if eclass in data}
         # Our own key gives the variables their ranges. What other keys say may not be true of a part.
         ours = {"restride": graph.extra["restride"]} if "restride" in graph.extra else {}
+        if stated := stated_roots(ours.get("restride")):
+            kept = [root for root in stated if root["eclass"] in choices]
+            ours = {"restride": {**ours["restride"], "roots": kept}}
         return Graph({"nodes": nodes, "root_eclasses": list(self.roots), "class_data": class_data, **ours})
 
 

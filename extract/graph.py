@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Container, Mapping
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
@@ -53,12 +53,7 @@ class Graph:
         self._classes = {eclass: tuple(names) for eclass, names in members.items()}
         self._roots = _roots(document.get("root_eclasses", []))
         self._class_data = _class_data(document.get("class_data", {}))
-        self._names = {
-            name.strip(): eclass
-            for eclass, data in self._class_data.items()
-            if data.get("let") and eclass in members
-            for name in data["let"].split(", ")
-        }
+        self._names = _names(self._class_data, _stated_names(document), members)
 
     @property
     def nodes(self) -> Mapping[str, Node]:
@@ -82,7 +77,7 @@ class Graph:
 
     @property
     def names(self) -> Mapping[str, str]:
-        """The class id of each `let` name."""
+        """The class id of each `let` name, or of each name exactly as restride's "roots" list has it."""
         return MappingProxyType(self._names)
 
     @property
@@ -115,6 +110,9 @@ class Graph:
         for name in (id_or_name, f"${id_or_name}"):  # egglog spells its globals with a dollar sign.
             if name in self._names:
                 return self._names[name]
+        for eclass, data in self._class_data.items():  # Without a "roots" list, a name may have been split.
+            if data.get("let") == id_or_name and eclass in self._classes:
+                return eclass
         if id_or_name in self._nodes:
             hint = f"That is a node; its class is {shown(self._nodes[id_or_name].eclass)}"
         else:
@@ -135,6 +133,9 @@ class Graph:
     def __eq__(self, other: object) -> bool:
         return self._document == other._document if isinstance(other, Graph) else NotImplemented
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Graph, (dict(self._document),)
+
     def __hash__(self) -> int:
         return hash((len(self._nodes), self._roots))
 
@@ -150,6 +151,41 @@ def offer(graph: Graph) -> str:
     if graph.classes:
         return f"this e-graph binds no names, and its last class is {shown(list(graph.classes)[-1])}"
     return "this e-graph has no nodes at all"
+
+
+def stated_roots(header: object) -> list[Mapping[str, Any]]:
+    """The entries of "roots" under a dump's "restride" key."""
+    roots = header.get("roots") if isinstance(header, Mapping) else None
+    listed = roots if isinstance(roots, list) else []
+    return [root for root in listed if isinstance(root, Mapping) and isinstance(root.get("eclass"), str)]
+
+
+def _stated_names(document: Mapping[str, Any]) -> dict[str, dict[str, None]]:
+    stated: dict[str, dict[str, None]] = {}
+    for root in stated_roots(document.get("restride")):
+        if isinstance(name := root.get("name"), str):
+            stated.setdefault(root["eclass"], {})[name] = None
+    return stated
+
+
+def _names(
+    class_data: Mapping[str, Mapping[str, Any]],
+    stated: Mapping[str, Collection[str]],
+    classes: Container[str],
+) -> dict[str, str]:
+    """A "let" joins names by ", ", which a name may also hold, so splitting it is the last resort."""
+    pieces: dict[str, str] = {}
+    whole: dict[str, str] = {}
+    for eclass, data in class_data.items():
+        if (let := data.get("let")) is None or eclass not in classes:
+            continue
+        if eclass in stated and ", ".join(stated[eclass]) == let:  # Otherwise the "let" has been edited.
+            whole.update(dict.fromkeys(stated[eclass], eclass))
+        elif let:
+            pieces.update((name.strip(), eclass) for name in let.split(", "))
+            if let in pieces:
+                whole.setdefault(let, eclass)
+    return pieces | whole
 
 
 def _nodes(entries: Any) -> dict[str, Node]:

@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import pytest
 from dumps import Reader
 from support import corpus, parsed_case, random_expr, random_variables, shared_path
@@ -9,6 +10,7 @@ from view_chains import random_chain, random_start
 
 import restride as rs
 from restride.extract import Graph
+from restride.questions.planning.recovery import recovered
 
 SHAPE = ("ShapeLit", ("IntExprCons", 4, ("IntExprCons", 6, ("IntExprNil",))))
 OTHER_SHAPE = ("ShapeLit", ("IntExprCons", 6, ("IntExprCons", 6, ("IntExprNil",))))
@@ -249,3 +251,114 @@ def test_every_tightened_bound_that_brute_force_rejects_is_refuted():
             else:
                 assert check(changed).status == "proved", name
     assert rejected > 10
+
+
+def with_row(table, keys, recorded):
+    """A dump whose class "it" holds one term and one row of a table."""
+    data = document(recorded, ("Keys", *keys))
+    nodes = data["nodes"]
+    row = nodes.pop(f"function-{('Keys', *keys)}")
+    nodes["function-row"] = {**row, "op": table}
+    return {"nodes": nodes, "restride": {"version": 1}}
+
+
+def listed(*items):
+    return ("IntExprCons", items[0], listed(*items[1:])) if items else ("IntExprNil",)
+
+
+TALL = ("ShapeLit", listed(6, 4))
+FLAT = ("ShapeLit", listed(24))
+T1, T0, F0 = ("CoordVar", TALL, "1"), ("CoordVar", TALL, "0"), ("CoordVar", FLAT, "0")
+TRANSPOSE = ("IndexMapLit", listed(T0, T1), SHAPE)
+FLATTEN = ("IndexMapLit", listed(("IntTruncDiv", F0, 4), ("IntTruncRem", F0, 4)), TALL)
+BOTH = ("IndexMapCompose", TRANSPOSE, FLATTEN)
+OFFSET = ("IntAdd", ("IntMul", C1, 6), C0)
+
+
+@pytest.mark.parametrize(
+    ("table", "keys", "true", "false"),
+    [
+        ("bits-of", [("UInt64",)], ("BitWidthLit", "64"), ("BitWidthLit", "32")),
+        ("expr-list-nth-from-end", [listed(4, 6), "0"], ("IntAdd", 4, 2), 4),
+        ("expr-list-nth-from-end", [listed(X, 6), "1"], ("IntMul", X, 1), ("IntMul", X, X)),
+        ("int-subst-of", [OFFSET, TRANSPOSE], ("IntAdd", T1, ("IntMul", 6, T0)), OFFSET),
+        ("int-subst-of", [C1, BOTH], ("IntFloorRem", F0, 4), ("IntFloorDiv", F0, 4)),
+    ],
+)
+def test_rows_are_checked(table, keys, true, false):
+    found = check(with_row(table, keys, true))
+    assert (found.status, table in found.unchecked) == ("proved", False)
+    assert check(with_row(table, keys, false)).status == "refuted"
+
+
+@pytest.mark.parametrize("place", ["2", "-1"])
+def test_a_place_outside_the_list_is_refuted(place):
+    assert check(with_row("expr-list-nth-from-end", [listed(4, 6), place], 6)).status == "refuted"
+
+
+def test_every_moved_row_of_the_reference_dump_is_refuted(rng):
+    data = reference()
+    tables = {
+        *("int-subst-of", "bits-of", "rank-of", "shape-of", "dtype-of", "layout-of", "logical-of"),
+        *("expr-list-nth-from-end", "expr-list-scale-of", "expr-list-remove-axis-from-end"),
+        *("layout-tensor-list-nth-from-end", "layout-tensor-list-length-of", "buffer-id-of"),
+        *("layout-tensor-of", "input-layout-tensor-list-of", "output-layout-tensor-list-of"),
+    }
+    assert tables.isdisjoint(check(data).unchecked)
+    nodes = data["nodes"]
+    rows = {table: [name for name, node in nodes.items() if node["op"] == table] for table in sorted(tables)}
+    moved = set()
+    for name in [name for names in rows.values() for name in names[:60]]:
+        others = sorted(
+            {nodes[other]["eclass"] for other in rows[nodes[name]["op"]]} - {nodes[name]["eclass"]}
+        )
+        # A copy, since other nodes name a row as their child.
+        nodes[f"{name}-moved"] = {**nodes[name], "eclass": rng.choice(others)}
+        moved.add(f"{name}-moved")
+    assert {p.nodes[0] for p in check(data).problems if p.status == "refuted"} >= moved
+
+
+@pytest.mark.parametrize(("divisor", "status"), [(2, "proved"), (4, "refuted")])
+def test_an_exact_division_is_checked(divisor, status):
+    assert (
+        check(with_row("provably-exact-division-expression", [("IntMul", OFFSET, 2), divisor], 0)).status
+        == status
+    )
+
+
+@pytest.mark.parametrize(("stride", "status"), [(6, "proved"), (5, "refuted")])
+def test_injectivity_is_checked(stride, status):
+    layout = ("ElementOffsetExpressionLayoutLit", ("IntAdd", ("IntMul", C1, stride), C0), SHAPE, BITS)
+    found = check(with_row("injectivity-of", [("LayoutTensorLit", ("Tensor",), layout)], ("Injective",)))
+    assert (found.status, "injectivity-of" in found.unchecked) == (status, False)
+
+
+def test_a_composite_map_is_one_view_after_the_other():
+    composite = rs.load(Graph(document(BOTH)))["it"]
+    array = np.arange(24).reshape(4, 6)
+    assert composite.source == array.shape
+    assert [array[composite(k)] for k in range(24)] == list(array.T.reshape(24))
+    entries = [("IntFloorRem", F0, 4), ("IntFloorDiv", F0, 4)]
+    assert check(document(BOTH, ("IndexMapLit", listed(*entries), SHAPE))).status == "proved"
+    assert check(document(BOTH, ("IndexMapLit", listed(*entries[::-1]), SHAPE))).status == "refuted"
+    assert check(document(("IndexMapCompose", FLATTEN, TRANSPOSE))).status == "refuted"
+
+
+@pytest.mark.parametrize(
+    ("dtype", "number"), [("f32", "0.5"), ("f32", "-1e-7"), ("f16", "2.0"), ("i32", "3.0")]
+)
+def test_a_constant_with_one_child_is_read(dtype, number):
+    program = rs.Program()
+    program.output("y", program.input("x", (3,), dtype) + (3 if dtype == "i32" else float(number)))
+    data = dumped(program)
+    expected = recovered(Graph(data))._listing()
+    nodes = data["nodes"]
+    nodes["primitive-f64-0"] = {"op": number, "eclass": "f64-0"}
+    for node in nodes.values():
+        if node["op"] == "LogicalConstant":
+            node["children"] = ["primitive-f64-0"]
+    if dtype == "f32":  # It needs no row.
+        nodes = {name: node for name, node in nodes.items() if node["op"] != "dtype-of"}
+    graph = Graph({**data, "nodes": nodes})
+    assert recovered(graph)._listing() == expected
+    assert rs.load(graph).check().status == "proved"

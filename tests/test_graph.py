@@ -131,11 +131,13 @@ def test_an_index_map_holds_its_entries_as_written_and_as_extracted():
 def test_the_dump_states_its_variables_and_facts():
     n = rs.size("n", multiple_of=16)
     graph = graph_of(rs.var("a", n) + k, rs.Layout.row_major((n, 4), bits=8), assume=["a < 9", j > 2])
-    stated = json.loads(graph.to_json())["restride"]
+    dump = json.loads(graph.to_json())
+    stated = dump["restride"]
     assert stated == {
         "version": 1,
         "vars": {"n": [1, None], "a": "n", "j": 8, "k": [-3, 4]},
         "assume": ["a < 9", "j > 2", "n % 16 == 0"],
+        "roots": [{"name": None, "eclass": eclass} for eclass in dump["root_eclasses"]],
     }
     assert list(stated["vars"]).index("n") < list(stated["vars"]).index("a")
 

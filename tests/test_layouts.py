@@ -177,7 +177,7 @@ def test_dtypes_have_the_widths_of_the_reference():
     widths = {node["eclass"]: node["children"][0] for node in nodes.values() if node["op"] == "BitWidthLit"}
     names = {node["eclass"]: node["op"] for node in nodes.values() if not node["children"]}
     expected = {names[nodes[r["children"][0]]["eclass"]]: int(nodes[widths[r["eclass"]]]["op"]) for r in rows}
-    assert {dtype.name: dtype.bits for dtype in DTYPES} == expected
+    assert {dtype.name: dtype.bits for dtype in DTYPES} == {**expected, "UInt64": 64}
 
 
 def test_only_the_capital_gives_the_one_bit_bool():

@@ -14,9 +14,8 @@ from ..engine.domain import require_satisfiable
 from ..errors import LimitError
 from ..values.checks import nonempty
 from ..values.definedness import definedness
-from ..values.dtypes import DTYPES
 from ..values.expr import Expr, Var, as_expr, brief, const, node, variable
-from ..values.extents import is_literal, tidy
+from ..values.extents import exact_quotient, is_literal, tidy
 from ..values.intervals import Interval, intervals, may_be_undefined
 from ..values.layout import Layout, address
 from ..values.operators import LAZY
@@ -24,10 +23,9 @@ from ..values.verdict import Status, Verdict
 from ..values.walk import evaluate, postorder, substitute, variables
 from .decide import decide, work_limit
 from .dump_reading import DumpReader, Malformed, MapLiteral, Meaning, Unreadable, signatures
+from .dump_tables import Tables
 from .dump_terms import is_known
 
-_WIDTHS = {dtype.name: dtype.bits for dtype in DTYPES}
-_LENGTHS = ("rank-of", "expr-list-length-of")
 _TAKE_LITERALS = ("IntLit", "IntVar", "BoolLit", "CoordVar", "BitWidthLit")
 _PLAIN = Verdict("proved", None, "arithmetic")
 
@@ -79,6 +77,7 @@ def checked(reader: DumpReader, work: int | None) -> Findings:
 class _Checker:
     def __init__(self, reader: DumpReader, work: int) -> None:
         self.reader, self.graph, self.work = reader, reader.graph, work
+        self.tables = Tables(reader)
         self.problems: list[Problem] = []
         self.meanings: dict[str, Meaning] = {}
         self.visited: set[str] = set()
@@ -166,7 +165,7 @@ class _Checker:
 
     def _check_class(self, class_id: str, members: Sequence[str]) -> None:
         first = self.meanings[members[0]]
-        if not isinstance(first.value, int | str) or first.sort == "BitWidth":
+        if not isinstance(first.value, int | float | str) or first.sort == "BitWidth":
             self.sorts[first.sort] += 1
         is_partial = {
             name: isinstance(v := self.meanings[name].value, Expr) and v in self.partial for name in members
@@ -185,18 +184,21 @@ class _Checker:
             if a == b:
                 continue
             subject = "`{}` and `{}`".format(*map(self.reader.formula, pair))
-            try:
-                self._settle(class_id, pair, subject, list(self._claims(a, b)))
-            except Malformed as error:
-                self.problems.append(Problem(class_id, "refuted", f"{subject}: {error}", pair))
-            except (Unreadable, LimitError) as error:
-                self.problems.append(Problem(class_id, "unknown", f"{subject}: {error}", pair))
+            self._compare(class_id, pair, subject, a, b)
         # A root of ours that never has a value claims nothing.
         for name in members if total and not (self.reader.is_ours and class_id in self.graph.roots) else ():
             if is_partial[name] and self._is_never_defined(self.meanings[name].value):
                 self._report(class_id, "refuted", "never has a value, though its class has one", name)
         if all(isinstance(self.meanings[name].value, Expr) for name in members):
             self._check_bounds(class_id, total or members, is_total=bool(total))
+
+    def _compare(self, class_id: str, nodes: tuple[str, ...], subject: str, a: Meaning, b: Meaning) -> None:
+        try:
+            self._settle(class_id, nodes, subject, list(self._claims(a, b)))
+        except Malformed as error:
+            self.problems.append(Problem(class_id, "refuted", f"{subject}: {error}", nodes))
+        except (Unreadable, LimitError) as error:
+            self.problems.append(Problem(class_id, "unknown", f"{subject}: {error}", nodes))
 
     def _is_never_defined(self, expr: Expr) -> bool:
         return self._decided(node("not", definedness(expr)), self.reader.facts).status == "proved"
@@ -335,29 +337,69 @@ class _Checker:
         return [*needs, definedness(value)] if isinstance(value, Expr) and value in self.partial else needs
 
     def _check_row(self, node_id: str) -> None:
-        """The few tables whose meaning is plain: lengths, and the widths of element types."""
-        row, children = self.graph.nodes[node_id], self.graph.child_classes(node_id)
-        if len(children) != 1:
+        row, keys = self.graph.nodes[node_id], self.graph.child_classes(node_id)
+        if row.op in BOUNDS:
+            if len(keys) == 1 and self.members[keys[0]] and self.reader.number(row.eclass) is not None:
+                self.visited.add(node_id)
             return
         try:
-            if row.op in BOUNDS:
-                if self.members[children[0]] and self.reader.number(row.eclass) is not None:
-                    self.visited.add(node_id)
-                return
-            if row.op in _LENGTHS and isinstance(
-                items := self.reader.class_meaning(children[0]).value, tuple
-            ):
-                right = len(items)
-            elif row.op == "bits-of" and (name := self.reader.class_formula(children[0])) in _WIDTHS:
-                right = _WIDTHS[name]
-            else:
-                return
-            recorded = self.reader.class_meaning(row.eclass).value
+            if row.op == "provably-exact-division-expression" and len(keys) == 2:
+                self._check_division(node_id, *map(self.tables.expr, keys))
+            elif row.op == "injectivity-of" and self.reader.class_formula(row.eclass) == "Injective":
+                self._check_injectivity(
+                    node_id, [layout for key in keys for layout in self.tables.layouts(key)]
+                )
+            for right in dict.fromkeys(self.tables.expected(node_id)):
+                if right != row.eclass:
+                    self._check_recorded(node_id, right)
+                self.visited.add(node_id)
+        except Malformed as error:
+            self.visited.add(node_id)
+            self._report(row.eclass, "refuted", f"is malformed: {error}", node_id)
         except Unreadable:
             return
+        except LimitError as error:
+            self._report(row.eclass, "unknown", f"cannot be read: {error}", node_id)
+
+    def _check_division(self, node_id: str, dividend: Expr, divisor: Expr) -> None:
         self.visited.add(node_id)
-        if recorded != right:
-            self._report(row.eclass, "refuted", f"is {right}, and is recorded as {brief(recorded)}", node_id)
+        if divisor is not const(0) and exact_quotient(dividend, divisor) is not None:
+            return
+        claim = _Claim(node("%", dividend, divisor), "==", const(0), "remainder and 0")
+        self._settle(
+            self.graph.nodes[node_id].eclass, (node_id,), f"`{self.reader.formula(node_id)}`", [claim]
+        )
+
+    def _check_injectivity(self, node_id: str, layouts: Sequence[Layout]) -> None:
+        for layout in layouts:
+            self.visited.add(node_id)
+            verdict = layout.is_injective(assume=self.reader.facts, work=self.work)
+            if verdict.status != "proved":
+                text = "two coordinates share an address" if verdict.status == "refuted" else verdict.method
+                subject = f"`{brief(layout, 200)}` is recorded as injective: {text}"
+                class_id = self.graph.nodes[node_id].eclass
+                self.problems.append(Problem(class_id, verdict.status, subject, (node_id,)))
+
+    def _check_recorded(self, node_id: str, right: Meaning | str) -> None:
+        """Compare the class of a row with the value, or the other class, that its keys give."""
+        class_id, reader = self.graph.nodes[node_id].eclass, self.reader
+        if isinstance(right, str) and not self.members[right]:
+            # Tensors, buffers and element types have no values here, so they are told apart by class.
+            text = (
+                f"is `{reader.class_formula(right)}`, and is recorded as `{reader.class_formula(class_id)}`"
+            )
+            self._report(class_id, "refuted", text, node_id)
+            return
+        meaning = reader.class_meaning(right) if isinstance(right, str) else right
+        recorded = reader.class_meaning(class_id)
+        if meaning == recorded:
+            return
+        if isinstance(meaning.value, int):
+            text = f"is {meaning.value}, and is recorded as {brief(recorded.value)}"
+            self._report(class_id, "refuted", text, node_id)
+        else:
+            subject = f"`{reader.formula(node_id)}` and its recorded value `{reader.class_formula(class_id)}`"
+            self._compare(class_id, (node_id,), subject, meaning, recorded)
 
 
 def _pairwise(first: Sequence[Expr], second: Sequence[Expr], subject: str) -> Iterator[_Claim]:

@@ -22,8 +22,8 @@ from ..values.index_map import IndexMap, build_index_map
 from ..values.layout import Layout, build_layout
 from ..values.parsing import Ranges, declare, read
 from ..values.shapes import check_rank
-from ..values.walk import postorder
-from .dump_terms import FORM_OF, INTEGER, Terms, is_known, is_literal
+from ..values.walk import postorder, substitute
+from .dump_terms import FORM_OF, INTEGER, READ_ONLY, Terms, is_known, is_literal
 
 Extents: TypeAlias = tuple[Expr, ...]
 
@@ -38,7 +38,7 @@ class MapLiteral(NamedTuple):
 class Meaning(NamedTuple):
     sort: str
     value: Any
-    """An Expr, a Layout, a MapLiteral, a tuple of Exprs, an int or a str, by the sort."""
+    """An Expr, a Layout, a MapLiteral, a tuple of Exprs, a number or a str, by the sort."""
 
 
 class Unreadable(ArgumentError):
@@ -143,6 +143,21 @@ class DumpReader(Terms):
             raise Unreadable("an index map reads the coordinates of several shapes")
         return shapes[0] if shapes else None
 
+    def under(self, literal: MapLiteral, exprs: Sequence[Expr]) -> Extents:
+        """The expressions with the map's entries in place of the coordinates of its source."""
+        entries = dict(zip(self.coordinates(literal.source), literal.entries, strict=True))
+        return tuple(substitute(exprs, entries))
+
+    def _composed(self, inner: MapLiteral, outer: MapLiteral) -> MapLiteral:
+        """The one map that views a tensor as `inner` does, and then views that as `outer` does."""
+        shape = self.result_shape(inner)
+        if shape is not None and shape != outer.source:
+            is_static = all(isinstance(extent, Const) for extent in (*shape, *outer.source))
+            raise (Malformed if is_static or len(shape) != len(outer.source) else Unreadable)(
+                f"the first map gives the shape {brief(shape)}, and the second reads {brief(outer.source)}"
+            )
+        return MapLiteral(self.under(outer, inner.entries), inner.source)
+
     def _is_compound(self, node_id: str) -> bool:
         found = self.graph.nodes[node_id]
         return bool(found.children) and found.op != "IntVar"
@@ -172,6 +187,8 @@ class DumpReader(Terms):
                 if len(entries) != len(source):
                     raise Malformed(f"there are {len(entries)} entries for the source {brief(source)}")
                 return MapLiteral(entries, source)
+            case "IndexMapCompose", [inner, outer]:
+                return self._composed(inner, outer)
         return args[0] if args else ()  # A wrapper, or the end of a list.
 
     def _layout(self, form: Any, args: list[Any]) -> Layout:
@@ -234,7 +251,7 @@ class DumpReader(Terms):
 def signatures() -> dict[str, tuple[list[str], str]]:
     """The sorts that each constructor takes, and the sort that it gives."""
     declared = re.findall(r"(?m)^\(constructor (\w+) \((.*)\) (\w+)\)$", rules.source("vocabulary"))
-    return {"BoolLit": (["bool"], "BoolExpr")} | {op: (takes.split(), gives) for op, takes, gives in declared}
+    return READ_ONLY | {op: (takes.split(), gives) for op, takes, gives in declared}
 
 
 def _literal(op: str) -> Meaning:
@@ -242,6 +259,10 @@ def _literal(op: str) -> Meaning:
         return Meaning("bool", int(op == "true"))
     if INTEGER.fullmatch(op):
         return Meaning("i64", int(op))
+    if not op.startswith('"'):
+        if op.lstrip("-").isdigit():
+            raise Unreadable(f"the integer {brief(op)} has too many digits")
+        return Meaning("f64", float(op))
     with contextlib.suppress(ValueError):
         return Meaning("String", json.loads(op))
     return Meaning("String", op[1:-1])

@@ -12,6 +12,9 @@ from ..values.expr import brief
 from ..values.operators import COMPARISONS, FUNCTIONS, PRECEDENCE
 
 INTEGER = re.compile(r"-?[0-9]{1,1300}")
+FLOAT = re.compile(r"-?([0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?|inf)|NaN")
+READ_ONLY = {"BoolLit": (["bool"], "BoolExpr"), "IndexMapCompose": (["IndexMap", "IndexMap"], "IndexMap")}
+"""The constructors that restride reads and never writes, with the sorts that they take and give."""
 FORM_OF = {constructor: form for form, constructor in FORMS.items()}
 
 _FIXED, _VARYING, _LAYOUT, _FOREIGN = range(4)
@@ -31,11 +34,11 @@ _BITWISE = ("&", "|", "^", "<<", ">>")
 
 def is_known(op: str) -> bool:
     """Whether restride knows the meaning of a constructor."""
-    return op in constructors() or op == "BoolLit"
+    return op in constructors() or op in READ_ONLY
 
 
 def is_literal(op: str) -> bool:
-    return op in ("true", "false") or bool(INTEGER.fullmatch(op)) or (op[:1] == '"' == op[-1:])
+    return op in ("true", "false") or bool(FLOAT.fullmatch(op)) or (op[:1] == '"' == op[-1:])
 
 
 class Terms:

@@ -85,7 +85,7 @@ class EGraph:
     def add(self, value: "ExprLike | SymPy", *, name: str | None = None) -> Root[Expr]: ...
 
     def add(self, value: object, *, name: str | None = None) -> object:
-        """Put a value in the graph, as written. In a dump it is a root, and `name` is its class's "let".
+        """Put a value in the graph, as written. In a dump it is a root, and `name` may be any string.
 
         >>> import restride as rs
         >>> rs.EGraph().add(rs.var("i", 8) // 8, name="row")
@@ -182,8 +182,8 @@ class EGraph:
         >>> import json, restride as rs
         >>> g = rs.EGraph()
         >>> root = g.add(rs.var("i", 8) + 1)
-        >>> json.loads(g.to_json())["restride"]
-        {'version': 1, 'vars': {'i': 8}, 'assume': []}
+        >>> json.loads(g.to_json())["restride"]["vars"]
+        {'i': 8}
         """
         facts = self._findings.everywhere.facts if self._findings else self._facts()
         if self._dump is None:

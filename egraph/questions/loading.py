@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import os
 from collections.abc import Mapping
-from types import MappingProxyType
+from typing import Any
 
 from ..errors import ArgumentError
 from ..extract import Graph, read
@@ -27,7 +28,7 @@ class Dump:
     @property
     def vars(self) -> Mapping[str, Expr]:
         """The declared variables, by name."""
-        return MappingProxyType(self._reader.variables)
+        return dict(self._reader.variables)
 
     @property
     def assume(self) -> tuple[Expr, ...]:
@@ -77,6 +78,9 @@ class Dump:
     def check(self, *, work: int | None = None) -> Findings:
         """Verify the file's equalities and bounds, as `restride check` does. `work` limits each search."""
         return checked(self._reader, work)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return functools.partial(load, vars=self._reader.variables), (self._graph,)
 
     def __repr__(self) -> str:
         return f"<Dump of {len(self._graph.nodes):,} nodes in {len(self._graph.classes):,} classes>"

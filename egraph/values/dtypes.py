@@ -29,6 +29,7 @@ DTYPES = (
     DType("F6E3M2", 6, ("f6e3m2", "float6_e3m2fn")),
     DType("F4E2M1", 4, ("f4e2m1", "float4_e2m1fn")),
     DType("Int64", 64, ("i64", "int64", "long")),
+    DType("UInt64", 64, ("u64", "uint64")),
     DType("Int", 32, ("i32", "int32")),
     DType("I16", 16, ("i16", "int16", "short")),
     DType("U16", 16, ("u16", "uint16")),

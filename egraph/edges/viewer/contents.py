@@ -37,6 +37,8 @@ def contents(graph: Graph, *, roots: Sequence[str] | None = None, method: Method
     reader = DumpReader(graph)
     position = {eclass: index for index, eclass in enumerate(graph.classes)}
     classes = {eclass: _class(graph, reader, eclass, terms) for eclass in position}
+    for name, eclass in graph.names.items():
+        classes[eclass].setdefault("names", []).append(name)
 
     layouts = [eclass for eclass, fields in classes.items() if fields.get("sort") == "Layout"]
     first = {*tops, *graph.names.values()}
@@ -74,7 +76,7 @@ def _given(**fields: object) -> dict[str, Any]:
 
 def _class(graph: Graph, reader: DumpReader, eclass: str, terms: frozenset[str]) -> dict[str, Any]:
     data = graph.class_data.get(eclass, {})
-    sort, names = data.get("type") or "", data.get("let")
+    sort = data.get("type") or ""
     facts = [
         brief(f"{key}: {value if isinstance(value, str) else json.dumps(value)}", _LONGEST_TEXT)
         for key, value in data.items()
@@ -87,7 +89,6 @@ def _class(graph: Graph, reader: DumpReader, eclass: str, terms: frozenset[str])
         )
     optional = _given(
         sort=sort,
-        names=names and names.split(", "),
         facts=facts,
         scaffolding=_is_scaffolding(graph, eclass, sort, terms),
     )

@@ -1,9 +1,10 @@
 """From egglog's serialization to the dump: working tables dropped, ids made canonical, and nodes priced."""
 
+import itertools
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from typing import Any, NamedTuple
 
 from ...values.expr import Const, Expr, Var
@@ -17,7 +18,7 @@ _ESCAPE = re.compile(r"\\u\{([0-9a-f]+)\}")
 
 
 class Dump(NamedTuple):
-    nodes: Mapping[str, Mapping[str, object]]
+    nodes: Mapping[str, Mapping[str, Any]]
     sorts: Mapping[str, str]
     """The sort of each class, by its id."""
     classes: Mapping[int, str]
@@ -112,6 +113,7 @@ def as_json(
     dump: Dump, roots: Sequence[tuple[Term, str | None]], variables: Sequence[Var], facts: Sequence[Expr]
 ) -> str:
     """The text of a dump, with these named roots. Each variable must come after those in its bounds."""
+    dump = _avoiding(dump, {name for _, name in roots})
     class_data = {class_id: {"type": sort} for class_id, sort in dump.sorts.items()}
     for term, name in dict.fromkeys(roots):
         if name is not None:
@@ -127,9 +129,33 @@ def as_json(
                 "version": VERSION,
                 "vars": {var.name: _range(var) for var in variables},
                 "assume": list(dict.fromkeys([*map(str, facts), *multiples])),
+                "roots": [{"name": name, "eclass": dump.classes[term.number]} for term, name in roots],
             },
         }
     )
+
+
+def _avoiding(dump: Dump, names: Set[str | None]) -> Dump:
+    """The dump with another number for each class whose id is also a name, as readers try ids first."""
+    numbers = itertools.count(len(dump.sorts))
+    ids = {
+        old: next(new for number in numbers if (new := f"{sort}-{number}") not in names)
+        for old, sort in dump.sorts.items()
+        if old in names
+    }
+    if not ids:
+        return dump
+    ids |= {f"primitive-{old}": f"primitive-{new}" for old, new in ids.items()}
+    nodes = {
+        ids.get(name, name): {
+            **node,
+            "children": [ids.get(child, child) for child in node["children"]],
+            "eclass": ids.get(node["eclass"], node["eclass"]),
+        }
+        for name, node in dump.nodes.items()
+    }
+    sorts = {ids.get(old, old): sort for old, sort in dump.sorts.items()}
+    return Dump(nodes, sorts, {number: ids.get(old, old) for number, old in dump.classes.items()})
 
 
 def _range(var: Var) -> object:

@@ -81,7 +81,7 @@ class _Recovery:
                     raise type(error)(f"in the node {brief(name)}: {error}") from None
         for number, (logical, layout, buffer) in enumerate(outputs):
             named = self.names.get((buffer,))
-            let = str(graph.class_data.get(logical, {}).get("let") or "").split(", ")[0]
+            let = next((name for name, eclass in graph.names.items() if eclass == logical), None)
             name = self._name(named) if named else let if let and len(outputs) == 1 else f"out{number}"
             self.program.output(name, self.tensors[logical], layout=layout)
 
@@ -124,6 +124,12 @@ class _Recovery:
     def _dtype(self, eclass: str) -> str:
         return next((self.graph.nodes[name].op for name in self.reader.members(eclass)), eclass)
 
+    def _recorded_dtype(self, name: str) -> str:
+        """The type of a constant that names none: its row of `dtype-of`, or else Luminal's F32."""
+        key = (self.graph.nodes[name].eclass,)
+        rows = (row for row in self.by_op["dtype-of"] if self.graph.child_classes(row) == key)
+        return next((self._dtype(self.graph.nodes[row].eclass) for row in rows), "F32")
+
     def _operands(self, name: str) -> Sequence[str]:
         op = self.graph.nodes[name].op
         return self.graph.child_classes(name)[: 0 if op in _LEAVES else 2 if op in _BINARY else 1]
@@ -153,6 +159,9 @@ class _Recovery:
         match op, operands, rest:
             case "LogicalConstant", [], [text, dtype]:
                 return self._constant(self._value(text, str), self._dtype(dtype))
+            case "LogicalConstant", [], [number]:
+                value = self._value(number, int | float)
+                return self._constant(repr(value), self._recorded_dtype(name))
             case "LogicalSizeConstant", [], [size, dtype]:
                 return self.program.constant(self._value(size, Expr), self._dtype(dtype))
             case _, [a, b], []:
@@ -180,7 +189,7 @@ class _Recovery:
 
     def _constant(self, text: str, dtype: str) -> Tensor:
         try:
-            value = float(text) if as_dtype(dtype) in FLOATS else int(text)
+            value = float(text) if as_dtype(dtype) in FLOATS else int(text.removesuffix(".0"))
         except ValueError:
             raise ArgumentError(f"{brief(repr(text))} is no constant of the type {brief(dtype)}") from None
         return self.program.constant(value, dtype)
