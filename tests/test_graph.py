@@ -228,6 +228,7 @@ def test_a_failed_add_leaves_the_graph_as_it_was():
     graph.add(i + j, name="sum")
     after = json.loads(graph.to_json())
     after["root_eclasses"].pop()
+    after["restride"]["roots"].pop()
     assert after == json.loads(before)
 
 

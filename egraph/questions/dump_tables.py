@@ -38,7 +38,7 @@ class Tables:
         self.reader, self.graph = reader, reader.graph
         self._recorded = {
             (row.op, self.graph.child_classes(name)[0]): row.eclass
-            for name, row in self.graph.nodes.items()
+            for name, row in reversed(list(self.graph.nodes.items()))  # Of two rows, the first counts.
             if row.op in _INHERITED and len(row.children) == 1
         }
 
