@@ -145,7 +145,7 @@ class DumpReader(Terms):
 
     def under(self, literal: MapLiteral, exprs: Sequence[Expr]) -> Extents:
         """The expressions with the map's entries in place of the coordinates of its source."""
-        entries = dict(zip(self.coordinates(literal.source), literal.entries, strict=True))
+        entries: dict[Expr, Expr] = dict(zip(self.coordinates(literal.source), literal.entries, strict=True))
         return tuple(substitute(exprs, entries))
 
     def _composed(self, inner: MapLiteral, outer: MapLiteral) -> MapLiteral:
