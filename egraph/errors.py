@@ -1,5 +1,6 @@
 """Every error that restride raises on purpose."""
 
+from .extract.errors import FileError as FileError
 from .extract.errors import RestrideError as RestrideError
 
 

@@ -4,12 +4,13 @@ On 13.2 an egglog e-graph must be made, used and dropped on one thread.
 """
 
 import functools
-import importlib.machinery
 import importlib.util
 import os
 import re
 import sys
 import threading
+from importlib.machinery import ModuleSpec, PathFinder
+from types import ModuleType
 from typing import Any
 
 from .. import rules
@@ -18,38 +19,66 @@ from ..errors import ForkError, InternalError, RestrideError
 I64_LIMIT = 2**63 - 1
 """egglog reads a larger literal as a float, so constants are checked before they are sent."""
 
+FORK_CAUSE = "egglog 13.2 hangs in a process forked after it was loaded"
+FORK_MEND = "Start workers with multiprocessing.get_context('spawn'), or move to Python 3.12 or later"
+
 _EXTENSION = "egglog.bindings"
 _loading = threading.Lock()
 
 
 class _Process:
+    egglog: ModuleType | None = None
+    """The compiled module, if it was loaded here and not by the user."""
     inherited_egglog = False
 
 
 def _after_fork() -> None:
     global _loading
     _loading = threading.Lock()
-    _Process.inherited_egglog = _EXTENSION in sys.modules
+    _Process.inherited_egglog = _EXTENSION in sys.modules or _Process.egglog is not None
 
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_after_fork)
 
 
+class _Handover:
+    """Gives the compiled module to a later `import egglog`, since it can be initialised only once.
+
+    It cannot wait in `sys.modules`: Python sets `egglog.bindings` only when it has had to find the module.
+    """
+
+    def __init__(self, module: ModuleType) -> None:
+        self.module = module
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        loader: Any = self
+        return ModuleSpec(name, loader, origin=self.module.__file__) if name == _EXTENSION else None
+
+    def create_module(self, spec: ModuleSpec) -> ModuleType:
+        return self.module
+
+    def exec_module(self, module: ModuleType) -> None:
+        """It has been run."""
+
+
 @functools.cache
 def bindings() -> Any:
     """egglog's compiled module alone: the Python package around it takes 20 times as long to import."""
     with _loading:
-        if _EXTENSION in sys.modules:
-            return sys.modules[_EXTENSION]
+        if module := _Process.egglog or sys.modules.get(_EXTENSION):
+            return module
         package = importlib.util.find_spec("egglog")
         folders = list(package.submodule_search_locations or ()) if package else []
-        spec = importlib.machinery.PathFinder.find_spec(_EXTENSION, folders)
+        spec = PathFinder.find_spec(_EXTENSION, folders)
         if spec is None or spec.loader is None:
             raise RestrideError("restride needs the package egglog, which is not installed")
         module = importlib.util.module_from_spec(spec)
         spec.loader.exec_module(module)
-        sys.modules[_EXTENSION] = module
+        _Process.egglog = module
+        sys.meta_path.insert(0, _Handover(module))
+        if "egglog" not in sys.modules:
+            sys.modules.pop(_EXTENSION, None)  # Some extensions enter themselves.
         return module
 
 
@@ -65,10 +94,7 @@ def is_usable() -> bool:
 def new_egraph(*topics: str, seminaive: bool = True) -> Any:
     """An egglog e-graph that holds these rule files."""
     if not is_usable():
-        raise ForkError(
-            "egglog 13.2 hangs in a process forked after it was loaded. Start workers with "
-            "multiprocessing.get_context('spawn'), use rs.simplify_many, or move to Python 3.12 or later"
-        )
+        raise ForkError(f"{FORK_CAUSE}. {FORK_MEND}. rs.simplify_many works here too")
     egraph = bindings().EGraph(seminaive=seminaive, **({} if _is_13() else {"no_decomp": True}))
     for topic in topics:
         run(egraph, *parse(egraph, rules.source(topic)))

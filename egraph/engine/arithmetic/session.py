@@ -4,15 +4,16 @@ Each round fills it, runs the rules, reads it and empties it, so that no questio
 """
 
 import atexit
-import contextlib
 import os
 import threading
 import weakref
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from ...errors import InternalError
 from .. import backend
 from .catalog import constructors, phases, vocabulary
+from .row_file import RowFile
 
 _ROUNDS_PER_SESSION = 1500  # egglog's union-find and its record of past runs only grow.
 _local = threading.local()
@@ -52,24 +53,6 @@ class _Plan(NamedTuple):
     """The tables that may have rows afterwards, besides Term and Lit."""
 
 
-def _private_file() -> tuple[int, str, bool]:
-    """A descriptor and a path for the rows, and whether the path needs removing."""
-    with contextlib.suppress(AttributeError, OSError):
-        descriptor = os.memfd_create("restride")
-        if os.path.exists(path := f"/proc/self/fd/{descriptor}"):
-            return descriptor, path, False
-        os.close(descriptor)
-    import tempfile
-
-    return *tempfile.mkstemp(prefix="restride-"), True
-
-
-def _discard(descriptor: int, path: str | None, owner: int) -> None:
-    os.close(descriptor)
-    if path is not None and owner == os.getpid():
-        os.unlink(path)
-
-
 class Session:
     def __init__(self) -> None:
         self.process = os.getpid()
@@ -77,15 +60,23 @@ class Session:
         self.egraph = backend.new_egraph(seminaive=False)  # Every row is new, so semi-naive only adds plans.
         _sessions.add(self)
         self._run(f"{vocabulary()}\n(relation row (String i64 i64 i64 i64))")
-        self._descriptor, path, is_on_disk = _private_file()
-        weakref.finalize(self, _discard, self._descriptor, path if is_on_disk else None, self.process)
-        quoted = path.replace("\\", "\\\\").replace('"', '\\"')
-        (self._input,) = self.egraph.parse_program(f'(input row "{quoted}")')
+        self._open_file()
         self._span = backend.bindings().RustSpan("round", 0, 0)
         self._erase: tuple[Any, ...] = ()
         self._compiled: set[str] = set()
         self._schedules: dict[object, Any] = {}
         self._plans: dict[object, _Plan] = {}
+
+    def _open_file(self) -> None:
+        self._file = RowFile()
+        quoted = self._file.path.replace("\\", "\\\\").replace('"', '\\"')
+        (self._input,) = self.egraph.parse_program(f'(input row "{quoted}")')
+
+    def _run_on_rows(self, data: bytes, schedule: Any) -> Any:
+        if self._file.is_lost():
+            self._open_file()
+        self._file.write(data)
+        return backend.run(self.egraph, self._input, schedule)[-1]
 
     def _run(self, text: str) -> None:
         backend.run(self.egraph, *backend.parse(self.egraph, text))
@@ -120,13 +111,14 @@ class Session:
         key = (tags, rulesets, iterations)
         plan = self._plans.get(key) or self._plans.setdefault(key, self._plan(*key))
         data = "".join(rows).encode()
-        os.lseek(self._descriptor, 0, os.SEEK_SET)
-        if os.write(self._descriptor, data) != len(data):
-            raise OSError("no space left for restride's working file")
-        os.ftruncate(self._descriptor, len(data))
         egglog = backend.bindings()
         schedule = egglog.RunSchedule(egglog.Sequence(self._span, [*self._erase, *plan.steps]))
-        output = backend.run(self.egraph, self._input, schedule)[-1]
+        try:
+            output = self._run_on_rows(data, schedule)
+        except InternalError:
+            if not self._file.is_lost():
+                raise
+            output = self._run_on_rows(data, schedule)  # It went just before egglog opened it.
         self._erase, self.rounds = (plan.erase,), rounds + 1
         return output, plan.filled
 
