@@ -98,6 +98,32 @@ assert os.waitpid(child, 0)[1] == 0, "the child failed, or hung until its alarm"
 """)
 
 
+@needs_fork
+def test_simplify_many_works_in_a_forked_child_and_never_advises_itself():
+    assert passes("""
+ask_all(38)
+child = os.fork()
+if child == 0:
+    signal.alarm(60)
+    assert rs.simplify_many(questions[:3]) == answers[:3]
+    with ThreadPoolExecutor(2) as pool:
+        assert rs.simplify_many(questions, executor=pool) == answers
+
+    def only_here(*exprs):
+        return rs.CostModel()(*exprs)
+
+    for cost in (only_here, lambda *exprs: only_here(*exprs)):
+        try:
+            assert rs.simplify_many(questions[:1], cost=cost) == answers[:1]
+        except rs.ForkError as error:
+            assert "spawn" in str(error) and "cost function" in str(error)
+            assert "simplify_many" not in str(error)
+    assert rs.simplify_many(questions[3:5]) == answers[3:5]
+    raise SystemExit
+assert os.waitpid(child, 0)[1] == 0, "the child failed, or hung until its alarm"
+""")
+
+
 @pytest.mark.parametrize("method", ["spawn", pytest.param("fork", marks=needs_fork)])
 def test_a_process_pool_keeps_the_order_and_passes_errors_on(method):
     assert passes(f"""

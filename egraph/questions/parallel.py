@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
+import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from ..engine import backend
 from ..errors import ArgumentTypeError, ForkError
@@ -21,6 +21,8 @@ Result = TypeVar("Result")
 
 _CHUNK = 8
 _SERVE = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
+_idle_servers: dict[int, list[Popen[bytes]]] = {}
+"""By the process that started them."""
 
 
 def ordered_map(
@@ -28,7 +30,8 @@ def ordered_map(
 ) -> Iterator[Result]:
     """`map`, in order. With an executor that crosses processes, the function and the items must pickle."""
     if executor is None:
-        yield from map(function, items)
+        for item in items:
+            yield from _run_chunk(function, [item])
         return
     if not hasattr(executor, "submit"):
         raise ArgumentTypeError(f"executor is a concurrent.futures executor; got {brief(repr(executor))}")
@@ -52,35 +55,63 @@ def _run_chunk(
 ) -> list[Result]:
     if backend.is_usable():
         return [function(item) for item in chunk if not stop]
-    import os
     import pickle
 
-    if _server(os.getpid()).poll() is not None:  # Ctrl-C at a terminal reaches it too.
-        _server.cache_clear()
-    server = _server(os.getpid())
-    assert server.stdin is not None and server.stdout is not None
-    request = pickle.dumps(pickle.dumps((function, chunk)))
     try:
-        server.stdin.write(request)
-        server.stdin.flush()
-        answer: list[Result] | Exception = pickle.load(server.stdout)
-    except EOFError:
-        raise ForkError("the process that runs egglog for this forked worker has ended") from None
-    except BaseException:  # Its answer would be taken for the next chunk's.
-        server.kill()
-        server.wait()
-        raise
+        request = pickle.dumps((function, chunk))
+    except (pickle.PicklingError, AttributeError, TypeError) as error:
+        raise _cannot_send(error) from None
+    answer: list[Result] | Exception = _ask_server(request)
     if isinstance(answer, Exception):
         raise answer
     return answer
 
 
-@functools.cache
-def _server(_owner: int) -> Popen[bytes]:
+def _cannot_send(error: Exception) -> ForkError:
+    return ForkError(
+        f"{backend.FORK_CAUSE}, and these arguments cannot be sent to a fresh one ({error}). "
+        f"A cost function must be importable from a module. {backend.FORK_MEND}"
+    )
+
+
+def _ask_server(request: bytes) -> Any:
     """egglog 13.2 hangs in a forked worker, which therefore hands its work to a fresh process."""
+    import pickle
     from subprocess import PIPE, Popen
 
-    return Popen([sys.executable, "-c", _SERVE, *sys.path], stdin=PIPE, stdout=PIPE)
+    # A server is taken out while it works, so no other thread, and no later call, can get this answer.
+    idle = _idle_servers.setdefault(os.getpid(), [])
+    try:
+        while (server := idle.pop()).poll() is not None:  # Ctrl-C at a terminal reaches it too.
+            server.communicate()
+    except IndexError:
+        server = Popen([sys.executable, "-c", _SERVE, *sys.path], stdin=PIPE, stdout=PIPE)
+    assert server.stdin is not None and server.stdout is not None
+    try:
+        server.stdin.write(pickle.dumps(request))
+        server.stdin.flush()
+        answer = pickle.load(server.stdout)
+    except BaseException as error:
+        server.kill()
+        server.communicate()
+        if isinstance(error, EOFError | BrokenPipeError):
+            raise ForkError("the process that runs egglog for this forked worker has ended") from None
+        raise
+    idle.append(server)
+    return answer
+
+
+def _answer(request: bytes) -> object:
+    import pickle
+
+    try:
+        function, chunk = pickle.loads(request)
+    except (AttributeError, ImportError) as error:  # As for a function of the main script.
+        return _cannot_send(error)
+    try:
+        return _run_chunk(function, chunk)
+    except Exception as error:
+        return error
 
 
 def serve() -> None:
@@ -91,10 +122,5 @@ def serve() -> None:
     replies, sys.stdout = sys.stdout.buffer, sys.stderr
     with contextlib.suppress(EOFError, BrokenPipeError, KeyboardInterrupt):
         while request := pickle.load(sys.stdin.buffer):
-            answer: object
-            try:
-                answer = _run_chunk(*pickle.loads(request))
-            except Exception as error:
-                answer = error
-            replies.write(pickle.dumps(answer))
+            replies.write(pickle.dumps(_answer(request)))
             replies.flush()
