@@ -7,7 +7,7 @@ from typing import Any, Protocol, TypeAlias
 
 from ..engine.outcome import Options
 from ..errors import ArgumentError, ArgumentTypeError
-from ..values.cost import DEFAULT_COST, Cost
+from ..values.cost import Cost, checked_cost
 from ..values.expr import Expr, ExprLike, brief
 from ..values.foreign import is_sympy
 from ..values.parsing import as_expression
@@ -63,14 +63,10 @@ def checked_facts(
 
 
 def checked_options(cost: Cost | None = None, effort: float = 1, index_bits: int | None = None) -> Options:
-    if cost is not None and (not callable(cost) or isinstance(cost, type)):
-        raise ArgumentTypeError(
-            f"cost is a function from expressions to a number, like rs.CostModel(); got {brief(repr(cost))}"
-        )
     if isinstance(effort, bool) or not isinstance(effort, int | float):
         raise ArgumentTypeError(f"effort is a number, by default 1; got {brief(repr(effort))}")
     if not 0 <= effort < math.inf:
         raise ArgumentError(f"effort is a finite number that is at least 0; got {effort}")
     if index_bits is not None and (type(index_bits) is not int or not 2 <= index_bits <= 128):
         raise ArgumentError(f"index_bits is None or a width from 2 to 128, such as 32; got {index_bits!r}")
-    return Options(DEFAULT_COST if cost is None else cost, effort, index_bits)
+    return Options(checked_cost(cost), effort, index_bits)

@@ -1,9 +1,12 @@
 """What an expression costs to compute."""
 
+import functools
+import math
 from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
 
-from .expr import Const, Expr, ExprLike, as_expr, fingerprint_with
+from ..errors import ArgumentError, ArgumentTypeError
+from .expr import Const, Expr, ExprLike, as_expr, brief, fingerprint_with
 from .operators import DIVISIONS
 
 _QUOTIENT_OF = {"%": "//", "trem": "tdiv"}
@@ -43,6 +46,7 @@ class CostModel(NamedTuple):
         >>> CostModel().price(rs.var("i", 64) * 3 // 5)
         6
         """
+        _check_model(self)
         op = expr.op
         if op == "*":
             a, b = expr.args
@@ -57,6 +61,7 @@ class CostModel(NamedTuple):
         return self.simple if expr.args else 0
 
     def __call__(self, *exprs: ExprLike) -> float:
+        _check_model(self)
         paid: set[int] = set()
         remainders = []
         total: float = 0
@@ -87,3 +92,45 @@ DEFAULT_COST = CostModel()
 
 Cost: TypeAlias = Callable[..., float] | CostModel
 """Takes one or more expressions that are computed together, and gives their price. Lower is better."""
+
+
+def checked_cost(cost: Cost | None) -> Cost:
+    """What `cost=` was given, as a cost whose every price can be compared."""
+    if cost is None:
+        return DEFAULT_COST
+    if not callable(cost) or isinstance(cost, type):
+        raise ArgumentTypeError(
+            f"cost is a function from expressions to a number, like rs.CostModel(); got {brief(repr(cost))}"
+        )
+    if type(cost) is CostModel:
+        _check_model(cost)
+        return cost
+    return functools.partial(_checked_call, cost)
+
+
+def _checked_call(cost: Cost, *exprs: Expr) -> float:
+    price = cost(*exprs)
+    if error := _fault(price):
+        shown = brief(", ".join(map(brief, exprs)))
+        raise error(f"the cost function must return a number, but gave {brief(repr(price))} for `{shown}`")
+    return price
+
+
+def _check_model(model: CostModel) -> None:
+    if model is not DEFAULT_COST:
+        for field, price in zip(model._fields, model, strict=True):
+            if type(price) is not int and (error := _fault(price)):
+                raise error(
+                    f"the price `{field}` of a CostModel must be a number, got {brief(repr(price))}: "
+                    f"leave it out for the default of {getattr(DEFAULT_COST, field)}"
+                )
+
+
+def _fault(price: float) -> type[Exception] | None:
+    """The kind of error for a price that cannot be ordered among numbers."""
+    try:
+        return ArgumentError if math.isnan(price) else None
+    except OverflowError:
+        return None
+    except (TypeError, ValueError):
+        return ArgumentTypeError

@@ -1,0 +1,59 @@
+"""Prices that users give: any real number works, and anything else is refused by name."""
+
+import math
+from fractions import Fraction
+
+import pytest
+
+import restride as rs
+
+i = rs.var("i", 100)
+EXPR = (i * 7 + 3) // 7 + i % 5 + i // 5 * 5
+NO_NUMBERS = [
+    (None, TypeError),
+    ("3", TypeError),
+    ((1, 2), TypeError),
+    (1j, TypeError),
+    (math.nan, ValueError),
+]
+
+
+def extract(cost):
+    graph = rs.EGraph()
+    root = graph.add(EXPR)
+    graph.saturate()
+    return graph.extract(root, cost=cost)
+
+
+USES = [
+    lambda cost: rs.simplify(EXPR, cost=cost),
+    lambda cost: rs.simplify_many([EXPR], cost=cost),
+    lambda cost: rs.simplify(rs.Layout.from_offset((8,), lambda k: k * k, bits=8), cost=cost),
+    extract,
+]
+
+
+@pytest.mark.parametrize(("price", "kind"), NO_NUMBERS)
+def test_a_model_names_the_price_that_is_no_number(price, kind):
+    for field in rs.CostModel._fields:
+        for use in [*USES, lambda model: model(EXPR), lambda model: model.price(EXPR)]:
+            with pytest.raises(kind, match=f"`{field}` of a CostModel") as caught:
+                use(rs.CostModel(**{field: price}))
+            assert isinstance(caught.value, rs.RestrideError)
+
+
+@pytest.mark.parametrize(("price", "kind"), NO_NUMBERS)
+def test_a_function_is_told_what_it_gave(price, kind):
+    for use in USES:
+        with pytest.raises(kind, match="cost function must return a number") as caught:
+            use(lambda *_: price)
+        assert isinstance(caught.value, rs.RestrideError) and repr(price) in str(caught.value)
+
+
+@pytest.mark.parametrize("price", [-1, 0, True, 0.5, Fraction(1, 3), math.inf])
+def test_any_real_price_gives_an_equal_result_that_is_no_dearer(price):
+    models = [rs.CostModel(**{field: price}) for field in rs.CostModel._fields]
+    for cost in [*models, lambda *exprs: price * (1 + rs.CostModel()(*exprs)), lambda *_: price]:
+        result = rs.simplify(EXPR, cost=cost)
+        assert [result.evaluate({"i": k}) for k in range(100)] == [2 * k for k in range(100)]
+        assert cost(result) <= cost(EXPR)
