@@ -125,6 +125,57 @@ def test_an_egraph_reports_a_spent_budget():
     assert (stop_reason(0.0001), stop_reason(1)) == ("budget", "saturated")
 
 
+def chained(step, length):
+    x, expr = rs.var("x", 1000), rs.var("y", 1000)
+    for k in range(length):
+        expr = step(expr, x, k)
+    return expr
+
+
+def count_calls(function, most):
+    """The result and the number of Python calls: a measure of work that owes nothing to the engine's own."""
+    calls = 0
+
+    def count(*_):
+        nonlocal calls
+        calls += 1
+        if calls > most:
+            pytest.fail("the work is far past the budget", pytrace=False)
+
+    earlier = sys.gettrace()
+    sys.settrace(count)
+    try:
+        return function(), calls
+    finally:
+        sys.settrace(earlier)
+
+
+GUARDED = {
+    "where": lambda e, x, k: rs.where(e > k, x // e, e + 1),
+    "and": lambda e, x, k: rs.logical_and(e > k, x // e) + e,
+    "or": lambda e, x, k: rs.logical_or(rs.eq(e, k), x % (e - k)) + 1,
+    "shift": lambda e, x, k: rs.where(e > k, x >> (e - k), e + 1),
+}
+
+
+@pytest.mark.parametrize("kind", GUARDED)
+def test_nested_guards_stay_within_the_budget(rng, kind):
+    expr, effort = chained(GUARDED[kind], 40), 0.125
+    rs.simplify(chained(GUARDED[kind], 1))  # Imports and compiling rules are not the question's work.
+    (result, report), _ = count_calls(lambda: simplify_with_report(expr, effort=effort), 5 * BUDGET * effort)
+    assert report.stop_reason == "budget"
+    assert agrees_at_samples(rng, expr, result)
+
+
+def test_past_the_budget_guards_that_share_a_term_take_linear_work():
+    def work(count):
+        x, shared = rs.var("x", 1000), chained(lambda e, x, k: (e * 5 + x) % 1009, count)
+        expr = sum(rs.where(x > k, shared // x, k) for k in range(count))
+        return count_calls(lambda: rs.simplify(expr, effort=0), math.inf)[1]
+
+    assert work(200) < 5 * work(50)
+
+
 STEPS = {
     "sum": lambda e, x, k: e + x,
     "division": lambda e, x, k: (e * 5 + x) // 3 % 1009,

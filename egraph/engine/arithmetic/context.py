@@ -14,6 +14,7 @@ _DEEPEST_BRANCH = 6
 _DEEPEST_ATOM = 30
 _MOST_OPERANDS = 12
 _MOST_PASSES = 2
+_ATOMS_PER_WORK = 4
 _LOGIC = ("Both", "Either")
 
 
@@ -177,8 +178,10 @@ def _refined_logic(scope: Scope, atom: Atom, depth: int) -> Poly:
 
 def _given(scope: Scope, poly: Poly, conditions: list[Poly], *, holds: bool, depth: int) -> Poly:
     """A form of the polynomial that is equal where the conditions all hold, or all fail."""
-    leaves = _leaves(poly)
-    relevant = [condition for condition in conditions if not leaves.isdisjoint(_leaves(condition))]
+    if scope.tally.is_spent():
+        return poly
+    leaves = _leaves(scope, poly)
+    relevant = [condition for condition in conditions if not leaves.isdisjoint(_leaves(scope, condition))]
     if not relevant and not _outermost_choices([poly]):
         return poly
     inside = scope.copy()
@@ -191,8 +194,10 @@ def _given(scope: Scope, poly: Poly, conditions: list[Poly], *, holds: bool, dep
     return better if better.weight < poly.weight and _stays_defined(scope, poly, better) else poly
 
 
-def _leaves(poly: Poly) -> set[Atom]:
-    return {atom for atom in atoms_within([poly]) if not atom.args}
+def _leaves(scope: Scope, poly: Poly) -> set[Atom]:
+    atoms = atoms_within([poly])
+    scope.ring.work += len(atoms) // _ATOMS_PER_WORK
+    return {atom for atom in atoms if not atom.args}
 
 
 def _stays_defined(scope: Scope, old: Poly, new: Poly) -> bool:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TypeAlias
 
 from ...values.expr import Const, Expr, Var, const, node
@@ -116,9 +116,10 @@ class Lowering:
         order = postorder(roots, lambda expr: () if expr in values else expr.args)
         if guarded := _guarded(order, roots):
             order = postorder(roots, lambda expr: () if expr in values or expr in guarded else expr.args)
-            for expr in order:
-                if expr in guarded:
-                    values[expr] = self._opaque(expr)
+            choices = {expr: self._simplified_choice(expr) for expr in order if expr in guarded}
+            ranges = intervals(list(choices.values()))  # In one walk, since they may share most of it.
+            for expr, choice in choices.items():
+                values[expr] = self._value(choice) if _is_small(choice) else self._opaque(choice, ranges)
         layers = self._layers(order)
         self.scope.cautious = self.scope.cautious or len(layers) > _MOST_BOLD_LAYERS
         for layer in layers:
@@ -173,7 +174,7 @@ class Lowering:
                 if _is_small(expr):
                     terms[1] = terms.get(1, 0) + expr.value * scale
                     continue
-                values[expr] = self._opaque(expr)
+                values[expr] = self._opaque(expr, intervals([expr]))
             if expr in values:
                 for monomial, coefficient in values[expr].terms:
                     terms[monomial] = terms.get(monomial, 0) + coefficient * scale
@@ -228,27 +229,26 @@ class Lowering:
         low, high = self.scope.known.range(poly)
         return low >= 0 and high <= 1
 
-    def _opaque(self, expr: Expr) -> Poly:
+    def _opaque(self, expr: Expr, ranges: Mapping[Expr, Interval]) -> Poly:
         """A leaf for a huge literal, or for a choice that guards a division.
 
         Such a division is undefined on part of the domain, so no rule may see it or lift it out of its
-        branch. The branches are simplified as questions of their own.
+        branch.
         """
-        if expr.op in LAZY:
-            condition = self._simplify_branch(expr.args[0], const(1))
-            facts = {"where": (condition, node("not", condition)), "and": (condition,)}.get(
-                expr.op, (node("not", condition),)
-            )
-            if isinstance(condition, Const):
-                taken = [arg for arg, fact in zip(expr.args[1:], facts, strict=True) if fact]
-                expr = self._simplify_branch(taken[0], const(1)) if taken else condition
-            else:
-                expr = node(expr.op, condition, *map(self._simplify_branch, expr.args[1:], facts))
-            if _is_small(expr):
-                return self._value(expr)
         atom = self.ring.leaf(expr)
-        self.scope.known.narrow(atom, *intervals([expr])[expr])
+        self.scope.known.narrow(atom, *ranges[expr])
         return atom.poly
+
+    def _simplified_choice(self, expr: Expr) -> Expr:
+        """A choice that guards a division, with each operand simplified as a question of its own."""
+        condition = self._simplify_branch(expr.args[0], const(1))
+        facts = {"where": (condition, node("not", condition)), "and": (condition,)}.get(
+            expr.op, (node("not", condition),)
+        )
+        if isinstance(condition, Const):
+            taken = [arg for arg, fact in zip(expr.args[1:], facts, strict=True) if fact]
+            return self._simplify_branch(taken[0], const(1)) if taken else condition
+        return node(expr.op, condition, *map(self._simplify_branch, expr.args[1:], facts))
 
 
 def _conjuncts(facts: Sequence[Expr]) -> list[Expr]:

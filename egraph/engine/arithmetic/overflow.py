@@ -43,8 +43,8 @@ class WidthGuard:
         narrowest = 2 ** (min(_WIDTHS[0], self.index_bits or _WIDTHS[0]) - 1)
         if self._magnitude(draft) < narrowest or self._limit == INF:
             return 0
-        self.known.ring.work += _WORK_PER_ITEM * len(draft.written)
-        ranges = self._ranges(draft)
+        ranges = self._ranges(draft)  # More than the draft's items, if a leaf hides a guarded choice.
+        self.known.ring.work += max(_WORK_PER_ITEM * len(draft.written), len(ranges))
         wide = [
             expr
             for expr, (low, high) in ranges.items()
@@ -214,8 +214,12 @@ class WidthGuard:
             due = [fact for fact, names in waiting if var.name in names and names <= {*point, var.name}]
             direction = toward[not self.known.ring.leaf(var).is_size]
             for point[var.name] in values[::-direction][:_MOST_REPAIRS]:
-                if all(evaluate(fact, point) for fact in due):
+                read: dict[Expr, int] = {}
+                if all(evaluate(fact, point, read) for fact in due):
                     break
+                self.known.ring.work += len(read)
+                if self.lowering.scope.tally.is_spent():
+                    return None
             else:
                 return None
         return point

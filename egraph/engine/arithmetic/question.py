@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from ...errors import ContradictionError, UndefinedError
 from ...values.expr import Expr, Var, brief
 from ...values.intervals import Interval, intervals
-from ...values.walk import postorder, variables
+from ...values.walk import operands_and_bounds, postorder, variables
 from ..outcome import Options, Outcome
 from .agenda import settle
 from .context import refined
@@ -18,13 +18,16 @@ from .inequalities import Inconsistent
 from .lowering import Lowering
 from .overflow import WidthGuard
 from .ring import Atom, Oversized, Poly, Ring, atoms_within
-from .rounds import Tally
+from .rounds import BUDGET, Tally
 from .scope import DEEPEST_RESTUDY, Scope
 from .search import Search
 from .spellings import is_power_of_two, spellings
 from .writer import Draft, Writer
 
 _DEEPEST_GUARD = 5
+_BRANCH_SHARE = 1 / 4
+_WORK_PER_BRANCH = 30
+_WORK_PER_SUBEXPRESSION = 4
 _SHALLOW = 5
 _LARGEST_REPEATED = 150
 _DEEPEST_BOLD = 16
@@ -37,7 +40,7 @@ class _Question:
     ) -> None:
         self.roots, self.facts, self.options, self.depth = roots, facts, options, depth
         self.ring = Ring()
-        self.tally = Tally(self.ring, options.effort, count_matches=options.report)
+        self.tally = Tally(self.ring, BUDGET * options.effort, count_matches=options.report)
         self.scope = Scope(self.ring, self.tally)
         self.lowering = Lowering(self.scope, self._branch)
         self.writer = Writer(self.scope.known, self.lowering.multiples)
@@ -87,8 +90,13 @@ class _Question:
     def _branch(self, branch: Expr, condition: Expr) -> Expr:
         if self.depth >= _DEEPEST_GUARD or not branch.args or self.tally.is_spent():
             return branch
-        options = self.options._replace(effort=self.options.effort / 4, record=False)
+        options = self.options._replace(effort=self.options.effort * _BRANCH_SHARE, record=False)
         inner = _Question([branch], [*self.facts, condition], options, self.depth + 1)
+        # A branch has a share of the budget, which the branches inside it draw on too.
+        inner.tally.budget = min(self.tally.left(), math.inf if self.depth else inner.tally.budget)
+        # A question walks all of its input several times, even the guarded parts that make no terms.
+        size = len(postorder([*inner.roots, *inner.facts], operands_and_bounds))
+        inner.ring.work += _WORK_PER_BRANCH + _WORK_PER_SUBEXPRESSION * size
         with contextlib.suppress(Inconsistent, UndefinedError):  # A dead branch is left as it is.
             branch = inner.outcome().exprs[0]
         self.tally.include(inner.tally)

@@ -16,7 +16,10 @@ _LIMIT = 2**62
 """Larger literals and bounds stay in Python, and their terms are opaque to the rules."""
 
 BUDGET = 400_000
-"""The work that one question may spend at effort 1. A row sent to egglog, or a term made in Python, is 1."""
+"""The work that one question may spend at effort 1. A row sent to egglog, or a term made in Python, is 1.
+
+Walking an expression is work too. What a spent budget does not stop must be linear in the input.
+"""
 _WORK_PER_ROUND = 60
 
 _RULESETS = {
@@ -35,15 +38,18 @@ Row: TypeAlias = tuple[str, Poly, tuple[Poly, ...]]
 class Tally:
     """The work of one question, against its budget."""
 
-    def __init__(self, ring: Ring, effort: float, *, count_matches: bool) -> None:
-        self.ring, self.budget = ring, BUDGET * effort
+    def __init__(self, ring: Ring, budget: float, *, count_matches: bool) -> None:
+        self.ring, self.budget = ring, budget
         self.nodes = 0
         self.iterations = 0
         self.matches: Counter[str] | None = Counter() if count_matches else None
         self.stopped = False
 
+    def left(self) -> float:
+        return self.budget - self.nodes - self.ring.work
+
     def is_spent(self) -> bool:
-        self.stopped = self.stopped or self.nodes + self.ring.work > self.budget
+        self.stopped = self.stopped or self.left() < 0
         return self.stopped
 
     def include(self, other: Tally) -> None:

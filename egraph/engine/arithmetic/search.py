@@ -10,6 +10,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from ...values.cost import DEFAULT_COST, Cost, CostModel
+from ...values.walk import postorder
 from .ledger import Ledger, operator_price
 from .ring import Atom, Poly
 from .rounds import Tally
@@ -17,8 +18,7 @@ from .spellings import Spellings
 from .writer import Draft, Item, Writer
 
 _WORK_PER_MOVE = 4
-
-
+_READS_PER_WORK = 4
 _OVERFLOW_PRICE = 10**6
 
 
@@ -70,6 +70,8 @@ class Search:
         draft = self.writer.write(self.roots, self.ledger.choices)
         if draft is None:
             return math.inf
+        if not is_estimated:  # The function also reads what the leaves hide.
+            self.writer.ring.work += len(postorder(draft.exprs)) // _READS_PER_WORK
         price = self.ledger.total if is_estimated else self.cost(*draft.exprs)
         return price if self.overflows is None else price + _OVERFLOW_PRICE * self.overflows(draft)
 
