@@ -130,3 +130,59 @@ def test_a_run_follows_the_descriptor_and_not_the_layouts():
         result(changed(lda=4), x, x)
     with pytest.raises(rs.ArgumentError, match="leading dimension"):
         result(changed(ldd=2), x, x)
+
+
+def calls_of(plan):
+    return [step.descriptor for step in plan.steps if step.descriptor]
+
+
+def matrices_written(call, **sizes):
+    """Where each matrix of each call starts in A, B and D."""
+    loops = [(call.batch_count, call.stride_a, call.stride_b, call.stride_d), *call.loops]
+    starts = np.zeros((1, 3), int)
+    for loop in loops:
+        extent, *strides = (x if isinstance(x, int) else x.evaluate(sizes) for x in loop)
+        assert loop is not loops[0] or extent < 2**16
+        starts = (starts[:, None] + np.arange(extent)[:, None] * strides).reshape(-1, 3)
+    return starts
+
+
+@pytest.mark.parametrize(
+    ("batch", "launches"),
+    [((8192, 16), 4), ((65535,), 1), ((65536,), 2), ((65537,), 2), ((131071,), 3), ((3, 100003), 9)],
+)
+def test_a_long_batch_is_cut_into_a_few_calls(batch, launches):
+    plan = planned(lambda a, b: a @ b, (*batch, 2, 3), (*batch, 3, 2))
+    (call,) = calls_of(plan)
+    assert call.batch_count < 2**16 and plan.launches == launches
+    a, b = numbers((*batch, 2, 3)), numbers((*batch, 3, 2))
+    assert np.array_equal(result(plan, a, b), a @ b)
+
+
+def test_a_symbolic_batch_is_short_at_every_size():
+    n, small = rs.size("n"), rs.var("small", 1, 4096)
+    plan = planned(lambda a, b: a @ b, (n, 2, 3), (n, 3, 4))
+    (call,) = calls_of(rs.Plan.from_json(plan.to_json()))
+    for size in (1, 7, 32768, 65535, 65536, 65537, 98303, 131071):
+        starts = matrices_written(call, n=size)
+        assert (starts == starts[:, 2:] // 8 * [12, 6, 8]).all()
+        assert np.array_equal(np.unique(starts[:, 2]), np.arange(size) * 8) and len(starts) < size + 9
+        assert (plan.launches.evaluate({"n": size}) == 1) == (size < 2**16)
+    (call,) = calls_of(planned(lambda a, b: a @ b, (small, 2, 3), (small, 3, 4)))
+    assert (call.batch_count, call.loops) == (small, ())
+
+
+@pytest.mark.parametrize(("dtype", "size"), [("f16", 2), ("f32", 4), ("f64", 8)])
+@pytest.mark.parametrize("start", [1, 2, 4, 8])
+def test_a_bias_is_aligned_to_16_bytes(dtype, size, start):
+    def layer(a, b, c):  # The reversed batch is a loop.
+        return a[::-1] @ b + c[start:]
+
+    shapes = (2, 32, 8), (2, 8, 16), (16 + start,)
+    plan = planned(layer, *shapes, dtype=dtype, relax_rounding=True)
+    (call,) = calls_of(plan)
+    assert call.offset_bias * size % 16 == 0
+    if start * size % 16 == 0:
+        assert moving(plan) == ["matmul"] and call.offset_bias == start
+    arrays = [numbers(shape).astype(f"f{size}") for shape in shapes]
+    assert np.array_equal(result(plan, *arrays), layer(*arrays))

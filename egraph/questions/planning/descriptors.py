@@ -5,7 +5,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ...values.checks import at_most, equal, is_known
+from ...values.checks import at_most, equal, is_known, larger
 from ...values.dtypes import DType
 from ...values.extents import Extent, is_literal, is_multiple, product
 from ...values.listing import accumulator
@@ -14,6 +14,9 @@ from .matrices import Axis, Matrices, may_fit
 CUDA_TYPES = {"f16": "CUDA_R_16F", "bf16": "CUDA_R_16BF", "f32": "CUDA_R_32F", "f64": "CUDA_R_64F"}
 DEFAULT, BIAS = "CUBLASLT_EPILOGUE_DEFAULT", "CUBLASLT_EPILOGUE_BIAS"
 _ASSUMED_ALIGNMENT = 256
+_MAX_BATCH = 2**16 - 1
+"""cuBLASLt's manual states no limit, but XLA and TensorFlow keep to this one."""
+_LEAST_EVEN_BATCH = 2**12
 
 
 class Loop(NamedTuple):
@@ -86,6 +89,10 @@ def described(
     batch = max(filter(_may_be_batch, loops), key=_length, default=Loop(1, 0, 0, 0))
     if batch in loops:
         loops.remove(batch)
+    if not is_known(at_most(batch.extent, _MAX_BATCH)):
+        calls, step, count = _split(batch.extent)
+        loops.append(Loop(calls, *(product((step, stride)) for stride in batch[1:])))
+        batch = batch._replace(extent=count)
     lda, ldb, ldd = a.pitch(flags[0]), b.pitch(flags[1]), d.pitch("N")
     assert lda is not None and ldb is not None and ldd is not None
     offset_bias = bias[0].offset if bias else 0
@@ -156,8 +163,24 @@ def _widened(matrices: Matrices, flag: str, count: Extent, stride: Extent) -> Ma
     return None if wider.pitch(flag) is None else wider
 
 
+def _split(total: Extent) -> tuple[Extent, Extent, Extent]:
+    """A long batch as calls: their number, the matrices from one's start to the next's, and those in each.
+
+    All calls have one count. Where no large count divides the total, each call runs a little into the next,
+    which writes the same matrices again: beta is 0, and D is no operand.
+    """
+    if isinstance(total, int):
+        for count in range(_MAX_BATCH, _LEAST_EVEN_BATCH - 1, -1):
+            if total % count == 0:
+                return total // count, count, count
+    # With total = calls * half + r and r < half, the count is half + r // calls + r % calls <= half + r.
+    half = (_MAX_BATCH + 1) // 2
+    calls = larger(total // half, 1)
+    return calls, total // calls, total // calls + total % calls
+
+
 def _may_be_batch(loop: Loop) -> bool:
-    return may_fit(loop.extent) and all(is_known(at_most(0, stride)) for stride in loop[1:])
+    return all(is_known(at_most(0, stride)) for stride in loop[1:])
 
 
 def _length(loop: Loop) -> float:

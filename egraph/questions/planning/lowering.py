@@ -139,5 +139,5 @@ class Lowering:
             for flag in "NT":
                 if found.pitch(flag) is not None:
                     self.script.state("reads-as", term, f"(CublasLtOperation{flag})")
-            if found.is_packed_column:
+            if found.is_bias(self.catalog.layouts[layout].bits):
                 self.script.state("is-packed-column", term)

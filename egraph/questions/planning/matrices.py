@@ -6,12 +6,14 @@ from typing import NamedTuple
 
 from ...errors import Undecided
 from ...values.checks import at_most, equal, is_known
-from ...values.extents import Extent, is_literal, plain
+from ...values.extents import Extent, is_literal, is_multiple, plain, product
 from ...values.layout import Layout, address, build_layout
 from ..strides import strided_form
 
 INT32_MAX = 2**31 - 1
 _LONGEST_SPLIT = 2**16
+_BIAS_ALIGNMENT = 16
+"""In bytes. cuBLASLt cannot be told of a bias that is aligned to less, and its kernels can then fault."""
 
 
 class Axis(NamedTuple):
@@ -36,10 +38,11 @@ class Matrices(NamedTuple):
         is_pitched = inner.steps_by(1) and is_known(at_most(inner.extent, pitch))
         return pitch if is_pitched and all(map(may_fit, (inner.extent, outer.extent, pitch))) else None
 
-    @property
-    def is_packed_column(self) -> bool:
+    def is_bias(self, bits: int) -> bool:
+        """One packed column, which every call of a loop reads at the same aligned address."""
         others = (*itertools.chain(*self.batch), self.columns)
-        return self.rows.steps_by(1) and all(axis.steps_by(0) for axis in others)
+        is_aligned = is_multiple(product((self.offset, bits)), _BIAS_ALIGNMENT * 8)
+        return is_aligned and self.rows.steps_by(1) and all(axis.steps_by(0) for axis in others)
 
 
 def may_fit(dimension: Extent) -> bool:
