@@ -91,7 +91,7 @@ def test_text_survives_a_round_trip(text):
 def test_the_spellings_of_one_swizzled_tile():
     tile = swizzle(rs.Layout.row_major((8, 64), bits=16), 3, 3, 3, unit="elements")
     assert from_cute("Sw<3,3,3> o _0 o (_8,_64):(_64,_1)", dtype="f16") == tile
-    assert from_cute(" S<3, 3, 3> o 0 o (8, 64) : (64, 1)\n", dtype="f16") == tile
+    assert from_cute(" S<3, 3, 3> o 0 o (8, 64) : (64, 1)\n", dtype="f16", unit="elements") == tile
     assert from_cute("Sw<3,4,3> o smem_ptr[16b](unset) o (_8,_64):(_64,_1)") == tile
     assert from_cute("Sw<3,4,3> o smem_ptr[16b] o (8,64):(64,1)", bits=16) == tile
     assert from_cute("_4:_-1", bits=8).strides == (-1,)
@@ -175,3 +175,28 @@ def test_malformed_text_is_refused(text):
 def test_impossible_layouts_are_refused(arguments, message):
     with pytest.raises(rs.RestrideError, match=message):
         from_cute(*arguments, bits=8)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("bits", [4, 8, 16, 32, 64])
+def test_the_python_dsl_swizzles_bytes(bits):
+    text, plain = "S<3,4,3> o 32 o (8,64):(64,1)", (np.arange(512).reshape(8, 64) + 32) * bits
+    expected = plain ^ ((plain // 8 >> 7 & 7) << 4) * 8
+    layout = from_cute(text, bits=bits, unit="bytes")
+    assert np.array_equal(addresses(layout), expected)
+    assert np.array_equal(addresses(from_cute(to_cute(layout), bits=bits)), expected)
+
+
+def test_the_dsls_spelling_warns_where_the_unit_matters():
+    text = "S<3,4,3> o 0 o (8,64):(64,1)"
+    with pytest.warns(UserWarning, match='unit="bytes"') as caught:
+        assert from_cute(text, bits=16) == from_cute(text, bits=16, unit="elements")
+        from_cute(text, bits=8)
+        from_cute("Sw<3,4,3> o _0 o 512:1", bits=16)
+        from_cute("S<0,4,3> o 0 o 512:1", bits=16)
+        from_cute("S<3,4,3> o smem_ptr[16b] o 512:1")
+    assert [warning.filename for warning in caught] == [__file__]
+    with pytest.raises(rs.ArgumentError, match="unit is"):
+        from_cute("8:1", bits=16, unit="words")
+    with pytest.raises(rs.ArgumentError, match="counts bytes"):
+        from_cute("Sw<3,4,3> o smem_ptr[16b] o 512:1", unit="elements")

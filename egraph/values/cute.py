@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
 from ..errors import ArgumentError, ArgumentTypeError, LimitError, ParseError
 from .dtypes import width
@@ -12,6 +12,7 @@ from .layout import Layout, build_layout, offset_formula
 from .shapes import MAX_RANK, as_extent, as_shape, check_rank, is_empty
 from .swizzle import Unit, swizzle
 from .typography import hint
+from .warning import warn
 
 Mode: TypeAlias = Sequence[tuple[Extent, Extent]]
 """The (extent, stride) pairs that one axis is split into, the fastest first."""
@@ -27,23 +28,34 @@ _EXAMPLE = "write it as in `(8,(4,2)):(4,(1,32))` or `Sw<3,3,3> o _0 o (8,64):(6
 
 
 def from_cute(
-    shape: object, stride: object = None, *, bits: int | None = None, dtype: object = None
+    shape: object,
+    stride: object = None,
+    *,
+    bits: int | None = None,
+    dtype: object = None,
+    unit: Literal["bytes", "elements"] | None = None,
 ) -> Layout:
     """A CuTe layout, given as a nested shape and stride, or as the text that CuTe prints.
 
     Each top-level mode becomes an axis. Within a mode, and without a stride, the first entry varies fastest.
+    `unit` is what the text's swizzles count: "elements" by default, and "bytes" for text from the Python DSL.
 
+    >>> from_cute("S<3,4,3> o 0 o 512:1", dtype="f16", unit="bytes")
+    Layout.from_offset((512,), lambda c0: c0 ^ ((c0 & 448) >> 3), bits=16)
     >>> from_cute("(_4,_8):(_8,_1)", bits=16)
     Layout.strided((4, 8), (8, 1), bits=16)
     >>> from_cute(((2, 4),), ((4, 1),), bits=16)
     Layout.from_offset((8,), lambda c0: c0 % 2 * 4 + c0 // 2, bits=16)
     """
+    if unit is not None and not (isinstance(unit, str) and unit in ("bytes", "elements")):
+        error = ArgumentError if isinstance(unit, str) else ArgumentTypeError
+        raise error(f'unit is "bytes" or "elements", got {brief(repr(unit))}')
     if isinstance(shape, str):
         if stride is not None:
             raise ArgumentTypeError(
                 "CuTe text holds its own stride: pass the text alone, with bits= or dtype="
             )
-        return _parsed(shape, bits, dtype)
+        return _parsed(shape, bits, dtype, unit)
     strides = None if stride is None else _flattened(stride, "the stride")
     return layout_of_modes(_modes(_flattened(shape, "the shape"), strides), width(bits, dtype))
 
@@ -120,7 +132,7 @@ def _check_length(items: Sequence[object]) -> None:
         raise LimitError(f"a CuTe layout of more than {_MAX_TOKENS:,} numbers and brackets is past the limit")
 
 
-def _parsed(text: str, bits: int | None, dtype: object) -> Layout:
+def _parsed(text: str, bits: int | None, dtype: object, unit: Unit | None) -> Layout:
     # No word of the notation has the letter that stands for composition.
     *outer, inner = parts = [part.strip() for part in text.split("o")]
     _check_length(parts)
@@ -132,19 +144,28 @@ def _parsed(text: str, bits: int | None, dtype: object) -> Layout:
     bits = width(pointers[0] if pointers and bits is None and dtype is None else bits, dtype)
     if wrong := [named for named in pointers if named != bits]:
         raise ArgumentError(f"the text is for elements of {wrong[0]} bits, not {bits}: pass no width")
+    if pointers and unit == "elements":
+        raise ArgumentError("a swizzle of an smem_ptr counts bytes, not elements: pass no unit")
 
     layout = layout_of_modes(modes, bits)
-    unit: Unit = "elements"
+    known, doubtful = unit, None
     for part in reversed(outer):
         if found := _SWIZZLE.fullmatch(part):
-            layout = swizzle(layout, int(found[1]), int(found[2]), int(found[3]), unit=unit)
-            unit = "elements"
+            layout = swizzle(layout, int(found[1]), int(found[2]), int(found[3]), unit=known or "elements")
+            if known is None and not part.startswith("Sw") and int(found[1]) and bits != 8:
+                doubtful = part
+            known = unit
         elif found := re.fullmatch(_INTEGER, part):
             layout = _shifted(layout, int(found[1]))
         elif _POINTER.fullmatch(part):  # The swizzle to its left acts on a pointer.
-            unit = "bytes"
+            known = "bytes"
         else:
             raise _unreadable(text, f"`{brief(part)}` is neither a swizzle nor an offset")
+    if doubtful:
+        warn(
+            f"`{brief(doubtful)}` is read as a swizzle of elements, but CuTe's Python DSL prints swizzles of "
+            'bytes that way: pass unit="bytes" or unit="elements"'
+        )
     return layout
 
 
