@@ -117,6 +117,13 @@ def test_an_unsupported_index_is_left_to_inductor():
     assert counts == rs.experimental.IndexCounts(unsupported=1)
 
 
+@pytest.mark.parametrize("version", ["2.13.0+cpu", "2.14.1"])
+def test_a_supported_version_is_admitted(monkeypatch, version):
+    monkeypatch.setattr(torch, "__version__", version)
+    with rs.experimental.inductor():
+        assert through_inductor(REDUNDANT, {x: 50}) == x
+
+
 def test_an_untested_version_is_named(monkeypatch):
     monkeypatch.setattr(torch, "__version__", "2.130.0")
     with pytest.raises(rs.RestrideError, match=r"2\.130\.0.*allow_untested"), rs.experimental.inductor():

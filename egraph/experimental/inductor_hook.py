@@ -20,7 +20,7 @@ from typing import Any
 from ..engine import backend
 from ..errors import ForkError, RestrideError
 
-TESTED_VERSIONS = ("2.13",)
+SUPPORTED_VERSIONS = ("2.13", "2.14")
 
 
 @dataclasses.dataclass
@@ -76,10 +76,10 @@ def _checked_torch(allow_untested: bool) -> Any:
         torch = importlib.import_module("torch")
     except ImportError:
         raise RestrideError("restride.experimental.inductor needs the package torch: install it") from None
-    if ".".join(torch.__version__.split(".")[:2]) not in TESTED_VERSIONS and not allow_untested:
+    if ".".join(torch.__version__.split(".")[:2]) not in SUPPORTED_VERSIONS and not allow_untested:
         raise RestrideError(
-            f"restride.experimental.inductor rests on PyTorch's internals, and is tested with PyTorch "
-            f"{', '.join(TESTED_VERSIONS)} but not with {torch.__version__}: install a tested version, "
+            f"restride.experimental.inductor rests on PyTorch's internals, and supports PyTorch "
+            f"{' and '.join(SUPPORTED_VERSIONS)} but not {torch.__version__}: install one of those, "
             "or pass allow_untested=True and check the outputs"
         )
     try:
