@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from arrays import bit_offsets, byte_addresses, random_view
 from numpy.lib.stride_tricks import as_strided
+from test_dlpack import Wrapped
 
 import restride as rs
 
@@ -193,3 +194,27 @@ except TypeError:
     print(*sorted({"numpy", "torch", "sympy"} & set(sys.modules)), "refused")
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["refused"]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("wrap", [np.asarray, Wrapped])
+def test_comparing_arrays_in_separate_buffers_warns(wrap):
+    w = np.arange(9).reshape(3, 3)
+    copy = w.T.copy()
+    with pytest.warns(UserWarning, match=r"strides.*never their values.*Layout\.of") as caught:
+        rs.testing.assert_equivalent(wrap(copy), wrap(w))
+        rs.testing.assert_not_equivalent(wrap(copy), wrap(w.T))
+        assert rs.equivalent(wrap(copy), w)
+    assert [warning.filename for warning in caught] == [__file__] * 3
+    rs.testing.assert_equivalent(rs.Layout.of(copy), wrap(w))
+    rs.testing.assert_equivalent(wrap(w[0]), w[2])
+    rs.testing.assert_not_equivalent(wrap(w), wrap(w.T))
+    rs.testing.assert_equivalent(wrap(copy[:0]), wrap(w[:0]))
+
+
+@pytest.mark.parametrize("name", ["int4", "uint4", "float4_e2m1fn", "float6_e2m3fn"])
+def test_a_narrow_type_takes_a_byte_in_an_array(name):
+    x = np.zeros((2, 4), getattr(pytest.importorskip("ml_dtypes"), name))
+    with pytest.raises(rs.ArgumentError, match=r"one element a byte.*bits=8"):
+        rs.Layout.row_major(x.shape, dtype=x.dtype).apply(x)
+    assert rs.Layout.row_major(x.shape, bits=8).T.apply(x).strides == x.T.strides

@@ -154,3 +154,42 @@ def test_one_name_in_two_shape_envs_is_not_one_size():
     (_, x), (_, y) = fake((4,)), fake((6,))
     with pytest.raises(rs.ArgumentError, match="different ShapeEnvs"):
         rs.equivalent(x, y)
+
+
+@pytest.mark.filterwarnings("error")
+def test_comparing_tensors_in_separate_storages_warns():
+    w = torch.ones(3, 3)
+    for other in (w.T.contiguous(), np.ones((3, 3), "f4"), torch._lazy_clone(w)):
+        with pytest.warns(UserWarning, match="separate buffers"):
+            rs.testing.assert_equivalent(other, w)
+    rs.testing.assert_equivalent(w, w.numpy())
+    rs.testing.assert_equivalent(w[0], w[2])
+    rs.testing.assert_equivalent(w.to("meta"), w.to("meta"))
+
+
+def test_a_copy_on_write_tensor_stays_one():
+    source = torch.arange(12.0).reshape(3, 4)
+    clone = torch._lazy_clone(source)
+    assert not rs.overlaps(source, clone)
+    assert rs.overlaps(clone[1], clone[:, 2]) and not rs.overlaps(clone[0], clone[1])
+    assert rs.Layout.of(clone[1:], base=clone).offset == 4
+    assert rs.equivalent(rs.Layout.of(clone).apply(clone), clone)
+    with pytest.raises(rs.ArgumentError, match="separate allocations"):
+        rs.Layout.of(clone, base=source)
+    assert torch._C._is_cow_tensor(source) and torch._C._is_cow_tensor(clone)
+
+
+def test_uint4_takes_a_byte_in_a_tensor():
+    x = torch.empty((2, 4), dtype=torch.uint4)
+    with pytest.raises(rs.ArgumentError, match=r"one element a byte.*bits=8"):
+        rs.Layout.row_major(x.shape, dtype=x.dtype).apply(x)
+
+
+def test_subclasses_with_a_storage_have_addresses():
+    class Tagged(torch.Tensor):
+        pass
+
+    x = torch.ones(4)
+    assert rs.overlaps(torch.nn.Parameter(x), x) and rs.overlaps(x.as_subclass(Tagged), x)
+    weight = torch.nn.Parameter(clone := torch._lazy_clone(x))
+    assert rs.overlaps(weight, clone) and torch._C._is_cow_tensor(clone)

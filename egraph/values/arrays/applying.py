@@ -25,6 +25,11 @@ def applied(layout: Layout, buffer: Any) -> Any:
             "import it with numpy.from_dlpack or torch.from_dlpack"
         )
     memory = described(buffer)
+    if layout.bits < memory.bits == 8:
+        raise ArgumentError(
+            f"the layout packs elements of {layout.bits} bits, but an array of {brief(buffer.dtype)} holds "
+            "one element a byte: make the layout with bits=8, or with Layout.of(array)"
+        )
     if memory.bits != layout.bits:
         raise ArgumentError(
             f"the layout has elements of {layout.bits} bits, and the buffer of {memory.bits} "

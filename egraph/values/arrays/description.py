@@ -57,6 +57,10 @@ class Description(NamedTuple):
     """What gives the names of symbolic sizes their meaning."""
     owner: object = None
     """Keeps an export alive, so that its addresses are not reused while they are compared."""
+    root: int | None = None
+    """The identity of the array or the storage that this is a view of, if the library tells."""
+    is_copy_on_write: bool = False
+    """Whether its storage moves before a write, if another storage still has the same addresses."""
 
     def layout(self, start: Extent = 0) -> Layout:
         """The layout whose first element is at the bit `start`."""

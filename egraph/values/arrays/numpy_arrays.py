@@ -22,7 +22,9 @@ def described_array(array: Any) -> Description:
     allocation = range(start, start + root.nbytes * 8 + 1) if root.flags.owndata else None
     strides = tuple(stride * 8 for stride in array.strides)
     is_first = allocation is not None and address == start
-    return Description(array.shape, strides, array.itemsize * 8, Memory(HOST), address, allocation, is_first)
+    return Description(
+        array.shape, strides, array.itemsize * 8, Memory(HOST), address, allocation, is_first, root=id(root)
+    )
 
 
 def strided_array(buffer: Any, shape: Sequence[int], strides: Sequence[int], offset: int) -> Any:

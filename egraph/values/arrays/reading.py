@@ -1,12 +1,13 @@
 """Layouts of arrays: alone, from a base, and in pairs."""
 
 from ...errors import ArgumentError, ArgumentTypeError
-from ..expr import brief
+from ..expr import as_expr, brief
 from ..foreign import is_instance
 from ..layout import Layout
 from ..shapes import free_variables, is_empty
+from ..warning import warn
 from . import is_array
-from .description import Description
+from .description import NOWHERE, Description
 
 
 def described(array: object, role: str = "Layout.of") -> Description:
@@ -90,10 +91,43 @@ def side_by_side(a: object, b: object) -> tuple[Layout, Layout]:
                 f"both tensors have a size named {clashes[0]}, but from different ShapeEnvs: "
                 "compare their Layout.of(...) if one name means one size"
             )
+    if _lie_apart(first, second):
+        warn(
+            "these two arrays are in separate buffers, and only their shapes, strides and element widths are "
+            "compared, never their values. If that is meant, pass rs.Layout.of(array) to silence this "
+            "warning. To compare values, use numpy.testing or torch.testing"
+        )
     return first.layout(), second.layout()
 
 
+def _lie_apart(a: Description, b: Description) -> bool:
+    """Whether both hold values, and nothing shows them to be views of one buffer."""
+    if any(x.memory is None or x.memory.device == NOWHERE or is_empty(x.shape) for x in (a, b)):
+        return False
+    if not _share_addresses(a, b):
+        return True
+    if a.root is not None and a.root == b.root:
+        return False
+    first, second = _known_buffer(a), _known_buffer(b)
+    return first.stop <= second.start or second.stop <= first.start
+
+
+def _known_buffer(array: Description) -> range:
+    """The bits of its allocation, or else those from its lowest element to its highest."""
+    if array.allocation is not None:
+        return array.allocation[:-1]
+    reaches = [
+        as_expr(stride * (extent - 1)).evaluate({})
+        for stride, extent in zip(array.strides, array.shape, strict=True)
+    ]
+    start = as_expr(array.address).evaluate({})
+    low, high = (start + sum(end(reach, 0) for reach in reaches) for end in (min, max))
+    return range(low, high + array.bits)
+
+
 def _share_addresses(a: Description, b: Description) -> bool | None:
+    if a.is_copy_on_write and b.is_copy_on_write and a.root != b.root:
+        return False  # A write to either never shows in the other.
     return None if a.memory is None or b.memory is None else a.memory.shares_addresses(b.memory)
 
 

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from ...errors import ArgumentError
 from ..checks import larger
@@ -10,6 +10,14 @@ from ..extents import is_literal, plain, product
 from .description import ADDRESSED, HOST, NOWHERE, Description, Memory
 
 _PACKED = ("torch.quint4x2", "torch.quint2x4")
+
+
+class _Storage(NamedTuple):
+    memory: Memory | None = None
+    start: int = 0
+    allocation: range | None = None
+    identity: int | None = None
+    is_copy_on_write: bool = False
 
 
 def described_tensor(tensor: Any) -> Description:
@@ -20,10 +28,21 @@ def described_tensor(tensor: Any) -> Description:
     # What keeps an extent from being negative may be a guard, and guards are not read.
     shape = tuple(larger(extent, 0) for extent in extents[:rank])
     strides = tuple(product((stride, bits)) for stride in extents[rank:])
-    memory, start, allocation = _storage(tensor)
+    storage = _storage(tensor)
     symbols = next((number.node.shape_env for number in numbers if not isinstance(number, int)), None)
-    address = product((offset, bits)) + start
-    return Description(shape, strides, bits, memory, address, allocation, is_literal(offset, 0), symbols)
+    address = product((offset, bits)) + storage.start
+    return Description(
+        shape,
+        strides,
+        bits,
+        storage.memory,
+        address,
+        storage.allocation,
+        is_literal(offset, 0),
+        symbols,
+        root=storage.identity,
+        is_copy_on_write=storage.is_copy_on_write,
+    )
 
 
 def _check_strided(tensor: Any) -> None:
@@ -43,23 +62,27 @@ def _check_strided(tensor: Any) -> None:
         )
 
 
-def _storage(tensor: Any) -> tuple[Memory | None, int, range | None]:
-    """The memory, the address of the storage in it, and the allocation."""
+def _storage(tensor: Any) -> _Storage:
+    internals = sys.modules["torch"]._C
     try:
         storage = tensor.untyped_storage()
         if storage.device.type == NOWHERE:
-            return Memory(NOWHERE, 0, storage._cdata), 0, None
+            return _Storage(Memory(NOWHERE, 0, storage._cdata))
         device, index = storage.device.type, storage.device.index or 0
         if device not in ADDRESSED:
-            return Memory(device, index, ("storage", storage._cdata)), 0, None
-        start = storage.data_ptr() * 8
+            return _Storage(Memory(device, index, ("storage", storage._cdata)))
+        # `data_ptr` is a pointer to write through, so it would make a copy-on-write storage copy itself.
+        is_lazy = hasattr(internals, "_data_address") and internals._is_cow_tensor(tensor)
+        start = (internals._data_address(tensor) if is_lazy else storage.data_ptr()) * 8
     except RuntimeError:  # Under vmap, and in a subclass that wraps other tensors.
-        return None, 0, None
+        return _Storage()
     if not start:
-        return None, 0, None
+        return _Storage()
     # A storage that cannot be resized may be one part of another library's allocation.
     allocation = range(start, start + storage.nbytes() * 8 + 1) if storage.resizable() else None
-    return Memory(device, 0 if device == HOST else index), start, allocation
+    return _Storage(
+        Memory(device, 0 if device == HOST else index), start, allocation, storage._cdata, is_lazy
+    )
 
 
 def strided_tensor(buffer: Any, shape: Sequence[int], strides: Sequence[int], offset: int) -> Any:
