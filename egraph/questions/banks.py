@@ -7,6 +7,7 @@ from typing import cast
 from ..errors import ArgumentError, LimitError
 from ..values.arrays import Array, as_layout
 from ..values.layout import Layout, address, offset_formula
+from ..values.numpy_functions import Scalar
 from ..values.shapes import shown
 
 MAX_THREADS = 1024
@@ -18,7 +19,7 @@ _WIDEST_ACCESS = 128
 
 
 @dataclass(frozen=True, slots=True)
-class BankConflicts:
+class BankConflicts(Scalar):
     """How many passes through the banks an access takes. It is true if there is a conflict.
 
     >>> found = BankConflicts(phases=(1, 4))

@@ -18,6 +18,7 @@ from ..values.foreign import is_sympy
 from ..values.index_map import IndexMap
 from ..values.layout import Layout
 from ..values.listing import Listing, sizes_of
+from ..values.numpy_functions import NotAnArray
 from ..values.program import Program
 from ..values.walk import variables
 from .inputs import Facts, SymPy, checked_facts, checked_options, listed_facts
@@ -41,7 +42,7 @@ class _Answer(NamedTuple):
     effort: float
 
 
-class EGraph:
+class EGraph(NotAnArray):
     """Expressions, index maps, layouts and programs, each in one class with everything found equal to it.
 
     The facts in `assume` hold for the whole graph. Text among them may name the variables of any value that

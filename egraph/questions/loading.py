@@ -12,13 +12,14 @@ from ..extract import Graph, read
 from ..values.expr import Expr, brief
 from ..values.index_map import IndexMap
 from ..values.layout import Layout
+from ..values.numpy_functions import NotAnArray
 from ..values.parsing import Ranges
 from .dump_checking import Findings, checked
 from .dump_reading import DumpReader, Unreadable
 from .graph import EGraph
 
 
-class Dump:
+class Dump(NotAnArray):
     """The expressions, index maps and layouts of an e-graph file. `dump[id_or_name]` is one of them."""
 
     def __init__(self, reader: DumpReader) -> None:

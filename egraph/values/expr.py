@@ -12,10 +12,11 @@ import threading
 import weakref
 import zlib
 from collections.abc import Iterable, Mapping
-from typing import Any, NoReturn, SupportsIndex, TypeAlias
+from typing import Any, ClassVar, NoReturn, SupportsIndex, TypeAlias
 
 from ..errors import ArgumentTypeError, LimitError
 from .foreign import is_symbolic
+from .numpy_functions import ON_INTEGERS, Scalar
 from .operators import COMMUTATIVE, COMPARISONS, MEANING, checked, is_defined
 
 MAX_DEPTH = 20_000
@@ -24,7 +25,7 @@ MAX_DEPTH = 20_000
 ExprLike: TypeAlias = "Expr | SupportsIndex"
 
 
-class Expr:
+class Expr(Scalar):
     """An integer expression. Make one with `var`, `size` and Python's operators, or with `parse`.
 
     `op` is "const", "var", "neg" or the operator as the notation spells it, and `args` holds its operands.
@@ -37,7 +38,9 @@ class Expr:
     """
 
     __slots__ = ("__weakref__", "args", "depth", "fingerprint", "op")
-    __array_ufunc__ = None  # NumPy's scalars then leave `numpy.int64(2) * expr` to us.
+    # NumPy's scalars then leave `numpy.int64(2) * expr` to us.
+    __array_ufunc__ = None  # type: ignore[assignment]
+    _numpy_functions: ClassVar[frozenset[str] | None] = ON_INTEGERS
 
     op: str
     args: tuple[Expr, ...]
@@ -196,6 +199,7 @@ class Const(Expr):
     """An integer literal. It equals, and converts to, the Python int."""
 
     __slots__ = ("value",)
+    _numpy_functions = None
     value: int
 
     def __eq__(self, other: object) -> bool:

@@ -15,6 +15,7 @@ from .extents import is_literal, plain
 from .index_map import IndexMap
 from .layout import Layout
 from .listing import FLOATS, INTEGERS, Listing, Operation, Port, sizes_of
+from .numpy_functions import NotAnArray
 from .shapes import OneOrMany, Shape, as_shape, shown
 from .tensor import Tensor, tensor_at
 from .walk import variables
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
     from ..questions.planning.plan import Plan
 
 
-class Program:
+class Program(NotAnArray):
     """Inputs, operations on them, and outputs. `plan` chooses a layout and a kernel for every value.
 
     >>> p = Program()

@@ -38,7 +38,8 @@ class Tensor(Viewable):
     """
 
     __slots__ = ("_place", "_program")
-    __array_ufunc__ = None  # So that `numpy.float32(2) * tensor` comes here.
+    # So that `numpy.float32(2) * tensor` comes here.
+    __array_ufunc__ = None  # type: ignore[assignment]
     _program: Program
     _place: int
 

@@ -4,11 +4,12 @@ from collections.abc import Mapping
 from typing import Any, Literal, NoReturn, TypeAlias, get_args
 
 from ..errors import ArgumentError, Undecided
+from .numpy_functions import Scalar
 
 Status: TypeAlias = Literal["proved", "refuted", "unknown"]
 
 
-class Verdict:
+class Verdict(Scalar):
     """Proved, refuted or unknown. As a truth value, "unknown" raises `Undecided`, so it never reads as "no".
 
     >>> verdict = Verdict("refuted", {"i": 3}, "sampling")

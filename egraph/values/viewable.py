@@ -2,25 +2,42 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, NoReturn, Self, overload
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self, overload
 
 from ..errors import ArgumentError, ArgumentTypeError, RestrideError
 from . import views
 from .checks import all_of, equal, require
 from .expr import ExprLike, brief
+from .extents import product
 from .formula import Formula
+from .numpy_functions import NotAnArray
 from .shapes import OneOrMany, Shape, as_axis, shown
 
 if TYPE_CHECKING:
     from .index_map import IndexMap
 
 
-class Viewable:
+class Viewable(NotAnArray):
     """An immutable value with NumPy's views. A subclass supplies `shape` and `_viewed`."""
 
     __slots__ = ()
     __iter__ = None  # Python would otherwise iterate by indexing.
+    _numpy_methods: ClassVar[Mapping[str, Callable[..., Any]]] = {
+        "shape": lambda a: a.shape,
+        "ndim": lambda a: a.rank,
+        "size": lambda a: product(a.shape),
+        "transpose": lambda a, axes=None: a.T if axes is None else a.permute(axes),
+        "swapaxes": lambda a, axis1, axis2: a.swapaxes(axis1, axis2),
+        "reshape": lambda a, shape: a.reshape(shape),
+        "flip": lambda m, axis=None: m.flip(axis),
+        "roll": lambda a, shift, axis=None: a.roll(shift, axis),
+        "squeeze": lambda a, axis=None: a.squeeze(axis),
+        "expand_dims": lambda a, axis: a.expand_dims(axis),
+        "broadcast_to": lambda array, shape: array.broadcast_to(shape),
+        "diagonal": lambda a, offset=0, axis1=0, axis2=1: a.diagonal(offset, axis1, axis2),
+        "repeat": lambda a, repeats, axis=None: a.repeat(repeats, axis),
+    }
 
     @property
     def shape(self) -> Shape:

@@ -10,6 +10,7 @@ from ...values.expr import Expr, Var
 from ...values.extents import Extent, tidy
 from ...values.index_map import IndexMap
 from ...values.layout import Layout
+from ...values.numpy_functions import NotAnArray
 from .descriptors import Descriptor
 from .kernels import Kind
 
@@ -58,7 +59,7 @@ class Step(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True, repr=False)
-class Plan:
+class Plan(NotAnArray):
     """What `Program.plan` chose. `print` shows it as a table. Symbolic sizes give symbolic figures.
 
     >>> import restride as rs
