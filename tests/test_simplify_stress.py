@@ -160,7 +160,7 @@ GUARDED = {
 
 @pytest.mark.parametrize("kind", GUARDED)
 def test_nested_guards_stay_within_the_budget(rng, kind):
-    expr, effort = chained(GUARDED[kind], 40), 0.125
+    expr, effort = chained(GUARDED[kind], 40), 0.5
     rs.simplify(chained(GUARDED[kind], 1))  # Imports and compiling rules are not the question's work.
     (result, report), _ = count_calls(lambda: simplify_with_report(expr, effort=effort), 5 * BUDGET * effort)
     assert report.stop_reason == "budget"
