@@ -22,17 +22,18 @@ def require_satisfiable(facts: Sequence[Expr], roots: Sequence[Expr]) -> None:
     restride.errors.ContradictionError: the fact `i > 9` contradicts 0 <= i < 8: drop it, or widen a range
     """
     names = variables([*roots, *facts])
-    if not _is_empty(facts, names):
+    if not has_no_point(facts, names):
         return
     needed = list(dict.fromkeys(facts))
     if len(needed) <= _MOST_FACTS_TO_SIFT:  # Name only the facts that take part.
         for fact in tuple(needed):
-            if _is_empty(others := [other for other in needed if other is not fact], names):
+            if has_no_point(others := [other for other in needed if other is not fact], names):
                 needed = others
     raise ContradictionError(_explanation(needed, names))
 
 
-def _is_empty(facts: Sequence[Expr], names: Sequence[Var]) -> bool:
+def has_no_point(facts: Sequence[Expr], names: Sequence[Var]) -> bool:
+    """Whether it is proved, with little work, that no point meets the facts."""
     if next(samples(names, facts, _ATTEMPTS), None) is not None:
         return False
     from .search.exhaustive import searched

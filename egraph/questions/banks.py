@@ -6,7 +6,7 @@ from typing import cast
 
 from ..errors import ArgumentError, LimitError
 from ..values.arrays import Array, as_layout
-from ..values.layout import Layout, address, offset_formula
+from ..values.layout import Layout, address, live_sizes
 from ..values.numpy_functions import Scalar
 from ..values.shapes import shown
 
@@ -56,6 +56,8 @@ def bank_conflicts(access: Layout | Array) -> BankConflicts:
     """
     access = as_layout(access)
     threads, vector = _threads_and_vector(access)
+    if access.is_empty:
+        return BankConflicts(())
     span = vector * access.bits
     if span.bit_count() != 1 or span > _WIDEST_ACCESS:
         raise ArgumentError(
@@ -83,7 +85,7 @@ def _threads_and_vector(access: Layout) -> tuple[int, int]:
             "index or reshape the layout so that axis 0 is the thread"
         )
     threads, vector = (*access.shape, 1)[:2]
-    free = offset_formula(access).free
+    free = live_sizes(access)
     if free or not isinstance(threads, int) or not isinstance(vector, int):
         names = ", ".join(var.name for var in free)
         raise ArgumentError(

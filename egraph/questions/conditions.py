@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 
 from ..engine import arithmetic
-from ..engine.domain import require_satisfiable
+from ..engine.domain import has_no_point, require_satisfiable
 from ..errors import ContradictionError
+from ..values.checks import nonempty
 from ..values.expr import Expr
 from ..values.extents import Extent, plain
-from ..values.shapes import free_variables
+from ..values.shapes import Shape, free_variables, is_empty
 from .decide import decide
-from .inputs import Facts, checked_facts
+from .inputs import Facts, checked_facts, named_sizes
 
 
 def follows_from_rules(claim: Expr) -> bool:
@@ -32,10 +33,18 @@ def simplified_extent(value: Extent, facts: Sequence[Expr] = ()) -> Extent:
     return plain(arithmetic.simplified([value], facts).exprs[0])
 
 
-def facts_about(assume: Facts, values: Sequence[Extent]) -> list[Expr]:
-    """An `assume=` argument as conditions. Text may name the variables of `values`."""
+def is_always_empty(shape: Shape, facts: Sequence[Expr] = ()) -> bool:
+    """Whether it is proved that the shape has no coordinate at any size that the facts allow."""
+    if is_empty(shape):
+        return True
+    filled = nonempty(shape)
+    return bool(filled) and has_no_point([*facts, *filled], free_variables([*facts, *filled]))
+
+
+def facts_about(assume: Facts, values: Sequence[Extent], *subjects: object) -> list[Expr]:
+    """An `assume=` argument as conditions. Text may name the variables of `values` and of the subjects."""
     sizes = free_variables(values)
-    facts = list(checked_facts(assume, sizes))
+    facts = list(checked_facts(assume, sizes, named_sizes(*subjects)))
     if facts:
         require_satisfiable(facts, sizes)
     return facts

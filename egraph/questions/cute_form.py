@@ -17,7 +17,7 @@ from ..values.expr import Const, Expr, brief
 from ..values.formula import Formula
 from ..values.functions import eq, logical_and
 from ..values.intervals import intervals
-from ..values.layout import FORMULA_FORMS, Layout, offset_formula
+from ..values.layout import FORMULA_FORMS, Layout, live_sizes, offset_formula
 from ..values.swizzle import MAX_SWIZZLED_BITS, Swizzle
 from ..values.verdict import Verdict
 from .decide import decide
@@ -43,8 +43,8 @@ def to_cute(layout: Layout | Array) -> str | None:
     layout = as_layout(layout)
     formula = offset_formula(layout)
     shape = [extent for extent in layout.shape if isinstance(extent, int)]
-    if formula.free:
-        names = ", ".join(var.name for var in formula.free)
+    if free := live_sizes(layout):
+        names = ", ".join(var.name for var in free)
         raise ArgumentError(f"CuTe's text holds only integers: put a value in place of {names}")
     if layout.form not in FORMULA_FORMS or layout.is_empty:
         steps = layout.strides or ()

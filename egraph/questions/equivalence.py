@@ -20,7 +20,7 @@ from ..values.shapes import Shape, coordinates, is_empty
 from ..values.verdict import Verdict
 from ..values.walk import evaluate, postorder, substitute, variables
 from .decide import decide, work_limit
-from .inputs import Facts, SymPy, checked_facts, without_sympy
+from .inputs import Facts, SymPy, checked_facts, named_sizes, without_sympy
 
 Comparable: TypeAlias = "Layout | Array | IndexMap | ExprLike | SymPy | str"
 Side: TypeAlias = Layout | IndexMap | Expr
@@ -81,7 +81,7 @@ def comparison(a: Comparable, b: Comparable, ranges: Ranges | None, assume: Fact
     first, second = (
         side if isinstance(side, Layout | IndexMap) else as_expression(side, names) for side in (a, b)
     )
-    facts = checked_facts(assume, (), names)
+    facts = checked_facts(assume, (), named_sizes(a, b) | names)
     free = variables([*names.values(), *facts])
     require_satisfiable(facts, free)
     return Comparison(first, second, free, facts)

@@ -21,7 +21,7 @@ from ..values.listing import Listing, sizes_of
 from ..values.numpy_functions import NotAnArray
 from ..values.program import Program
 from ..values.walk import variables
-from .inputs import Facts, SymPy, checked_facts, checked_options, listed_facts
+from .inputs import Facts, SymPy, checked_facts, checked_options, listed_facts, named_sizes
 from .simplify_layout import simplified_index_map, simplified_layout
 
 if TYPE_CHECKING:
@@ -64,6 +64,8 @@ class EGraph(NotAnArray):
         # Text and SymPy have to wait for their variables. The other facts are checked now.
         built = checked_facts([f for f in self._assume if not (isinstance(f, str) or is_sympy(f))])
         self._variables = {var.name: var for var in variables(built)}
+        self._nameable: dict[str, Expr] = {}
+        """The sizes that the roots were built from, which a fact may name even if views dropped them."""
         self._script = Script()
         self._roots: list[tuple[Term | Listing, str | None]] = []
         self._names: dict[str, Value | Listing] = {}
@@ -109,6 +111,7 @@ class EGraph(NotAnArray):
                 self._roots.append((written(self._script, added), name))
             self._answers.setdefault(added, _Answer(added, 0))
         self._variables.update((var.name, var) for var in free)
+        self._nameable.update(named_sizes(added))
         if name is not None:
             self._names[name] = added
         self._dump = None
@@ -192,7 +195,7 @@ class EGraph(NotAnArray):
         roots = [
             (root if isinstance(root, Term) else self._programs[root], name) for root, name in self._roots
         ]
-        return as_json(self._dump, roots, variables(self._variables.values()), facts)
+        return as_json(self._dump, roots, variables([*self._variables.values(), *facts]), facts)
 
     def __repr__(self) -> str:
         return f"<EGraph of {len(self._roots)} root{'' if len(self._roots) == 1 else 's'}>"
@@ -219,7 +222,7 @@ class EGraph(NotAnArray):
 
     def _facts(self) -> tuple[Expr, ...]:
         declared = list(self._variables.values())
-        facts = checked_facts(self._assume, declared)
+        facts = checked_facts(self._assume, declared, self._nameable)
         require_satisfiable(facts, declared)
         return facts
 

@@ -10,6 +10,8 @@ from ..errors import ArgumentError, ArgumentTypeError
 from ..values.cost import Cost, checked_cost
 from ..values.expr import Expr, ExprLike, brief
 from ..values.foreign import is_sympy
+from ..values.index_map import IndexMap
+from ..values.layout import Layout
 from ..values.parsing import as_expression
 from ..values.walk import variables
 
@@ -44,6 +46,11 @@ def without_sympy(values: Sequence[Any], ranges: Any, assume: Facts) -> tuple[Se
 
     read, names = converted([*values, *facts], ranges)
     return read[: len(values)], names, read[len(values) :]
+
+
+def named_sizes(*values: object) -> dict[str, Expr]:
+    """By name, every size that the layouts and index maps among these were built from."""
+    return {var.name: var for value in values if isinstance(value, Layout | IndexMap) for var in value._sizes}
 
 
 def checked_facts(

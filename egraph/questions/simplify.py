@@ -17,7 +17,7 @@ from ..values.foreign import is_sympy
 from ..values.index_map import IndexMap
 from ..values.layout import Layout
 from ..values.parsing import Ranges, as_expression, declare
-from .inputs import Facts, SymPy, checked_facts, checked_options, listed_facts, without_sympy
+from .inputs import Facts, SymPy, checked_facts, checked_options, listed_facts, named_sizes, without_sympy
 from .parallel import ordered_map
 
 if TYPE_CHECKING:
@@ -86,7 +86,7 @@ def _simplified(
     if isinstance(value, Layout | IndexMap):
         from .simplify_layout import simplified_index_map, simplified_layout
 
-        sizes = [as_expr(extent) for extent in value.shape]
+        sizes, names = [as_expr(extent) for extent in value.shape], {**named_sizes(value), **names}
         if isinstance(value, Layout):
             facts = checked_facts(assume, [*sizes, *value.exprs], names)
             _require_a_point(facts, sizes)

@@ -13,7 +13,8 @@ from ..values.formula import bind
 from ..values.functions import eq, logical_and
 from ..values.index_map import IndexMap, build_index_map
 from ..values.layout import Layout, build_layout, offset_formula
-from ..values.shapes import Shape, column_major_strides, is_empty, row_major_strides
+from ..values.shapes import Shape, column_major_strides, row_major_strides
+from .conditions import is_always_empty
 from .decide import decide
 from .strides import stride_claims, strided_form
 
@@ -36,8 +37,10 @@ class _Simplifier:
 
     def where_read(self, values: Sequence[Extent], shape: Shape) -> Shape:
         """Simplify for the sizes at which the shape has a coordinate. If it never has, any value will do."""
+        if is_always_empty(shape, self.facts):
+            return (0,) * len(values)
         try:
-            return (0,) * len(values) if is_empty(shape) else self.everywhere(values, nonempty(shape))
+            return self.everywhere(values, nonempty(shape))
         except ContradictionError:
             if (
                 decide(as_expr(0), [*self.facts, *(as_expr(extent) >= 1 for extent in shape)]).status
@@ -77,18 +80,19 @@ def simplified_index_map(
     shape, source = extents[: index_map.rank], extents[index_map.rank :]
     formula = bind(index_map.shape, index_map.coords, index_map.entries, (*index_map.source, *facts))
     entries = simplifier.where_read(formula.exprs, shape)
-    return build_index_map(shape, source, entries, formula.coords), simplifier.report()
+    simplest = build_index_map(shape, source, entries, formula.coords)
+    return simplest._built_from(index_map._sizes), simplifier.report()
 
 
 def simplified_layout(layout: Layout, facts: Sequence[Expr], options: Options) -> tuple[Layout, Report]:
     """The layout in the most specific form that is proved to hold and whose `exprs` cost no more."""
     simplifier = _Simplifier(facts, options)
-    return _simplified_layout(layout, simplifier), simplifier.report()
+    return _simplified_layout(layout, simplifier)._built_from(layout._sizes), simplifier.report()
 
 
 def _simplified_layout(layout: Layout, simplifier: _Simplifier) -> Layout:
     shape, bits = simplifier.everywhere(layout.shape), layout.bits
-    if is_empty(shape) or layout.form == "row_major":
+    if layout.form == "row_major" or is_always_empty(shape, simplifier.facts):
         return build_layout("row_major", shape, bits)
     if layout.form == "column_major":
         return _strided(shape, bits, (0, *column_major_strides(shape)), simplifier)

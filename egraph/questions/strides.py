@@ -12,11 +12,11 @@ from ..values.expr import Const, Expr, as_expr, brief
 from ..values.extents import Extent, exact_quotient, is_literal, linear_parts, tidy, weighted_sum
 from ..values.formula import Formula
 from ..values.functions import eq, logical_and, logical_or, where
-from ..values.layout import FORMULA_FORMS, Layout, offset_formula
+from ..values.layout import FORMULA_FORMS, Layout, live_sizes, offset_formula
 from ..values.shapes import Shape
 from ..values.verdict import Verdict
 from ..values.walk import evaluate, variables
-from .conditions import facts_about, simplified_extent
+from .conditions import facts_about, is_always_empty, simplified_extent
 from .decide import decide, work_limit
 from .inputs import Facts
 
@@ -29,7 +29,7 @@ def strides_of(layout: Layout) -> Shape | None:
 
 
 def offset_of(layout: Layout) -> Extent | None:
-    if layout.is_empty:
+    if is_always_empty(layout.shape):
         return 0
     facts = nonempty(layout.shape)
     return _in_elements(layout, _simplified(_near_origin(offset_formula(layout)), facts), facts)
@@ -40,7 +40,7 @@ def strided_form(layout: Layout, facts: Sequence[Expr] = ()) -> Shape | None:
 
     An axis of extent 1 gets the stride 0, and an empty layout gets zeros throughout.
     """
-    if layout.is_empty:
+    if is_always_empty(layout.shape, facts):
         return (0,) * (layout.rank + 1)
     formula = offset_formula(layout).apart_from(facts)
     facts = [*facts, *nonempty(layout.shape)]
@@ -195,13 +195,18 @@ def _holds(claim: Expr, facts: Sequence[Expr], layout: Layout) -> bool:
 
 def has_strides(layout: Layout, strides: Shape, assume: Facts, work: int | None) -> Verdict:
     """Whether the layout has these strides, from any start. A witness holds a misplaced coordinate."""
-    formula, work = offset_formula(layout), work_limit(work)
-    facts = facts_about(assume, formula.free)
-    if layout.is_empty:
+    work = work_limit(work)
+    facts = facts_about(assume, live_sizes(layout), layout)
+    if is_always_empty(layout.shape, facts):
         return Verdict("proved", None, "arithmetic")
-    formula = formula.apart_from(facts)
+    return decide_strides(layout, strides, facts, work)
+
+
+def decide_strides(layout: Layout, strides: Shape, facts: Sequence[Expr], work: int) -> Verdict:
+    """`has_strides` for a layout with no extent of 0, under facts that have been checked."""
+    formula = offset_formula(layout).apart_from(facts)
     # These leave out the sizes at which the layout is empty, and put every variable into the witness.
-    facts += [*nonempty(layout.shape), *(eq(var, var) for var in formula.free)]
+    facts = [*facts, *nonempty(layout.shape), *(eq(var, var) for var in formula.free)]
     origin = {var.name: 0 for var in formula.coords}
     if layout.form in FORMULA_FORMS:
         unit = layout.bits if layout.form == "bit_offset" else 1

@@ -13,7 +13,17 @@ from .expr import Expr, Var, brief
 from .extents import Extent, is_literal, plain
 from .formula import Formula, bind, traced
 from .properties import Facts
-from .shapes import OneOrMany, Shape, as_coordinate, as_extents, as_shape, coordinates, is_empty, shown
+from .shapes import (
+    OneOrMany,
+    Shape,
+    as_coordinate,
+    as_extents,
+    as_shape,
+    coordinates,
+    is_empty,
+    latest_by_name,
+    shown,
+)
 from .viewable import Viewable
 
 
@@ -27,8 +37,10 @@ class IndexMap(Viewable):
     ((c1, c2 * 64 + c0), (2, 67))
     """
 
-    __slots__ = ("_formula", "_source")
+    __slots__ = ("_formula", "_sizes", "_source")
     _formula: Formula
+    _sizes: tuple[Var, ...]
+    """What a fact in text may name: every size that this was built from, also those that views dropped."""
     _source: Shape
 
     def __init__(self, *args: object, **kwargs: object) -> None:
@@ -101,10 +113,14 @@ class IndexMap(Viewable):
         """
         from ..questions.properties.inverse import inverse
 
-        return inverse(self, assume, work)
+        return inverse(self, assume, work)._built_from(self._sizes)
 
     def _viewed(self, step: Formula) -> Self:
-        return _made(self._formula.after(step, self._source), self._source)  # type: ignore[return-value]
+        formula = self._formula.after(step, self._source)
+        return _made(formula, self._source, (*self._sizes, *step.free))  # type: ignore[return-value]
+
+    def _built_from(self, sizes: Iterable[Var]) -> Self:
+        return _made(self._formula, self._source, (*sizes, *self._sizes))  # type: ignore[return-value]
 
     def _key(self) -> tuple[Any, ...]:
         return self.shape, self._source, self.entries, self.coords
@@ -116,7 +132,10 @@ class IndexMap(Viewable):
         return hash(self._key())
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return build_index_map, self._key()
+        return build_index_map, self._key(), self._sizes or None
+
+    def __setstate__(self, sizes: tuple[Var, ...]) -> None:
+        object.__setattr__(self, "_sizes", sizes)
 
     def __repr__(self) -> str:
         function = self._formula.as_lambda(self.entries)
@@ -134,9 +153,10 @@ def build_index_map(
     return _made(bind(result, coordinates(result, read) if coords is None else coords, entries, read), read)
 
 
-def _made(formula: Formula, source: Shape) -> IndexMap:
+def _made(formula: Formula, source: Shape, earlier: Sequence[Var] = ()) -> IndexMap:
     made = object.__new__(IndexMap)
     object.__setattr__(made, "_formula", formula)
+    object.__setattr__(made, "_sizes", latest_by_name((*earlier, *formula.free)))
     object.__setattr__(made, "_source", source)
     return made
 

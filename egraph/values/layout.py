@@ -24,6 +24,7 @@ from .shapes import (
     coordinates,
     free_variables,
     is_empty,
+    latest_by_name,
     row_major_strides,
     shown,
 )
@@ -49,7 +50,7 @@ class Layout(Viewable, Properties):
     ((3, 4), (2, 6), 224)
     """
 
-    __slots__ = ("_bits", "_form", "_formula", "_shape", "_start", "_strides")
+    __slots__ = ("_bits", "_form", "_formula", "_shape", "_sizes", "_start", "_strides")
     _form: Form
     _shape: Shape
     _bits: int
@@ -57,6 +58,8 @@ class Layout(Viewable, Properties):
     """The offset, in the two forms that have an expression. The other three have `_start` and `_strides`."""
     _start: Extent
     _strides: Shape
+    _sizes: tuple[Var, ...]
+    """What a fact in text may name: every size that this was built from, also those that views dropped."""
 
     def __init__(self, *args: object, **kwargs: object) -> None:
         raise ArgumentTypeError(
@@ -215,7 +218,7 @@ class Layout(Viewable, Properties):
         if not (isinstance(assume, tuple | list) and not assume):
             from ..questions.conditions import facts_about
 
-            facts = facts_about(assume, (*self._shape, *indices))
+            facts = facts_about(assume, (*self._shape, *indices), self)
         return address(self, as_coordinate(indices, self._shape, facts))
 
     def reinterpret(self, *, bits: int | None = None, dtype: object = None, axis: int = -1) -> Layout:
@@ -228,7 +231,7 @@ class Layout(Viewable, Properties):
         """
         from .reinterpret import reinterpreted
 
-        return reinterpreted(self, width(bits, dtype), axis)
+        return reinterpreted(self, width(bits, dtype), axis)._built_from(self._sizes)
 
     @overload
     def apply(self, index_map: IndexMap) -> Self: ...
@@ -261,17 +264,25 @@ class Layout(Viewable, Properties):
 
     def _viewed(self, step: Formula) -> Self:
         if self._formula is None and (strided := _strided_view(self, step)) is not None:
-            return strided  # type: ignore[return-value]
+            return strided._built_from((*self._sizes, *step.free))  # type: ignore[return-value]
         form: Form = "bit_offset" if self._form == "bit_offset" else "element_offset"
-        return _made(form, step.shape, self._bits, formula=offset_formula(self).after(step))  # type: ignore[return-value]
+        formula = offset_formula(self).after(step)
+        sizes = latest_by_name((*self._sizes, *step.free, *formula.free))
+        return _made(form, step.shape, self._bits, sizes, formula=formula)  # type: ignore[return-value]
 
     def _reshaped(self, shape: Shape) -> Self:
         if self._form == "row_major":
-            return build_layout("row_major", shape, self._bits)  # type: ignore[return-value]
+            return build_layout("row_major", shape, self._bits)._built_from(self._sizes)  # type: ignore[return-value]
         if shape == self._shape:
             return self
         merged = self if self._formula is not None else _coalesced(self)
-        return merged._viewed(views.reshape(merged.shape, shape))  # type: ignore[return-value]
+        return merged._viewed(views.reshape(merged.shape, shape))._built_from(self._sizes)  # type: ignore[return-value]
+
+    def _built_from(self, sizes: Iterable[Var]) -> Self:
+        if len(known := latest_by_name((*sizes, *self._sizes))) == len(self._sizes):
+            return self
+        parts = self._form, self._shape, self._bits, known
+        return _made(*parts, formula=self._formula, start=self._start, strides=self._strides)  # type: ignore[return-value]
 
     def _key(self) -> tuple[Any, ...]:
         coords = None if self._formula is None else self._formula.coords
@@ -284,7 +295,10 @@ class Layout(Viewable, Properties):
         return hash(self._key())
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return build_layout, self._key()
+        return build_layout, self._key(), self._sizes or None
+
+    def __setstate__(self, sizes: tuple[Var, ...]) -> None:
+        object.__setattr__(self, "_sizes", sizes)
 
     def _repr_svg_(self) -> str | None:
         from ..edges.viewer.grid import address_grid
@@ -317,13 +331,13 @@ def build_layout(
     extents = tuple(map(plain, shape))
     if form in FORMULA_FORMS:
         formula = bind(extents, coordinates(extents) if coords is None else coords, exprs)
-        return _made(form, extents, bits, formula=formula)
+        return _made(form, extents, bits, formula.free, formula=formula)
     if form == "strided":
         start, *strides = map(plain, exprs)
-        free_variables((*extents, start, *strides))  # Refuses one name with two ranges.
-        return _made(form, extents, bits, start=start, strides=tuple(strides))
+        sizes = free_variables((*extents, start, *strides))  # Refuses one name with two ranges.
+        return _made(form, extents, bits, sizes, start=start, strides=tuple(strides))
     dense = row_major_strides if form == "row_major" else column_major_strides
-    return _made(form, extents, bits, strides=dense(extents))
+    return _made(form, extents, bits, free_variables(extents), strides=dense(extents))
 
 
 def offset_formula(layout: Layout) -> Formula:
@@ -332,6 +346,12 @@ def offset_formula(layout: Layout) -> Formula:
         return layout._formula
     coords = layout.coords
     return bind(layout.shape, coords, [_strided_offset(layout, coords, 1)], layout.exprs)
+
+
+def live_sizes(layout: Layout) -> Sequence[Var]:
+    """The sizes in the shape and the offset. A view's formula also lists those that have dropped out."""
+    formula = offset_formula(layout)
+    return bind(formula.shape, formula.coords, formula.exprs).free if formula.free else ()
 
 
 def address(layout: Layout, coord: Sequence[Extent]) -> Extent:
@@ -346,13 +366,15 @@ def _made(
     form: Form,
     shape: Shape,
     bits: int,
+    sizes: Sequence[Var],
     *,
     formula: Formula | None = None,
     start: Extent = 0,
     strides: Shape = (),
 ) -> Layout:
     made = object.__new__(Layout)
-    for slot, value in zip(Layout.__slots__, (bits, form, formula, shape, start, strides), strict=True):
+    values = bits, form, formula, shape, tuple(sizes), start, strides
+    for slot, value in zip(Layout.__slots__, values, strict=True):
         object.__setattr__(made, slot, value)
     return made
 

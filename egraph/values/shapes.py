@@ -110,6 +110,11 @@ def free_variables(values: Iterable[Extent]) -> list[Var]:
     return variables(symbolic) if symbolic else []
 
 
+def latest_by_name(sizes: Iterable[Var]) -> tuple[Var, ...]:
+    """One variable for each name. A name that dropped out of a value may come back with another range."""
+    return tuple({var.name: var for var in sizes}.values())
+
+
 def coordinates(shape: Sequence[Extent], avoid: Iterable[Extent] = ()) -> tuple[Var, ...]:
     """A variable for each axis, outermost first, that ranges over its extent.
 

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self, overload
 
 from ..errors import ArgumentError, ArgumentTypeError, RestrideError
 from . import views
 from .checks import all_of, equal, require
-from .expr import ExprLike, brief
+from .expr import Expr, ExprLike, Var, brief
 from .extents import product
 from .formula import Formula
 from .numpy_functions import NotAnArray
-from .shapes import OneOrMany, Shape, as_axis, shown
+from .shapes import OneOrMany, Shape, as_axis, free_variables, shown
 
 if TYPE_CHECKING:
     from .index_map import IndexMap
@@ -51,6 +51,10 @@ class Viewable(NotAnArray):
     def _reshaped(self, shape: Shape) -> Self:
         return self._viewed(views.reshape(self.shape, shape))
 
+    def _built_from(self, sizes: Iterable[Var]) -> Self:
+        """An equal value, about which a fact in text may also name these sizes."""
+        return self
+
     def __setattr__(self, name: str, value: object) -> NoReturn:
         raise AttributeError(f"{type(self).__name__} is immutable")
 
@@ -82,7 +86,7 @@ class Viewable(NotAnArray):
             ArgumentError,
             lambda: f"the index map reads the shape {shown(source)}, but is applied to {shown(self.shape)}",
         )
-        return self._viewed(index_map._formula)
+        return self._viewed(index_map._formula)._built_from(index_map._sizes)
 
     def permute(self, *axes: OneOrMany) -> Self:
         """Reorder the axes: axis k of the result is `axes[k]`.
@@ -131,7 +135,10 @@ class Viewable(NotAnArray):
         >>> rs.Layout.row_major((rs.size("n"), 8), bits=8)[1:, -1]
         Layout.strided((n - 1,), (8,), bits=8, offset=15)
         """
-        return self._viewed(views.subscript(self.shape, key))
+        view = self._viewed(views.subscript(self.shape, key))
+        slices = [item for item in (key if isinstance(key, tuple) else [key]) if isinstance(item, slice)]
+        ends = [end for item in slices for end in (item.start, item.stop, item.step) if isinstance(end, Expr)]
+        return view._built_from(var for end in ends for var in free_variables([end]))
 
     def flip(self, axes: OneOrMany | None = None) -> Self:
         """Reverse these axes, or all of them.

@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 
 from ...engine.domain import require_satisfiable
 from ...errors import ArgumentError, ArgumentTypeError
-from ...questions.inputs import Facts, SymPy, checked_facts, without_sympy
+from ...questions.conditions import is_always_empty, simplified_extent
+from ...questions.inputs import Facts, SymPy, checked_facts, named_sizes, without_sympy
 from ...values.arrays import Array, layout_if_array
 from ...values.checks import require
 from ...values.expr import Expr, ExprLike, as_expr, brief, const
@@ -15,7 +16,6 @@ from ...values.functions import eq
 from ...values.index_map import IndexMap
 from ...values.layout import Layout, offset_formula
 from ...values.parsing import Ranges, as_expression, declare
-from ...values.shapes import is_empty
 from ...values.walk import variables
 from . import text
 from .lowering import lowered
@@ -92,10 +92,13 @@ def _question(
         roots, others = list(formula.exprs), [*formula.coords, *formula.free]
     else:
         roots, others = [as_expression(value, names)], []
-    facts = checked_facts(assume, [*roots, *others], names)
+    facts = checked_facts(assume, [*roots, *others], {**named_sizes(value), **names})
     declared = list(dict.fromkeys([*names, *[var.name for var in variables([*roots, *others, *facts])]]))
-    if isinstance(value, Layout | IndexMap) and is_empty(value.shape):
-        return [const(0)] * len(roots), (), declared
+    if isinstance(value, Layout | IndexMap):
+        about_sizes = [fact for fact in facts if set(formula.coords).isdisjoint(variables([fact]))]
+        if is_always_empty(value.shape, about_sizes):
+            require_satisfiable(about_sizes, formula.free)
+            return [const(0)] * len(roots), (), declared
     if facts:
         require_satisfiable(facts, roots)
     if isinstance(value, Layout) and value.form == "bit_offset":
@@ -104,8 +107,6 @@ def _question(
 
 
 def _in_elements(bit_offset: Expr, bits: int, facts: Sequence[Expr]) -> Expr:
-    from ...questions.conditions import simplified_extent
-
     require(
         eq(bit_offset % bits, 0),
         ArgumentError,

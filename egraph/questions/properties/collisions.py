@@ -49,7 +49,7 @@ def overlaps(a: Layout | Array, b: Layout | Array, *, assume: Facts = (), work: 
     if not (isinstance(a, Layout) and isinstance(b, Layout)):
         return _arrays_overlap(a, b, assume, work)
     setting, (first, second) = placed([a, b], assume, work)
-    if a.is_empty or b.is_empty:
+    if setting.is_empty:
         return Verdict("refuted", None, "arithmetic")
     found = _Pair(first, second.primed(), setting, distinct=False).collision()
     if found is None:
@@ -71,7 +71,7 @@ def _arrays_overlap(a: object, b: object, assume: Facts, work: int | None) -> Ve
 
 def is_injective(layout: Layout, assume: Facts, work: int | None) -> Verdict:
     setting, (placement,) = placed([layout], assume, work)
-    if layout.is_empty:
+    if setting.is_empty:
         return Verdict("proved", None, "arithmetic")
     return injectivity(placement, setting)
 

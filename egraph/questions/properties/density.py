@@ -10,7 +10,7 @@ from ...values.shapes import Shape, row_major_strides
 from ...values.verdict import Verdict
 from ...values.walk import evaluate
 from ..inputs import Facts
-from ..strides import has_strides
+from ..strides import decide_strides
 from .setting import Placement, placed
 
 
@@ -27,7 +27,7 @@ def density(layout: Layout, assume: Facts, work: int | None) -> tuple[Verdict, t
     """
     setting, (placement,) = placed([layout], assume, work)
     order = tuple(range(layout.rank))
-    if layout.is_empty:
+    if setting.is_empty:
         return Verdict("proved", None, "arithmetic"), order
     sizes = next(setting.sampled(layout.shape), None) if setting.sizes else {}
     tried = []
@@ -39,7 +39,7 @@ def density(layout: Layout, assume: Facts, work: int | None) -> tuple[Verdict, t
         tried.append(order)
         in_order = row_major_strides(tuple(layout.shape[axis] for axis in order))
         strides = tuple(in_order[place] for place in sorted(range(len(order)), key=order.__getitem__))
-        verdict = has_strides(layout, strides, setting.facts, setting.work)
+        verdict = decide_strides(layout, strides, setting.facts, setting.work)
         sizes = verdict.witness
         if sizes is None or not setting.sizes:
             return verdict, order

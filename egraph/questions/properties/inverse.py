@@ -25,12 +25,12 @@ from .sums import Sums
 def inverse(index_map: IndexMap, assume: Facts, work: int | None) -> IndexMap:
     shape, source = index_map.shape, index_map.source
     formula = bind(shape, index_map.coords, index_map.entries, source)
-    facts = facts_about(assume, formula.free)
-    setting = setting_for(formula.free, [shape], facts, work)
+    facts = facts_about(assume, formula.free, index_map)
+    setting = setting_for(formula.free, [index_map], facts, work)
     formula = formula.apart_from(setting.sizes)
     _require_as_many(index_map, facts, setting)
     read = coordinates(source, [*setting.sizes, *shape])
-    if is_empty(shape) or is_empty(source):
+    if setting.is_empty or is_empty(source):
         return build_index_map(source, shape, [0] * len(shape), read)
 
     # With as many coordinates on both sides, an inverse on one side is the inverse.

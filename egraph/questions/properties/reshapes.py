@@ -46,7 +46,7 @@ def blocking_axes(
 
 def _verdict(layout: Layout, view: Layout, assume: Facts, work: int | None) -> tuple[Verdict, Setting]:
     setting, (_, placement) = placed([layout, view], assume, work)
-    if layout.is_empty or view.form in ("row_major", "strided"):
+    if setting.is_empty or view.form in ("row_major", "strided"):
         return Verdict("proved", None, "arithmetic"), setting
     if layout.form not in FORMULA_FORMS:
         strides = layout.strides or ()

@@ -11,12 +11,12 @@ from ...errors import InternalError, Undecided
 from ...values.checks import Claim, nonempty
 from ...values.expr import Expr, Var, as_expr, brief, const, variable
 from ...values.extents import Extent, plain, weighted_sum
-from ...values.formula import bind
-from ...values.layout import Layout, offset_formula
+from ...values.index_map import IndexMap
+from ...values.layout import Layout, live_sizes, offset_formula
 from ...values.shapes import Shape, free_variables
 from ...values.verdict import Verdict
 from ...values.walk import evaluate, substitute
-from ..conditions import facts_about
+from ..conditions import facts_about, is_always_empty
 from ..decide import decide, work_limit
 from ..inputs import Facts
 
@@ -29,6 +29,8 @@ class Setting(NamedTuple):
     sizes: Sequence[Var]
     facts: Sequence[Expr]
     work: int
+    is_empty: bool = False
+    """Whether that leaves no size: a shape is empty wherever the user's facts hold."""
 
     def decide(self, claim: Expr, coords: Sequence[Var] = ()) -> Verdict:
         """A witness names every size and every one of `coords`."""
@@ -73,14 +75,18 @@ class Setting(NamedTuple):
         )
 
 
-def setting_for(free: Sequence[Var], shapes: Sequence[Shape], assume: Facts, work: int | None) -> Setting:
+def setting_for(
+    free: Sequence[Var], subjects: Sequence[Layout | IndexMap], assume: Facts, work: int | None
+) -> Setting:
     """Check `assume=` and `work=`. Facts say nothing about a value that has no sizes."""
     limit = work_limit(work)
-    facts = facts_about(assume, free)
+    facts = facts_about(assume, free, *subjects)
+    extents = tuple(extent for subject in subjects for extent in subject.shape)
+    is_empty = is_always_empty(extents, facts)
     if not free:
-        return Setting((), (), limit)
-    facts += [fact for shape in shapes for fact in nonempty(shape)]
-    return Setting(free_variables([*free, *facts]), facts, limit)
+        return Setting((), (), limit, is_empty)
+    facts += nonempty(extents)
+    return Setting(free_variables([*free, *facts]), facts, limit, is_empty)
 
 
 class Placement(NamedTuple):
@@ -134,15 +140,11 @@ class Placement(NamedTuple):
 
 def placed(layouts: Sequence[Layout], assume: Facts, work: int | None) -> tuple[Setting, list[Placement]]:
     """The layouts over coordinates that no size or fact can be taken for."""
-    formulas = [offset_formula(layout) for layout in layouts]
-    # A view remembers the variables that have dropped out of it.
-    free = free_variables(
-        [var for one in formulas if one.free for var in bind(one.shape, one.coords, one.exprs).free]
-    )
-    setting = setting_for(free, [layout.shape for layout in layouts], assume, work)
+    free = free_variables([var for layout in layouts for var in live_sizes(layout)])
+    setting = setting_for(free, layouts, assume, work)
     placements = []
-    for layout, formula in zip(layouts, formulas, strict=True):
-        apart = formula.apart_from(setting.sizes)
+    for layout in layouts:
+        apart = offset_formula(layout).apart_from(setting.sizes)
         unit = 1 if layout.form == "bit_offset" else layout.bits
         placements.append(Placement(layout.shape, apart.coords, apart.exprs[0], unit, layout.bits))
     return setting, placements

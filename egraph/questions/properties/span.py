@@ -25,7 +25,7 @@ from .sums import Range, Sums
 def span(layout: Layout, assume: Facts, work: int | None) -> tuple[Extent, Extent]:
     setting, (placement,) = placed([layout], assume, work)
     try:
-        if layout.is_empty:
+        if setting.is_empty:
             return 0, 0
         ends = _extremes(placement, setting)
         if ends is None:

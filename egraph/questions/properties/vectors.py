@@ -30,7 +30,7 @@ class _Vectors:
         self.layout = layout if layout.rank else layout[None]
         self.axis = as_axis(axis, self.layout.rank)
         self.setting, (self.placement,) = placed([self.layout], assume, work)
-        self.steps = None if layout.is_empty else self._linear()
+        self.steps = None if self.setting.is_empty else self._linear()
 
     def _linear(self) -> list[Extent] | None:
         """The step along each axis and then the start, in bits, if the offset is linear."""
@@ -45,7 +45,7 @@ class _Vectors:
         """The common divisor of the extent and of every index at which a gap opens."""
         shape, coords, _, unit, bits = self.placement
         extent, index = shape[self.axis], coords[self.axis]
-        if self.layout.is_empty:
+        if self.setting.is_empty:
             return 1
         if self.steps is not None:
             step = self.steps[self.axis]
@@ -59,7 +59,7 @@ class _Vectors:
         return max(self._common_divisor([extent, ends], "the vector length"), 1)
 
     def alignment(self) -> int:
-        if self.layout.is_empty:
+        if self.setting.is_empty:
             return 0
         shape, coords, _, unit, _ = self.placement
         length, index = self.length(), coords[self.axis]

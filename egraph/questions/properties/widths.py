@@ -56,7 +56,7 @@ def fits(
         coords, roots = placement.coords, [placement.offset]
     elif isinstance(value, IndexMap):
         formula = bind(value.shape, value.coords, value.entries, value.source)
-        setting = setting_for(formula.free, [value.shape], assume, work)
+        setting = setting_for(formula.free, [value], assume, work)
         formula = formula.apart_from(setting.sizes)
         coords, roots = formula.coords, list(formula.exprs)
     else:
@@ -66,7 +66,7 @@ def fits(
         setting = Setting(variables([*roots, *facts]), facts, work_limit(work))
         if isinstance(value, str):
             roots[0], literals = read_unfolded(value, names)
-    if any(var.high is const(0) for var in coords):
+    if setting.is_empty:
         return Verdict("proved", None, "arithmetic")
     claim = _all_fit([*coords, *roots], literals, 1 << (int(bits) - 1))
     if claim is const(1):
