@@ -17,6 +17,7 @@ from view_chains import (
 )
 
 import restride as rs
+from restride.engine import arithmetic
 from restride.values.walk import postorder
 
 n, m = rs.size("n"), rs.size("m")
@@ -238,3 +239,68 @@ def test_a_check_that_is_not_decided_raises(monkeypatch):
     monkeypatch.setattr("restride.questions.conditions.decide", lambda *_: rs.Verdict("unknown"))
     with pytest.raises(rs.Undecided, match="cannot reshape"):
         dense(n).reshape((m, 2))
+
+
+NESTING_STEPS = {
+    "halve and repeat": lambda v: v[1::2].repeat(2),
+    "skip a stride": lambda v: v[3::2].repeat(3),
+    "clamp": lambda v: v[:100].repeat(2)[1:],
+    "backwards": lambda v: v[-2::-3].repeat(4),
+}
+
+
+@pytest.mark.parametrize("step", NESTING_STEPS.values(), ids=NESTING_STEPS)
+def test_the_engine_sees_no_more_of_a_long_chain_than_of_a_short_one(step, monkeypatch):
+    asked, constant = [], arithmetic.constant
+    monkeypatch.setattr(arithmetic, "constant", lambda claim: asked.append(claim) or constant(claim))
+    layout = rs.Layout.row_major((rs.size("n"),), bits=8)
+    for _ in range(10):
+        layout = step(layout)
+    asked.clear()
+    for _ in range(15):
+        layout = step(layout)
+    assert sum(len(postorder([claim])) for claim in asked) <= 100
+
+
+@pytest.mark.parametrize("step", NESTING_STEPS.values(), ids=NESTING_STEPS)
+def test_nested_extents_match_numpy(step):
+    layout = rs.Layout.row_major((rs.size("n"),), bits=1)
+    arrays = {size: np.arange(size) for size in (1, 2, 3, 7, 12, 150)}
+    for _ in range(8):
+        layout, arrays = step(layout), {size: step(array) for size, array in arrays.items()}
+    (coord,) = layout.coords
+    offset = layout.bit_offset((coord,))
+    for size, array in arrays.items():
+        assert layout.shape[0].evaluate({"n": size}) == len(array)
+        for k in range(0, len(array), len(array) // 9 + 1):
+            assert offset.evaluate({"n": size, coord.name: k}) == array[k]
+
+
+def test_a_slice_that_skips_less_than_its_step_needs_no_clamp():
+    n = rs.size("n", min=0)
+    layout = rs.Layout.row_major((n,), bits=8)
+    assert layout[1::2].repeat(2)[1::2].repeat(2).shape == (n // 2 * 2,)
+    for start in range(-4, 5):
+        for step in (-3, -2, 2, 3):
+            (length,) = layout[start::step].shape
+            assert all(length.evaluate({"n": k}) == len(range(k)[start::step]) for k in range(9))
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda huge: rs.Layout.row_major((2**4000,) * 5, bits=8).reshape(3),
+        lambda huge: rs.Layout.row_major((4,), bits=8).can_view((2**4000,) * 5),
+        lambda huge: rs.Layout.row_major((4,), bits=8).rearrange("(a b) -> a b", a=huge),
+        lambda huge: rs.Layout.row_major((4,), bits=8).is_dense(work=-huge),
+        lambda huge: rs.simplify(1, effort=-huge),
+        lambda huge: rs.simplify(1, index_bits=huge),
+        lambda huge: rs.fits(1, huge),
+        lambda huge: (1 << rs.size("n")).evaluate({"n": huge}),
+        lambda huge: (rs.size("n") // 0).evaluate({"n": huge}),
+    ],
+)
+def test_an_error_about_a_huge_integer_is_ours_and_short(call):
+    with pytest.raises(rs.RestrideError, match="integer") as caught:
+        call(10**6000)
+    assert len(str(caught.value)) < 600

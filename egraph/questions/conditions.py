@@ -1,28 +1,67 @@
 """The small questions that shapes and views ask about symbolic extents."""
 
+import functools
+import math
 from collections.abc import Sequence
 
 from ..engine import arithmetic
 from ..engine.domain import has_no_point, require_satisfiable
 from ..errors import ContradictionError
 from ..values.checks import nonempty
-from ..values.expr import Expr
+from ..values.expr import Expr, const, variable
 from ..values.extents import Extent, plain
+from ..values.intervals import intervals
 from ..values.shapes import Shape, free_variables, is_empty
+from ..values.walk import postorder, substitute
 from .decide import decide
 from .inputs import Facts, checked_facts, named_sizes
+
+_DEEPEST = 16
+"""The e-graph sees only the outline of a deeper extent, so a view's work does not grow along a chain."""
+_OUTLINE_DEPTH = 8
+
+
+def _outline(root: Expr) -> tuple[Expr, dict[Expr, Expr]]:
+    """The top of an expression, with a variable for each deep part below, and what those variables stand for.
+
+    Each ranges over every value of its part, so what holds of the outline holds of the expression.
+    """
+    if root.depth <= _DEEPEST:
+        return root, {}
+
+    def is_cut(expr: Expr) -> bool:
+        return _OUTLINE_DEPTH < expr.depth <= root.depth - _OUTLINE_DEPTH
+
+    parts = list(filter(is_cut, postorder([root], lambda expr: () if is_cut(expr) else expr.args)))
+    ranges = intervals(parts)
+    names: dict[Expr, Expr] = {}
+    for number, part in enumerate(parts):
+        low, high = ranges[part]
+        ends = [None if math.isinf(end) else const(int(end)) for end in (low, high + 1)]
+        names[part] = variable(f"part{number}'", ends[0], ends[1])
+    return substitute([root], names)[0], {name: part for part, name in names.items()}
 
 
 def follows_from_rules(claim: Expr) -> bool:
     """Whether the e-graph alone proves the claim, so that no search decides how a result is written."""
+    outline, parts = _outline(claim)
+    return _is_proved_once(outline) if parts else _is_proved(claim)
+
+
+def _is_proved(claim: Expr) -> bool:
     try:
         return bool(arithmetic.constant(claim))
     except ContradictionError:
         return False
 
 
+_is_proved_once = functools.lru_cache(maxsize=256)(_is_proved)  # A chain's outlines repeat.
+
+
 def counterexample(claim: Expr, facts: Sequence[Expr] = ()) -> dict[str, int] | None:
     """A point at which the claim fails, or None if it is proved. Otherwise this raises `Undecided`."""
+    if claim.depth > _DEEPEST and follows_from_rules(claim):
+        return None
     verdict = decide(claim, facts)
     return None if verdict else verdict.witness
 
@@ -31,6 +70,14 @@ def simplified_extent(value: Extent, facts: Sequence[Expr] = ()) -> Extent:
     if isinstance(value, int):
         return value
     return plain(arithmetic.simplified([value], facts).exprs[0])
+
+
+def simplified_near_root(value: Extent) -> Extent:
+    """`simplified_extent`, which leaves the deep parts of an extent as they are."""
+    if isinstance(value, int):
+        return value
+    outline, parts = _outline(value)
+    return plain(substitute(arithmetic.simplified([outline], ()).exprs, parts)[0])
 
 
 def is_always_empty(shape: Shape, facts: Sequence[Expr] = ()) -> bool:

@@ -40,7 +40,7 @@ def work_limit(work: int | None) -> int:
     if not isinstance(work, int) or isinstance(work, bool):
         raise ArgumentTypeError(f"work is a count of steps, so an integer; got {brief(repr(work))}")
     if work < 0:
-        raise ArgumentError(f"work is a count of steps, so at least 0; got {work}")
+        raise ArgumentError(f"work is a count of steps, so at least 0; got {brief(work)}")
     return work
 
 

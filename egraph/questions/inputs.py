@@ -73,7 +73,8 @@ def checked_options(cost: Cost | None = None, effort: float = 1, index_bits: int
     if isinstance(effort, bool) or not isinstance(effort, int | float):
         raise ArgumentTypeError(f"effort is a number, by default 1; got {brief(repr(effort))}")
     if not 0 <= effort < math.inf:
-        raise ArgumentError(f"effort is a finite number that is at least 0; got {effort}")
+        raise ArgumentError(f"effort is a finite number that is at least 0; got {brief(effort)}")
     if index_bits is not None and (type(index_bits) is not int or not 2 <= index_bits <= 128):
-        raise ArgumentError(f"index_bits is None or a width from 2 to 128, such as 32; got {index_bits!r}")
+        given = brief(index_bits if type(index_bits) is int else repr(index_bits))
+        raise ArgumentError(f"index_bits is None or a width from 2 to 128, such as 32; got {given}")
     return Options(checked_cost(cost), effort, index_bits)

@@ -353,7 +353,13 @@ def is_condition(expr: Expr) -> bool:
 
 def brief(value: object, width: int = 80) -> str:
     """Text short enough for an error message."""
-    text = str(value)
+    try:
+        text = str(value)
+    except ValueError:  # Python refuses to print an integer of thousands of digits.
+        if isinstance(value, int):
+            text = f"<{'a negative' if value < 0 else 'an'} integer of {value.bit_length():,} bits>"
+        else:
+            text = f"<a {type(value).__name__} that holds a huge integer>"
     return text if len(text) <= width else f"{text[: width - 3]}..."
 
 

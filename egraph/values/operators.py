@@ -22,7 +22,7 @@ def checked(value: int) -> int:
 
 def _shift_left(a: int, count: int) -> int:
     if a and count > MAX_BITS:
-        raise LimitError(f"a shift by {count:,} is past the limit of {MAX_BITS:,} bits")
+        raise LimitError(f"a shift by {checked(count):,} is past the limit of {MAX_BITS:,} bits")
     return checked(a << count)
 
 

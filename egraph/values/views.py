@@ -85,9 +85,9 @@ def whole_quotient(total: Extent, part: Extent, message: Callable[[], str]) -> E
         return quotient
     if not (isinstance(part, int) and is_multiple(total, part)):
         require(equal(total % part, 0), ArgumentError, message)
-    from ..questions.conditions import simplified_extent
+    from ..questions.conditions import simplified_near_root
 
-    return simplified_extent(total // part)
+    return simplified_near_root(total // part)
 
 
 def reshape(source: Shape, shape: Shape) -> Formula:
@@ -203,7 +203,12 @@ def _sliced(item: slice, extent: Extent) -> tuple[Extent, Extent, Extent]:
         )
         first = 0 if start is None else larger(start, 0)
         span, pace = tidy((extent if stop is None else smaller(stop, extent)) - first), step
-    length = _rounded_up(extent if equal(span, extent) is True else _at_least_zero(span), pace)
+    skipped = tidy(extent - span)
+    if is_literal(skipped, 0):
+        span = extent
+    elif not (isinstance(skipped, int) and isinstance(pace, int) and 0 < skipped < pace):
+        span = _at_least_zero(span)  # A span above -pace needs no clamp: it rounds up to 0.
+    length = _rounded_up(span, pace)
     if isinstance(length, int) and length <= 1:
         return first if length else 0, 1, length
     return first, step, length
@@ -221,9 +226,11 @@ def _at_least_zero(span: Extent) -> Extent:
 def _rounded_up(span: Extent, pace: Extent) -> Extent:
     if is_literal(pace, 1):
         return span
-    if (quotient := exact_quotient(span, pace)) is not None:
-        return quotient
-    return (span if isinstance(pace, int) and is_multiple(span, pace) else tidy(span + pace - 1)) // pace
+    padded = tidy(span + pace - 1)
+    for dividend in (span, padded):
+        if (quotient := exact_quotient(dividend, pace)) is not None:
+            return quotient
+    return (span if isinstance(pace, int) and is_multiple(span, pace) else padded) // pace
 
 
 def flip(shape: Shape, axes: object) -> Formula:

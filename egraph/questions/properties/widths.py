@@ -46,7 +46,7 @@ def fits(
     if isinstance(bits, bool) or not hasattr(bits, "__index__"):
         raise ArgumentTypeError(f"bits is a width, so an integer such as 32; got {brief(repr(bits))}")
     if not 1 <= bits <= _WIDEST:
-        raise ArgumentError(f"bits is a width from 1 to {_WIDEST}, such as 32; got {bits}")
+        raise ArgumentError(f"bits is a width from 1 to {_WIDEST}, such as 32; got {brief(bits)}")
     (given,), vars, assume = without_sympy([value], vars, assume)
     names, value = declare(vars), value if isinstance(value, str) else layout_if_array(given)
     literals: dict[Expr, Expr] = {}
