@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from ..engine import backend
 from ..errors import ArgumentTypeError, ForkError
-from ..values.expr import brief
+from ..values.expr import quote
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -26,15 +26,22 @@ _idle_servers: dict[int, list[Popen[bytes]]] = {}
 
 
 def ordered_map(
-    function: Callable[[Item], Result], items: Iterable[Item], executor: Executor | None
+    function: Callable[[Item], Result],
+    items: Iterable[Item],
+    executor: Executor | None,
+    *,
+    cancel: bool = True,
 ) -> Iterator[Result]:
-    """`map`, in order. With an executor that crosses processes, the function and the items must pickle."""
+    """`map`, in order. With an executor that crosses processes, the function and the items must pickle.
+
+    Unless `cancel` is false, an early end cancels the work that has not started.
+    """
     if executor is None:
         for item in items:
             yield from _run_chunk(function, [item])
         return
     if not hasattr(executor, "submit"):
-        raise ArgumentTypeError(f"executor is a concurrent.futures executor; got {brief(repr(executor))}")
+        raise ArgumentTypeError(f"executor is a concurrent.futures executor; got {quote(executor)}")
     stream = iter(items)
     chunks = iter(lambda: list(itertools.islice(stream, _CHUNK)), [])
     futures = []
@@ -46,7 +53,7 @@ def ordered_map(
             yield from future.result()
     finally:
         stop.append(True)
-        for future in futures:
+        for future in futures if cancel else ():
             future.cancel()
 
 

@@ -38,7 +38,8 @@ def run_batch(
     failures = 0
     with _workers(min(jobs, len(pending)), warm_up) as executor, _printer(len(pending)) as show:
         try:
-            for row in ordered_map(functools.partial(_row, answer), pending, executor):
+            # On Python 3.11, a pool whose workers are ended trips over futures that another has cancelled.
+            for row in ordered_map(functools.partial(_row, answer), pending, executor, cancel=False):
                 failures += "error" in row
                 observe(row)
                 show(json.dumps(row))
