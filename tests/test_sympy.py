@@ -158,6 +158,7 @@ def test_bit_operators_can_be_lambdified():
 
 
 def test_simplify_answers_in_the_callers_symbols():
+    sympy.core.cache.clear_cache()  # A cached term may hold another test's equal symbols.
     plain = sympy.Symbol("k")
     assert rs.simplify(floor((plain * n + j) / n), vars={"k": 4, j: n}) is plain
     assert rs.simplify(Mod(i, 8) + 8 * floor(i / 8)) is i

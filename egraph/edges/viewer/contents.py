@@ -37,8 +37,12 @@ def contents(graph: Graph, *, roots: Sequence[str] | None = None, method: Method
     reader = DumpReader(graph)
     position = {eclass: index for index, eclass in enumerate(graph.classes)}
     classes = {eclass: _class(graph, reader, eclass, terms) for eclass in position}
+    exact: dict[str, list[str]] = {}
     for name, eclass in graph.names.items():
-        classes[eclass].setdefault("names", []).append(name)
+        exact.setdefault(eclass, []).append(name)
+    for eclass, names in exact.items():
+        if ", ".join(names) == graph.class_data[eclass]["let"]:  # A name may hold the separator.
+            classes[eclass]["names"] = names
 
     layouts = [eclass for eclass, fields in classes.items() if fields.get("sort") == "Layout"]
     first = {*tops, *graph.names.values()}
@@ -76,7 +80,7 @@ def _given(**fields: object) -> dict[str, Any]:
 
 def _class(graph: Graph, reader: DumpReader, eclass: str, terms: frozenset[str]) -> dict[str, Any]:
     data = graph.class_data.get(eclass, {})
-    sort = data.get("type") or ""
+    sort, names = data.get("type") or "", data.get("let")
     facts = [
         brief(f"{key}: {value if isinstance(value, str) else json.dumps(value)}", _LONGEST_TEXT)
         for key, value in data.items()
@@ -89,6 +93,7 @@ def _class(graph: Graph, reader: DumpReader, eclass: str, terms: frozenset[str])
         )
     optional = _given(
         sort=sort,
+        names=names and names.split(", "),
         facts=facts,
         scaffolding=_is_scaffolding(graph, eclass, sort, terms),
     )
