@@ -139,6 +139,14 @@ def test_a_remainder_of_what_may_be_negative_stays_as_it_is():
         assert through_inductor(y * Identity(x - 3) + REDUNDANT, {x: 50, y: 4}) == y * Identity(x - 3) + x
 
 
+def test_no_new_remainder_gets_a_dividend_that_may_be_negative():
+    from torch.utils._sympy.functions import PythonMod
+
+    index = PythonMod(x + 6 * y - 3, 6)
+    with rs.experimental.inductor():
+        assert through_inductor(index, {x: 50, y: 4}).atoms(PythonMod) <= {index}
+
+
 def test_a_cheaper_form_that_would_overflow_is_refused():
     def transposed(rows):
         return rows * ModularIndexing(x, 1, 1000) + FloorDiv(x, 1000)

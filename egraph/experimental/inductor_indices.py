@@ -99,20 +99,15 @@ def cheaper(index: Any, ranges: Ranges, facts: tuple[Any, ...], trips: tuple[Any
 
 def _candidates(question: Question) -> Iterator[Expr]:
     """The whole simplified. Then each factor alone, which gains less and rarely grows an intermediate."""
-    # Only a PythonMod may get a negative operand, and only where Inductor has written one itself.
-    negative = 0 if question.term.has(_functions.PythonMod) else _MAYBE_UNPRINTABLE
-    options = Options(functools.partial(_printed_price, negative=negative), report=False)
+    options = Options(_printed_price, report=False)
     yield question.cheapest(question.root, options)
     outermost = postorder([question.root], lambda expr: expr.args if expr.op in _RING else ())
     factors = [expr for expr in outermost if expr.args and expr.op not in _RING]
     yield substitute([question.root], {expr: question.cheapest(expr, options) for expr in factors})[0]
 
 
-def _printed_price(*roots: Expr, negative: float) -> float:
-    """Roughly the default price of what Inductor would print: it multiplies every sum out.
-
-    `negative` is added for each dividend that may be negative.
-    """
+def _printed_price(*roots: Expr) -> float:
+    """Roughly the default price of what Inductor would print: it multiplies every sum out."""
     ranges = intervals(roots)
     terms: dict[Expr, int] = {}
     products: dict[Expr, float] = {}
@@ -130,7 +125,7 @@ def _printed_price(*roots: Expr, negative: float) -> float:
         elif expr.args:
             total += DEFAULT_COST.price(expr) + sum(terms[arg] - 1 + products[arg] for arg in expr.args)
             if expr.op in ("//", "%"):
-                total += negative * (ranges[expr.args[0]][0] < 0)
+                total += _MAYBE_UNPRINTABLE * (ranges[expr.args[0]][0] < 0)
                 total += _UNPRINTABLE * (isinstance(expr.args[1], Const) and expr.args[1].value < 0)
             elif expr.op not in ("min", "max"):
                 total += _UNPRINTABLE
@@ -149,8 +144,7 @@ def _prints_rightly(question: Question, term: Any) -> bool:
     """Whether every backend has the term's operator, and C's division gives what Python's does."""
     if isinstance(term, _functions.FloorDiv | _functions.ModularIndexing):
         return all(question.is_natural(question.read(arg)) for arg in term.args)
-    if isinstance(term, _functions.PythonMod):  # Its printers mind the sign.
-        return bool(question.term.has(_functions.PythonMod))
+    # A new PythonMod is never made: its printer would hand Triton's `%` a negative dividend.
     if term.is_Pow:
         return bool(term.exp.is_Integer and term.exp > 0)
     return bool(term.is_Integer or term.is_Symbol or kind_of(term) in ("Add", "Mul", "Min", "Max"))
