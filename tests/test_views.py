@@ -298,6 +298,8 @@ def test_a_slice_that_skips_less_than_its_step_needs_no_clamp():
         lambda huge: rs.fits(1, huge),
         lambda huge: (1 << rs.size("n")).evaluate({"n": huge}),
         lambda huge: (rs.size("n") // 0).evaluate({"n": huge}),
+        lambda huge: rs.Layout.row_major((4,), dtype=huge),
+        lambda huge: rs.Layout.row_major((4,), bits=8)[[huge]],
     ],
 )
 def test_an_error_about_a_huge_integer_is_ours_and_short(call):

@@ -17,7 +17,7 @@ from ..errors import (
     UndefinedError,
 )
 from ..values.definedness import definedness
-from ..values.expr import Const, Expr, Var, brief, node
+from ..values.expr import Const, Expr, Var, brief, node, quote
 from ..values.verdict import Verdict
 from ..values.walk import evaluate, postorder, variables
 
@@ -38,7 +38,7 @@ def work_limit(work: int | None) -> int:
     if work is None:
         return DEFAULT_WORK
     if not isinstance(work, int) or isinstance(work, bool):
-        raise ArgumentTypeError(f"work is a count of steps, so an integer; got {brief(repr(work))}")
+        raise ArgumentTypeError(f"work is a count of steps, so an integer; got {quote(work)}")
     if work < 0:
         raise ArgumentError(f"work is a count of steps, so at least 0; got {brief(work)}")
     return work

@@ -14,7 +14,7 @@ from ..engine.document.dump import VERSION
 from ..engine.document.vocabulary import BOUNDS, OPERATORS
 from ..errors import ArgumentError, RestrideError
 from ..extract import Graph
-from ..values.expr import Const, Expr, Var, as_expr, brief, const, node, variable
+from ..values.expr import Const, Expr, Var, as_expr, brief, const, node, quote, variable
 from ..values.extents import is_literal as is_number
 from ..values.extents import linear_parts, weighted_sum
 from ..values.functions import check_name
@@ -272,7 +272,7 @@ def _domain(header: object, given: Ranges | None) -> tuple[dict[str, Expr], tupl
     """The variables and the facts under a dump's "restride" key. Those that are given replace the file's."""
     version = header.get("version") if isinstance(header, Mapping) else None
     if not isinstance(header, Mapping) or type(version) is not int or version < 1:
-        raise ArgumentError(f'"restride" needs a "version" of at least 1, and is {brief(repr(header))}')
+        raise ArgumentError(f'"restride" needs a "version" of at least 1, and is {quote(header)}')
     if version > VERSION:
         raise ArgumentError(
             f"this dump has format version {version}, and this release reads up to version {VERSION}: "

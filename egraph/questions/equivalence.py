@@ -10,7 +10,7 @@ from ..errors import ArgumentTypeError, ContradictionError, InternalError, Undef
 from ..values.arrays import Array, layouts_if_arrays
 from ..values.checks import nonempty
 from ..values.definedness import definedness
-from ..values.expr import Expr, ExprLike, Var, as_expr, brief, const
+from ..values.expr import Expr, ExprLike, Var, as_expr, brief, const, quote
 from ..values.functions import eq
 from ..values.index_map import IndexMap
 from ..values.intervals import intervals, may_be_undefined
@@ -93,7 +93,7 @@ def _kind(side: object) -> str:
     if not (isinstance(side, Expr | str) or hasattr(side, "__index__")):
         raise ArgumentTypeError(
             "only expressions, index maps, layouts and arrays can be compared, "
-            f"got the {type(side).__name__} {brief(repr(side))}"
+            f"got the {type(side).__name__} {quote(side)}"
         )
     return "an expression"
 

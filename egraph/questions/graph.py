@@ -13,7 +13,7 @@ from ..engine.outcome import Options, Report
 from ..errors import ArgumentError, ArgumentTypeError
 from ..values.arrays import Array, layout_if_array
 from ..values.cost import DEFAULT_COST, Cost
-from ..values.expr import Expr, ExprLike, Var, as_expr, brief
+from ..values.expr import Expr, ExprLike, Var, as_expr, brief, quote
 from ..values.foreign import is_sympy
 from ..values.index_map import IndexMap
 from ..values.layout import Layout
@@ -96,10 +96,10 @@ class EGraph(NotAnArray):
         """
         added = _as_value(value, self._variables.values())
         if not isinstance(name, str | None):
-            raise ArgumentTypeError(f"name is a string, got the {type(name).__name__} {brief(repr(name))}")
+            raise ArgumentTypeError(f"name is a string, got the {type(name).__name__} {quote(name)}")
         if name is not None and self._names.get(name, added) != added:
             raise ArgumentError(
-                f"the name {brief(repr(name))} is taken by `{brief(self._names[name])}`: choose another"
+                f"the name {quote(name)} is taken by `{brief(self._names[name])}`: choose another"
             )
         free = added.sizes() if isinstance(added, Listing) else sizes_of(added)
         # This refuses one name with two ranges.
@@ -230,7 +230,7 @@ class EGraph(NotAnArray):
         if isinstance(root, str):
             if root not in self._names:
                 names = brief(", ".join(map(repr, self._names))) or "none"
-                raise ArgumentError(f"no root is named {brief(repr(root))} (the names are: {names})")
+                raise ArgumentError(f"no root is named {quote(root)} (the names are: {names})")
             return self._names[root]
         for returned, listing in self._as_added:
             if returned is root:
@@ -256,7 +256,7 @@ def _as_value(value: object, known: Iterable[Var]) -> Value | Listing:
     advice = "; read text with rs.parse(text, vars=...)" if isinstance(value, str) else ""
     raise ArgumentTypeError(
         "an e-graph holds expressions, index maps, layouts and programs, "
-        f"got the {type(value).__name__} {brief(repr(value))}{advice}"
+        f"got the {type(value).__name__} {quote(value)}{advice}"
     )
 
 

@@ -8,7 +8,7 @@ from typing import Any, Protocol, TypeAlias
 from ..engine.outcome import Options
 from ..errors import ArgumentError, ArgumentTypeError
 from ..values.cost import Cost, checked_cost
-from ..values.expr import Expr, ExprLike, brief
+from ..values.expr import Expr, ExprLike, brief, quote
 from ..values.foreign import is_sympy
 from ..values.index_map import IndexMap
 from ..values.layout import Layout
@@ -71,10 +71,11 @@ def checked_facts(
 
 def checked_options(cost: Cost | None = None, effort: float = 1, index_bits: int | None = None) -> Options:
     if isinstance(effort, bool) or not isinstance(effort, int | float):
-        raise ArgumentTypeError(f"effort is a number, by default 1; got {brief(repr(effort))}")
+        raise ArgumentTypeError(f"effort is a number, by default 1; got {quote(effort)}")
     if not 0 <= effort < math.inf:
         raise ArgumentError(f"effort is a finite number that is at least 0; got {brief(effort)}")
     if index_bits is not None and (type(index_bits) is not int or not 2 <= index_bits <= 128):
-        given = brief(index_bits if type(index_bits) is int else repr(index_bits))
-        raise ArgumentError(f"index_bits is None or a width from 2 to 128, such as 32; got {given}")
+        raise ArgumentError(
+            f"index_bits is None or a width from 2 to 128, such as 32; got {quote(index_bits)}"
+        )
     return Options(checked_cost(cost), effort, index_bits)

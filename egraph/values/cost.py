@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
 
 from ..errors import ArgumentError, ArgumentTypeError
-from .expr import Const, Expr, ExprLike, as_expr, brief, fingerprint_with
+from .expr import Const, Expr, ExprLike, as_expr, brief, fingerprint_with, quote
 from .operators import DIVISIONS
 
 _QUOTIENT_OF = {"%": "//", "trem": "tdiv"}
@@ -100,7 +100,7 @@ def checked_cost(cost: Cost | None) -> Cost:
         return DEFAULT_COST
     if not callable(cost) or isinstance(cost, type):
         raise ArgumentTypeError(
-            f"cost is a function from expressions to a number, like rs.CostModel(); got {brief(repr(cost))}"
+            f"cost is a function from expressions to a number, like rs.CostModel(); got {quote(cost)}"
         )
     if type(cost) is CostModel:
         _check_model(cost)
@@ -112,7 +112,7 @@ def _checked_call(cost: Cost, *exprs: Expr) -> float:
     price = cost(*exprs)
     if error := _fault(price):
         shown = brief(", ".join(map(brief, exprs)))
-        raise error(f"the cost function must return a number, but gave {brief(repr(price))} for `{shown}`")
+        raise error(f"the cost function must return a number, but gave {quote(price)} for `{shown}`")
     return price
 
 
@@ -121,7 +121,7 @@ def _check_model(model: CostModel) -> None:
         for field, price in zip(model._fields, model, strict=True):
             if type(price) is not int and (error := _fault(price)):
                 raise error(
-                    f"the price `{field}` of a CostModel must be a number, got {brief(repr(price))}: "
+                    f"the price `{field}` of a CostModel must be a number, got {quote(price)}: "
                     f"leave it out for the default of {getattr(DEFAULT_COST, field)}"
                 )
 

@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 
 from ..errors import ArgumentError, ArgumentTypeError, LimitError, ParseError
 from .dtypes import width
-from .expr import brief
+from .expr import brief, quote
 from .extents import Extent, is_literal, product, weighted_sum
 from .layout import Layout, build_layout, offset_formula
 from .shapes import MAX_RANK, as_extent, as_shape, check_rank, is_empty
@@ -49,7 +49,7 @@ def from_cute(
     """
     if unit is not None and not (isinstance(unit, str) and unit in ("bytes", "elements")):
         error = ArgumentError if isinstance(unit, str) else ArgumentTypeError
-        raise error(f'unit is "bytes" or "elements", got {brief(repr(unit))}')
+        raise error(f'unit is "bytes" or "elements", got {quote(unit)}')
     if isinstance(shape, str):
         if stride is not None:
             raise ArgumentTypeError(

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from ..errors import ArgumentError, ArgumentTypeError
-from .expr import Const, as_expr, brief
+from .expr import Const, as_expr, quote
 
 
 class DType(NamedTuple):
@@ -62,7 +62,7 @@ def as_dtype(value: object) -> DType:
         return found
     known = ", ".join(dtype.spellings[0] for dtype in DTYPES)
     advice = _ADVICE.get(spelling, f"give the width as bits=, or use one of {known}")
-    raise ArgumentError(f"unknown dtype {brief(repr(name))}: {advice}")
+    raise ArgumentError(f"unknown dtype {quote(name)}: {advice}")
 
 
 def _name_of(value: object) -> str:
@@ -73,7 +73,7 @@ def _name_of(value: object) -> str:
     if any(kind.__name__ in ("dtype", "DType") for kind in type(value).__mro__):
         return str(getattr(value, "name", value))
     raise ArgumentTypeError(
-        f"a dtype is a name such as 'f16', or a NumPy or PyTorch dtype; got {brief(repr(value))}. "
+        f"a dtype is a name such as 'f16', or a NumPy or PyTorch dtype; got {quote(value)}. "
         "A width goes in bits="
     )
 
@@ -89,7 +89,7 @@ def width(bits: object, dtype: object) -> int:
     except ArgumentTypeError:
         literal = None
     if not isinstance(literal, Const):
-        raise ArgumentTypeError(f"bits must be an integer, got {brief(repr(bits))}; a type goes in dtype=")
+        raise ArgumentTypeError(f"bits must be an integer, got {quote(bits)}; a type goes in dtype=")
     if literal.value < 1:
         raise ArgumentError(f"bits must be at least 1, got {literal}")
     if dtype is not None and (named := as_dtype(dtype)).bits != literal.value:

@@ -11,7 +11,7 @@ import os
 import threading
 import weakref
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, ClassVar, NoReturn, SupportsIndex, TypeAlias
 
 from ..errors import ArgumentTypeError, LimitError
@@ -328,7 +328,7 @@ def as_expr(value: object) -> Expr:
         except TypeError:
             pass
     raise ArgumentTypeError(
-        f"expected an integer or an expression, got the {type(value).__name__} {brief(repr(value))}"
+        f"expected an integer or an expression, got the {type(value).__name__} {quote(value)}"
     )
 
 
@@ -351,10 +351,15 @@ def is_condition(expr: Expr) -> bool:
     return True
 
 
-def brief(value: object, width: int = 80) -> str:
+def quote(value: object, width: int = 80) -> str:
+    """A value's `repr`, short enough for an error message."""
+    return brief(value, width, repr)
+
+
+def brief(value: object, width: int = 80, write: Callable[[object], str] = str) -> str:
     """Text short enough for an error message."""
     try:
-        text = str(value)
+        text = write(value)
     except ValueError:  # Python refuses to print an integer of thousands of digits.
         if isinstance(value, int):
             text = f"<{'a negative' if value < 0 else 'an'} integer of {value.bit_length():,} bits>"

@@ -10,7 +10,7 @@ import contextvars
 from collections.abc import Callable, Sequence
 
 from ..errors import ArgumentTypeError, RestrideError
-from .expr import Expr, Var, as_expr, brief
+from .expr import Expr, Var, as_expr, quote
 from .extents import Extent, plain
 from .shapes import Shape, check_rank, coordinates, free_variables, named_coordinates, shown
 from .walk import evaluate, operands_and_bounds, postorder, substitute
@@ -114,7 +114,7 @@ def traced(shape: Shape, function: Callable[..., object]) -> tuple[tuple[Var, ..
     """Call a user's function on coordinates, whose primed names no user's variable can have."""
     if not callable(function):
         raise ArgumentTypeError(
-            f"expected a function with one parameter for each axis, got {brief(repr(function))}"
+            f"expected a function with one parameter for each axis, got {quote(function)}"
         )
     depth = _nesting.get() + 1  # The function may itself build a layout from these coordinates.
     coords = named_coordinates(shape, "c", "'" * depth)

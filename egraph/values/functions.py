@@ -6,17 +6,17 @@ import unicodedata
 from types import EllipsisType
 
 from ..errors import ArgumentError, ArgumentTypeError, ContradictionError
-from .expr import Const, Expr, ExprLike, Var, as_expr, brief, const, fold, node, variable
+from .expr import Const, Expr, ExprLike, Var, as_expr, brief, const, fold, node, quote, variable
 from .operators import FUNCTIONS
 from .typography import hint
 
 
 def check_name(name: object) -> str:
     if not isinstance(name, str):
-        raise ArgumentTypeError(f"a variable's name is a string, got {brief(repr(name))}")
+        raise ArgumentTypeError(f"a variable's name is a string, got {quote(name)}")
     if not name.isidentifier() or unicodedata.normalize("NFKC", name) != name:
         raise ArgumentError(
-            f"{brief(repr(name))} cannot name a variable: use letters, digits and underscores{hint(name)}"
+            f"{quote(name)} cannot name a variable: use letters, digits and underscores{hint(name)}"
         )
     if keyword.iskeyword(name) or name in FUNCTIONS:
         raise ArgumentError(f"{name!r} cannot name a variable: the notation reserves it")

@@ -9,7 +9,7 @@ from ..errors import ArgumentError, ArgumentTypeError
 from . import views
 from .checks import equal
 from .dtypes import width
-from .expr import Expr, ExprLike, Var, as_expr, brief
+from .expr import Expr, ExprLike, Var, as_expr, quote
 from .extents import Extent, is_literal, linear_parts, plain, product, tidy, weighted_sum
 from .formula import Formula, bind, traced
 from .properties import Facts, Properties
@@ -255,7 +255,7 @@ class Layout(Viewable, Properties):
             return super().apply(index_map)
         if not is_array(index_map):
             raise ArgumentTypeError(
-                f"expected an IndexMap, a NumPy array or a PyTorch tensor, got {brief(repr(index_map))}: "
+                f"expected an IndexMap, a NumPy array or a PyTorch tensor, got {quote(index_map)}: "
                 "make a map with rs.IndexMap.from_function"
             )
         from .arrays.applying import applied

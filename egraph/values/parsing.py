@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NoReturn, TypeAlias
 
 from ..errors import ArgumentError, ArgumentTypeError, LimitError, ParseError, RestrideError
-from .expr import Expr, ExprLike, Var, as_expr, brief, const, fold, node, variable
+from .expr import Expr, ExprLike, Var, as_expr, brief, const, fold, node, quote, variable
 from .functions import check_name, var
 from .operators import COMPARISONS, FUNCTIONS, MAX_BITS, PRECEDENCE
 from .typography import hint
@@ -59,9 +59,7 @@ def declare(ranges: "Ranges | None") -> dict[str, Expr]:
     if not isinstance(ranges, Mapping):
         listed = list(ranges) if isinstance(ranges, Iterable) else [ranges]
         if not all(isinstance(item, Var) for item in listed):
-            raise ArgumentTypeError(
-                f"vars maps names to ranges, such as {{'i': 8}}; got {brief(repr(ranges))}"
-            )
+            raise ArgumentTypeError(f"vars maps names to ranges, such as {{'i': 8}}; got {quote(ranges)}")
         variables(listed)  # Refuses one name with two ranges.
         return {item.name: item for item in listed}
     names: dict[str, Expr] = {}
@@ -109,7 +107,7 @@ def as_expression(value: "ExprLike | str", names: Mapping[str, Expr]) -> Expr:
 def read(text: str, names: Mapping[str, Expr]) -> Expr:
     """Parse text over variables that are already declared."""
     if not isinstance(text, str):
-        raise ArgumentTypeError(f"expected text, got the {type(text).__name__} {brief(repr(text))}")
+        raise ArgumentTypeError(f"expected text, got the {type(text).__name__} {quote(text)}")
     if len(text) > MAX_TEXT:
         raise LimitError(f"a text of {len(text):,} characters is past the limit of {MAX_TEXT:,}")
     return _Parser(text, names).statements()

@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias
 
 from ..errors import ArgumentError, LimitError, ParseError
 from .checks import at_most, equal, require
-from .expr import Expr, Var, brief
+from .expr import Expr, Var, brief, quote
 from .extents import Extent, exact_quotient, product, weighted_sum
 from .formula import Formula, bind
 from .shapes import Shape, as_extent, check_rank, coordinates, free_variables, row_major_strides
@@ -116,7 +116,7 @@ def _named(token: str) -> _Group:
     is_name = token.isidentifier() and token.replace("_", "").isalnum() and token == token.strip("_")
     if not (is_name or token == _ELLIPSIS):
         raise ParseError(
-            f"{brief(repr(token))} is not an axis: write a number, `...`, or a name with no underscore at "
+            f"{quote(token)} is not an axis: write a number, `...`, or a name with no underscore at "
             f"either end, and part them with spaces{hint(token)}"
         )
     return (token,)

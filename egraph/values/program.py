@@ -10,7 +10,7 @@ from ..errors import ArgumentError, ArgumentTypeError, UndefinedError
 from .checks import all_of, equal, nonempty, require
 from .definedness import definedness
 from .dtypes import DType, as_dtype
-from .expr import Expr, Var, brief
+from .expr import Expr, Var, brief, quote
 from .extents import is_literal, plain
 from .index_map import IndexMap
 from .layout import Layout
@@ -50,7 +50,7 @@ class Program(NotAnArray):
         """
         _check_name(name, "input", self._inputs)
         extents, element = as_shape(shape), as_dtype(dtype)
-        placed = _checked_layout(layout, extents, element, f"the input {brief(repr(name))}")
+        placed = _checked_layout(layout, extents, element, f"the input {quote(name)}")
         self._note_sizes(placed)
         tensor = self._appended(Operation("input", (), placed.shape, element, name))
         self._inputs[name] = Port(name, tensor._place, placed)
@@ -73,9 +73,9 @@ class Program(NotAnArray):
         >>> p.output("y", p.input("x", (4, 6), "f32") * 2, layout=rs.Layout.column_major((4, 6), bits=32))
         """
         _check_name(name, "output", self._outputs)
-        subject = f"the output {brief(repr(name))}"
+        subject = f"the output {quote(name)}"
         if not isinstance(tensor, Tensor):
-            raise ArgumentTypeError(f"{subject} must be a tensor of the program, got {brief(repr(tensor))}")
+            raise ArgumentTypeError(f"{subject} must be a tensor of the program, got {quote(tensor)}")
         if tensor._program is not self:
             raise ArgumentError(f"{subject} is {tensor!r}, which belongs to a different program")
         placed = _checked_layout(layout, tensor.shape, tensor._operation.dtype, subject)
@@ -144,9 +144,9 @@ class Program(NotAnArray):
 
 def _check_name(name: object, role: str, taken: Mapping[str, Port]) -> None:
     if not isinstance(name, str):
-        raise ArgumentTypeError(f"an {role}'s name is a string and comes first, got {brief(repr(name))}")
+        raise ArgumentTypeError(f"an {role}'s name is a string and comes first, got {quote(name)}")
     if name in taken:
-        raise ArgumentError(f"the program already has an {role} named {brief(repr(name))}: choose another")
+        raise ArgumentError(f"the program already has an {role} named {quote(name)}: choose another")
 
 
 def _checked_layout(layout: object, shape: Shape, dtype: DType, subject: str) -> Layout:
@@ -154,7 +154,7 @@ def _checked_layout(layout: object, shape: Shape, dtype: DType, subject: str) ->
         return Layout.row_major(shape, bits=dtype.bits)
     if not isinstance(layout, Layout):
         raise ArgumentTypeError(
-            f"the layout of {subject} must be a Layout, got {brief(repr(layout))}: see Layout.of"
+            f"the layout of {subject} must be a Layout, got {quote(layout)}: see Layout.of"
         )
     require(
         layout.rank == len(shape) and all_of(*map(equal, shape, layout.shape)),
@@ -182,7 +182,7 @@ def checked_constant(value: object, dtype: DType) -> str | Expr:
         value = plain(value)
     if isinstance(value, bool) or not isinstance(value, numbers.Real | Expr):
         raise ArgumentTypeError(
-            f"a constant is one number or a size, got the {type(value).__name__} {brief(repr(value))}. "
+            f"a constant is one number or a size, got the {type(value).__name__} {quote(value)}. "
             "An array goes in through the program's input"
         )
     name = dtype.spellings[0]

@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 from ..errors import ArgumentError, ArgumentTypeError, LimitError, OutOfRangeError
 from .checks import at_most, require, within
-from .expr import Expr, ExprLike, Var, as_expr, brief, const, variable
+from .expr import Expr, ExprLike, Var, as_expr, brief, const, quote, variable
 from .extents import Extent, is_literal, plain, product
 from .foreign import is_symbolic
 from .walk import variables
@@ -29,16 +29,14 @@ def as_extent(value: object, role: str) -> Extent:
         if is_symbolic(value):
             raise ArgumentTypeError(f"in {role}: {error}") from None
         raise ArgumentTypeError(
-            f"{role} must be an integer or an expression, got the {type(value).__name__} {brief(repr(value))}"
+            f"{role} must be an integer or an expression, got the {type(value).__name__} {quote(value)}"
         ) from None
 
 
 def as_extents(values: object, role: str) -> Shape:
     """Integers or expressions, one for each axis. A single one stands for a tuple of one."""
     if isinstance(values, str | bytes | Set | Mapping):
-        raise ArgumentTypeError(
-            f"{role} must be a tuple, got the {type(values).__name__} {brief(repr(values))}"
-        )
+        raise ArgumentTypeError(f"{role} must be a tuple, got the {type(values).__name__} {quote(values)}")
     if not isinstance(values, Iterable) or getattr(values, "ndim", None) == 0:
         values = (values,)
     extents: list[Extent] = []

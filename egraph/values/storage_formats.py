@@ -8,7 +8,7 @@ from ..errors import ArgumentError, ArgumentTypeError, ParseError
 from .checks import equal, require
 from .cute import Mode, layout_of_modes, offset_in_modes
 from .dtypes import width
-from .expr import brief
+from .expr import quote
 from .extents import Extent, exact_quotient, is_multiple, tidy, weighted_sum
 from .layout import Layout
 from .shapes import OneOrMany, Shape, as_shape, check_rank, row_major_strides, shown
@@ -49,22 +49,22 @@ def blocked(
 def _read_tag(tag: object) -> tuple[str, list[tuple[str, int]]]:
     """The letters of the outer axes, and the inner blocks, both outermost first."""
     if not isinstance(tag, str):
-        raise ArgumentTypeError(f'a format tag is text such as "nChw16c", got {brief(repr(tag))}')
+        raise ArgumentTypeError(f'a format tag is text such as "nChw16c", got {quote(tag)}')
     found = re.fullmatch(rf"([A-Za-z]+)((?:{_BLOCK})*)", tag)
     if found is None:
         raise ParseError(
-            f"cannot read the format tag {brief(repr(tag))}: write a letter for each axis and then "
+            f"cannot read the format tag {quote(tag)}: write a letter for each axis and then "
             'the blocks, as in "nChw16c" or "OIhw8i8o"'
         )
     outer = found[1].lower()
     blocks = [(letter, int(size)) for size, letter in re.findall(_BLOCK, found[2])]
     check_rank(len(outer) + len(blocks))
     if len(set(outer)) < len(outer):
-        raise ParseError(f"the format tag {brief(repr(tag))} names an axis twice")
+        raise ParseError(f"the format tag {quote(tag)} names an axis twice")
     capitals, cut = {letter.lower() for letter in found[1] if letter.isupper()}, dict(blocks).keys()
     if not cut <= capitals or (cut != capitals and not found[1].isupper()):
         raise ParseError(
-            f"the capitals of the format tag {brief(repr(tag))} do not match its blocks: "
+            f"the capitals of the format tag {quote(tag)} do not match its blocks: "
             'each blocked axis is a capital, as in "nChw16c"'
         )
     return outer, blocks
@@ -80,9 +80,9 @@ def _logical_order(letters: str, axes: object, tag: str) -> str:
             f"such as axes={letters!r}"
         )
     if not isinstance(axes, str):
-        raise ArgumentTypeError(f'axes is text such as "nchw", got {brief(repr(axes))}')
+        raise ArgumentTypeError(f'axes is text such as "nchw", got {quote(axes)}')
     if sorted(axes.lower()) != sorted(letters):
-        raise ArgumentError(f"axes={brief(repr(axes))} must hold each letter of {letters!r} once")
+        raise ArgumentError(f"axes={quote(axes)} must hold each letter of {letters!r} once")
     return axes.lower()
 
 

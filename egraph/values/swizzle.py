@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple, TypeAlias, overload
 from ..errors import ArgumentError, ArgumentTypeError, LimitError
 from .arrays import Array, as_layout
 from .checks import require
-from .expr import Expr, Var, as_expr, brief, const, variable
+from .expr import Expr, Var, as_expr, brief, const, quote, variable
 from .extents import Extent
 from .functions import eq, logical_or
 from .layout import Layout, address, build_layout, offset_formula
@@ -56,7 +56,7 @@ def swizzle(layout: Layout | Array, count: int, base: int, shift: int, *, unit: 
     mix = _checked(as_integer(count, "count"), as_integer(base, "base"), as_integer(shift, "shift"))
     if not isinstance(unit, str) or unit not in ("bits", "bytes", "elements"):
         error = ArgumentError if isinstance(unit, str) else ArgumentTypeError
-        raise error(f'unit is "bits", "bytes" or "elements", got {brief(repr(unit))}')
+        raise error(f'unit is "bits", "bytes" or "elements", got {quote(unit)}')
     if not mix.width or layout.is_empty:
         return layout
     unit_bits = {"bits": 1, "bytes": 8, "elements": layout.bits}[unit]

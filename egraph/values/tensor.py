@@ -10,7 +10,7 @@ from ..errors import ArgumentError, ArgumentTypeError
 from . import views
 from .checks import at_most, equal, is_known, require
 from .dtypes import as_dtype
-from .expr import Expr, brief
+from .expr import Expr, brief, quote
 from .extents import Extent, product
 from .formula import Formula
 from .index_map import build_index_map
@@ -193,7 +193,7 @@ class Tensor(Viewable):
             return self._program.constant(other, self.dtype)  # type: ignore[arg-type]
         raise ArgumentTypeError(
             f"an operand is a tensor of the same program or a number, got the {type(other).__name__} "
-            f"{brief(repr(other))}. An array goes in through the program's input"
+            f"{quote(other)}. An array goes in through the program's input"
         )
 
     def _reduced(self, name: str, axis: OneOrMany | None, keepdims: bool) -> Tensor:

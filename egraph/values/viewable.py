@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self, overload
 from ..errors import ArgumentError, ArgumentTypeError, RestrideError
 from . import views
 from .checks import all_of, equal, require
-from .expr import Expr, ExprLike, Var, brief
+from .expr import Expr, ExprLike, Var, brief, quote
 from .extents import product
 from .formula import Formula
 from .numpy_functions import NotAnArray
@@ -78,7 +78,7 @@ class Viewable(NotAnArray):
 
         if not isinstance(index_map, IndexMap):
             raise ArgumentTypeError(
-                f"expected an IndexMap, got {brief(repr(index_map))}: make one with rs.IndexMap.from_function"
+                f"expected an IndexMap, got {quote(index_map)}: make one with rs.IndexMap.from_function"
             )
         source = index_map.source
         require(
@@ -239,7 +239,7 @@ class Viewable(NotAnArray):
         Layout.strided((12, n, 64), (64, 768, 1), bits=16)
         """
         if not isinstance(pattern, str):
-            raise ArgumentTypeError(f"a pattern is text such as 'h w -> w h', got {brief(repr(pattern))}")
+            raise ArgumentTypeError(f"a pattern is text such as 'h w -> w h', got {quote(pattern)}")
         return self._rearranged("rearrange", pattern, sizes)
 
     def _rearranged(self, verb: str, pattern: str, sizes: Mapping[str, object]) -> Self:
@@ -249,7 +249,7 @@ class Viewable(NotAnArray):
             apart, shape, renamed = rearrangement(self.shape, pattern, sizes, repeats=verb == "repeat")
         except RestrideError as error:
             given = brief("".join(f", {name}={brief(size)}" for name, size in sizes.items()), 200)
-            call = f"{verb}({brief(repr(pattern), 200)}{given})"
+            call = f"{verb}({quote(pattern, 200)}{given})"
             raise type(error)(f"{call} on the shape {shown(self.shape)}: {error}") from None
         view = self._viewed(apart)
         merged = view if shape == apart.shape else view._reshaped(shape)

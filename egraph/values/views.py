@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from ..errors import ArgumentError, ArgumentTypeError, OutOfRangeError
 from .checks import all_of, at_most, equal, is_known, larger, require, smaller, within
-from .expr import Expr, Var, brief
+from .expr import Expr, Var, brief, quote
 from .extents import Extent, exact_quotient, is_literal, is_multiple, plain, product, tidy, weighted_sum
 from .formula import Formula, bind
 from .functions import where
@@ -166,7 +166,7 @@ def _indexed(item: object, shape: Shape, axis: int) -> Extent:
     except ArgumentTypeError:
         raise ArgumentTypeError(
             f"an index is an integer, an expression, a slice, None or `...`; got the {type(item).__name__} "
-            f"{brief(repr(item))}. Lists and masks do not give views"
+            f"{quote(item)}. Lists and masks do not give views"
         ) from None
     extent = shape[axis]
     require(

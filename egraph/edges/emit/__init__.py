@@ -10,7 +10,7 @@ from ...questions.conditions import is_always_empty, simplified_extent
 from ...questions.inputs import Facts, SymPy, checked_facts, named_sizes, without_sympy
 from ...values.arrays import Array, layout_if_array
 from ...values.checks import require
-from ...values.expr import Expr, ExprLike, as_expr, brief, const
+from ...values.expr import Expr, ExprLike, as_expr, const, quote
 from ...values.formula import bind
 from ...values.functions import eq
 from ...values.index_map import IndexMap
@@ -57,7 +57,7 @@ def emit(
     """
     language = target_named(target)
     if not isinstance(statements, bool):
-        raise ArgumentTypeError(f"statements is True or False, got {brief(repr(statements))}")
+        raise ArgumentTypeError(f"statements is True or False, got {quote(statements)}")
     (given,), vars, assume = without_sympy([value], vars, assume)
     roots, facts, declared = _question(layout_if_array(given), declare(vars), assume)
     ranges = ranges_of(roots, facts)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 from ...errors import ArgumentError
-from ...values.expr import brief
+from ...values.expr import quote
 
 
 class Target(NamedTuple):
@@ -54,7 +54,6 @@ TARGETS = {target.name: target for target in (PYTHON, NUMPY, C, TRITON)}
 def target_named(name: object) -> Target:
     if not isinstance(name, str) or name not in TARGETS:
         raise ArgumentError(
-            f"the target is one of {', '.join(map(repr, TARGETS))} (CUDA and C++ take 'c'); "
-            f"got {brief(repr(name))}"
+            f"the target is one of {', '.join(map(repr, TARGETS))} (CUDA and C++ take 'c'); got {quote(name)}"
         )
     return TARGETS[name]

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ...errors import ArgumentTypeError
-from ...values.expr import Expr, Var, as_expr, brief
+from ...values.expr import Expr, Var, as_expr, quote
 
 
 def from_sympy(expr: Any, *, vars: Mapping[Any, object] | Iterable[Var] | None = None) -> Expr:
@@ -29,7 +29,5 @@ def from_sympy(expr: Any, *, vars: Mapping[Any, object] | Iterable[Var] | None =
         reader.symbols.declared()  # A bad range is an error even if nothing uses it.
         return reader.read(expr)
     if isinstance(expr, str):
-        raise ArgumentTypeError(
-            f"expected a SymPy expression, got the text {brief(repr(expr))}: use rs.parse"
-        )
+        raise ArgumentTypeError(f"expected a SymPy expression, got the text {quote(expr)}: use rs.parse")
     return as_expr(expr)

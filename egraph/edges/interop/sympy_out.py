@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from ...errors import ArgumentTypeError, RestrideError
-from ...values.expr import ExprLike, as_expr, brief, is_condition
+from ...values.expr import ExprLike, as_expr, is_condition, quote
 from ...values.walk import variables
 
 
@@ -32,7 +32,7 @@ def to_sympy(expr: ExprLike, *, symbols: Iterable[Any] = (), torch: bool = False
     variables([root])  # Refuses one name with two ranges.
     listed = list(symbols) if isinstance(symbols, Iterable) else [symbols]
     if not all(isinstance(symbol, sympy.Symbol) for symbol in listed):
-        raise ArgumentTypeError(f"symbols lists SymPy symbols, got {brief(repr(symbols))}")
+        raise ArgumentTypeError(f"symbols lists SymPy symbols, got {quote(symbols)}")
     if torch and find_spec("torch") is None:
         raise RestrideError("torch=True needs the package torch, which is not installed")
     leaves = Symbols(listed, None, (), as_expr).by_name

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from ...errors import ArgumentError
-from ...values.expr import brief
+from ...values.expr import quote
 
 Kind: TypeAlias = Literal["view", "copy", "materialize", "elementwise", "cast", "reduce", "matmul"]
 
@@ -138,4 +138,4 @@ def kernel_named(name: str) -> Kernel:
     for kernel in KERNELS:
         if kernel.name == name:
             return kernel
-    raise ArgumentError(f"there is no kernel {brief(repr(name))}")
+    raise ArgumentError(f"there is no kernel {quote(name)}")

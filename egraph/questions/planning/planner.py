@@ -7,7 +7,7 @@ from ...engine.document.saturation import saturated
 from ...engine.document.script import Script
 from ...errors import ArgumentError, ArgumentTypeError
 from ...extract.collector import collector_paused
-from ...values.expr import brief
+from ...values.expr import quote
 from ...values.layout import FORMULA_FORMS, Layout, build_layout
 from ...values.listing import Listing, Operation
 from .candidates import Candidates
@@ -27,11 +27,11 @@ def planned(
     method: str = "greedy",
 ) -> Plan:
     if method not in ("greedy", "optimal"):
-        raise ArgumentError(f'the method is "greedy" or "optimal", got {brief(repr(method))}')
+        raise ArgumentError(f'the method is "greedy" or "optimal", got {quote(method)}')
     if not isinstance(relax_rounding, bool):
-        raise ArgumentTypeError(f"relax_rounding is True or False, got {brief(repr(relax_rounding))}")
+        raise ArgumentTypeError(f"relax_rounding is True or False, got {quote(relax_rounding)}")
     if type(launch_bytes) is not int or launch_bytes < 0:
-        raise ArgumentError(f"launch_bytes is an integer that is at least 0, got {brief(repr(launch_bytes))}")
+        raise ArgumentError(f"launch_bytes is an integer that is at least 0, got {quote(launch_bytes)}")
     symbols = listing.sizes()
     point = typical_point(sizes, symbols)
     lowering = Lowering(Script(), relax_rounding=relax_rounding)

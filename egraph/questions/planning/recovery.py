@@ -8,7 +8,7 @@ from typing import Any
 from ...errors import ArgumentError, RestrideError
 from ...extract import Graph
 from ...values.dtypes import as_dtype
-from ...values.expr import Expr, Var, brief, variable
+from ...values.expr import Expr, Var, brief, quote, variable
 from ...values.index_map import IndexMap
 from ...values.layout import Layout
 from ...values.listing import FLOATS
@@ -191,7 +191,7 @@ class _Recovery:
         try:
             value = float(text) if as_dtype(dtype) in FLOATS else int(text.removesuffix(".0"))
         except ValueError:
-            raise ArgumentError(f"{brief(repr(text))} is no constant of the type {brief(dtype)}") from None
+            raise ArgumentError(f"{quote(text)} is no constant of the type {brief(dtype)}") from None
         return self.program.constant(value, dtype)
 
     def _index_map(self, literal: MapLiteral, shape: tuple[Expr, ...]) -> IndexMap:

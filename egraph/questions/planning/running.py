@@ -8,7 +8,7 @@ import numpy as np
 
 from ...errors import ArgumentError, ArgumentTypeError, LimitError
 from ...values.dtypes import as_dtype
-from ...values.expr import Expr, brief
+from ...values.expr import Expr, brief, quote
 from ...values.listing import FLOATS, accumulator
 from ...values.program import checked_constant
 from ...values.shapes import shown
@@ -53,9 +53,7 @@ def executed(plan: Plan, inputs: Mapping[str, Any], sizes: object) -> dict[str, 
 def _checked_arrays(plan: Plan, inputs: Mapping[str, Any]) -> dict[Buffer, Any]:
     wanted = {buffer.name: buffer for buffer in plan.buffers if buffer.role == "input"}
     if not isinstance(inputs, Mapping):
-        raise ArgumentTypeError(
-            f"inputs maps the names {shown(list(wanted))} to arrays, got {brief(repr(inputs))}"
-        )
+        raise ArgumentTypeError(f"inputs maps the names {shown(list(wanted))} to arrays, got {quote(inputs)}")
     if set(inputs) != set(wanted):
         raise ArgumentError(
             f"the plan's inputs are {shown(list(wanted))}, and it was given {shown(list(inputs))}"
@@ -66,7 +64,7 @@ def _checked_arrays(plan: Plan, inputs: Mapping[str, Any]) -> dict[Buffer, Any]:
 def _as_array(value: Any, buffer: Buffer) -> Any:
     assert buffer.holds is not None
     kind, declared = numpy_type(buffer.holds.dtype), buffer.holds.layout.shape
-    subject = f"the input {brief(repr(buffer.name))} is {buffer.holds.dtype} {shown(declared)}"
+    subject = f"the input {quote(buffer.name)} is {buffer.holds.dtype} {shown(declared)}"
     try:
         array = np.asarray(value, None if hasattr(value, "dtype") else kind)
         if array.dtype.kind in "iub" and not np.array_equal(array, value):
@@ -91,7 +89,7 @@ def _as_array(value: Any, buffer: Buffer) -> Any:
 def _prepare(buffer: Buffer, memory: Memory, array: Any, point: Mapping[str, int]) -> None:
     if (stored := buffer.holds) is None:
         return
-    subject = f"the input {brief(repr(buffer.name))}"
+    subject = f"the input {quote(buffer.name)}"
     shape = tuple(value_at(extent, point) for extent in stored.layout.shape)
     if array is not None and array.shape != shape:
         symbolic = "" if shape == stored.layout.shape else f" = {shape}"

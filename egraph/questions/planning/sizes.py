@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from ...errors import ArgumentError, ArgumentTypeError
-from ...values.expr import Expr, Var, brief
+from ...values.expr import Expr, Var, brief, quote
 from ...values.extents import Extent, linear_parts, plain
 from ...values.shapes import Shape
 from ...values.walk import describe_range, evaluate, variables
@@ -20,15 +20,13 @@ def given_sizes(given: object, sizes: Sequence[Var]) -> dict[str, int]:
     if given is None:
         return {}
     if not isinstance(given, Mapping):
-        raise ArgumentTypeError(
-            f"sizes maps names to integers, such as {{'n': 128}}; got {brief(repr(given))}"
-        )
+        raise ArgumentTypeError(f"sizes maps names to integers, such as {{'n': 128}}; got {quote(given)}")
     names, point = [var.name for var in sizes], {}
     for key, value in given.items():
         name = key.name if isinstance(key, Var) else key
         if name not in names:
             known = brief(", ".join(names)) or "none"
-            raise ArgumentError(f"there is no size {brief(repr(name))} (the sizes are: {known})")
+            raise ArgumentError(f"there is no size {quote(name)} (the sizes are: {known})")
         if not isinstance(number := plain(value), int):
             raise ArgumentTypeError(f"the size {name} must be an integer, got `{brief(number)}`")
         point[name] = number

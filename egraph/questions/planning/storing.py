@@ -7,7 +7,7 @@ from typing import Any, get_args
 from ...errors import ArgumentError, ArgumentTypeError, RestrideError
 from ...extract.files import decode
 from ...values.dtypes import as_dtype
-from ...values.expr import Expr, Var, as_expr, brief, variable
+from ...values.expr import Expr, Var, as_expr, brief, quote, variable
 from ...values.extents import Extent, plain
 from ...values.functions import check_name
 from ...values.index_map import IndexMap, build_index_map
@@ -66,7 +66,7 @@ def _plain(value: Any) -> Any:
 
 def from_json(text: str | bytes) -> Plan:
     if not isinstance(text, str | bytes):
-        raise ArgumentTypeError(f"expected the text of a plan, got {brief(repr(text))}")
+        raise ArgumentTypeError(f"expected the text of a plan, got {quote(text)}")
     try:
         document = json.loads(decode(text, "strict") if isinstance(text, bytes) else text.lstrip("\ufeff"))
     except (ValueError, RecursionError) as error:
@@ -91,7 +91,7 @@ def from_json(text: str | bytes) -> Plan:
 
 def _one_of(value: Any, allowed: Any) -> Any:
     if (isinstance(allowed, range) and type(value) is not int) or value not in allowed:
-        raise ValueError(f"{brief(repr(value))} is not among {brief(allowed)}")
+        raise ValueError(f"{quote(value)} is not among {brief(allowed)}")
     return value
 
 

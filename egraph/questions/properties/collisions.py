@@ -13,7 +13,7 @@ from ...engine.search.problem import Finding, holds
 from ...engine.search.tables import tabulated
 from ...errors import ArgumentTypeError, ContradictionError, UndefinedError
 from ...values.arrays import Array, is_array
-from ...values.expr import Expr, as_expr, brief, const, variable
+from ...values.expr import Expr, as_expr, const, quote, variable
 from ...values.extents import Extent, tidy
 from ...values.functions import eq, logical_and, logical_not, logical_or, ne
 from ...values.layout import Layout
@@ -44,7 +44,7 @@ def overlaps(a: Layout | Array, b: Layout | Array, *, assume: Facts = (), work: 
     for value in (a, b):
         if not (isinstance(value, Layout) or is_array(value)):
             raise ArgumentTypeError(
-                f"overlaps takes two layouts or arrays, got the {type(value).__name__} {brief(repr(value))}"
+                f"overlaps takes two layouts or arrays, got the {type(value).__name__} {quote(value)}"
             )
     if not (isinstance(a, Layout) and isinstance(b, Layout)):
         return _arrays_overlap(a, b, assume, work)

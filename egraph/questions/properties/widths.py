@@ -9,7 +9,7 @@ from ...engine.domain import require_satisfiable
 from ...engine.search.problem import Point, holds, in_range
 from ...errors import ArgumentError, ArgumentTypeError
 from ...values.arrays import Array, layout_if_array
-from ...values.expr import Const, Expr, ExprLike, Var, brief, const
+from ...values.expr import Const, Expr, ExprLike, Var, brief, const, quote
 from ...values.formula import bind
 from ...values.functions import logical_and, logical_not, where
 from ...values.index_map import IndexMap
@@ -44,7 +44,7 @@ def fits(
     'proved'
     """
     if isinstance(bits, bool) or not hasattr(bits, "__index__"):
-        raise ArgumentTypeError(f"bits is a width, so an integer such as 32; got {brief(repr(bits))}")
+        raise ArgumentTypeError(f"bits is a width, so an integer such as 32; got {quote(bits)}")
     if not 1 <= bits <= _WIDEST:
         raise ArgumentError(f"bits is a width from 1 to {_WIDEST}, such as 32; got {brief(bits)}")
     (given,), vars, assume = without_sympy([value], vars, assume)

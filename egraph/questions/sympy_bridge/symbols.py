@@ -11,7 +11,7 @@ from typing import Any
 import sympy
 
 from ...errors import ArgumentError, ArgumentTypeError
-from ...values.expr import Expr, Var, as_expr, brief, const, variable
+from ...values.expr import Expr, Var, as_expr, brief, const, quote, variable
 from ...values.foreign import is_torch_symbolic
 from ...values.operators import FUNCTIONS
 from ...values.parsing import declare
@@ -78,7 +78,7 @@ class Symbols:
             ranges = declare(ranges)
         for key, spec in ranges.items():
             if not isinstance(key, str | sympy.Symbol):
-                raise ArgumentTypeError(f"a key of vars is a name or a Symbol, got {brief(repr(key))}")
+                raise ArgumentTypeError(f"a key of vars is a name or a Symbol, got {quote(key)}")
             if self._ranges.setdefault(name_of(key), spec) is not spec:
                 raise ArgumentError(f"vars gives {key} two ranges: drop one")
         ends = [end for spec in self._ranges.values() for end in _ends(spec)]

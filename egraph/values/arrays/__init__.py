@@ -3,7 +3,7 @@
 from typing import Any, Protocol, TypeVar
 
 from ...errors import ArgumentTypeError
-from ..expr import brief
+from ..expr import quote
 from ..foreign import is_instance
 from ..layout import Layout
 
@@ -49,6 +49,6 @@ def as_layout(value: object) -> Layout:
     layout = layout_if_array(value)
     if not isinstance(layout, Layout):
         raise ArgumentTypeError(
-            f"expected a Layout or an array, got the {type(value).__name__} {brief(repr(value))}"
+            f"expected a Layout or an array, got the {type(value).__name__} {quote(value)}"
         )
     return layout

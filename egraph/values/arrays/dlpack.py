@@ -8,7 +8,7 @@ import ctypes
 from typing import Any
 
 from ...errors import ArgumentError, ArgumentTypeError
-from ..expr import brief
+from ..expr import brief, quote
 from ..shapes import as_shape, check_rank, row_major_strides
 from . import is_capsule
 from .description import ADDRESSED, GPU, HOST, UNIFIED, Description, Memory
@@ -93,7 +93,7 @@ def _exported(exporter: Any) -> object:
 def _opened(capsule: object) -> tuple[_Tensor, int]:
     """The tensor and its flags, which are valid while the capsule lives."""
     if not is_capsule(capsule):
-        raise ArgumentTypeError(f"__dlpack__ must return a capsule, and gave {brief(repr(capsule))}")
+        raise ArgumentTypeError(f"__dlpack__ must return a capsule, and gave {quote(capsule)}")
     name = _name_of(capsule)
     if name == b"dltensor":
         return _Tensor.from_address(_pointer_of(capsule, name)), 0

@@ -1,7 +1,7 @@
 """Layouts of arrays: alone, from a base, and in pairs."""
 
 from ...errors import ArgumentError, ArgumentTypeError
-from ..expr import as_expr, brief
+from ..expr import as_expr, quote
 from ..foreign import is_instance
 from ..layout import Layout
 from ..shapes import free_variables, is_empty
@@ -28,7 +28,7 @@ def described(array: object, role: str = "Layout.of") -> Description:
     advice = ", which is a copy: x[i, ...] gives a view of one element" if is_scalar else ""
     raise ArgumentTypeError(
         f"{role} takes a NumPy array, a PyTorch tensor or a DLPack exporter, "
-        f"got the {type(array).__name__} {brief(repr(array))}{advice}"
+        f"got the {type(array).__name__} {quote(array)}{advice}"
     )
 
 

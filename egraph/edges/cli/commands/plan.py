@@ -6,7 +6,7 @@ import re
 from ....errors import ArgumentError
 from ....extract import loads
 from ....extract.files import decode
-from ....values.expr import brief
+from ....values.expr import quote
 from ..files import read_bytes, write_text
 from ..status import Status
 
@@ -55,5 +55,5 @@ def run(arguments: argparse.Namespace) -> Status:
 
 def _size(text: str) -> tuple[str, int]:
     if not (found := re.fullmatch(r"\s*(\w+)\s*=\s*(-?[0-9]{1,30})\s*", text)):
-        raise ArgumentError(f"--size takes NAME=N, such as n=512; got {brief(repr(text))}")
+        raise ArgumentError(f"--size takes NAME=N, such as n=512; got {quote(text)}")
     return found[1], int(found[2])
