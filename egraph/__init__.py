@@ -1,7 +1,10 @@
 """Simplify tensor layouts and index arithmetic with an e-graph."""
 
+import sys
 from typing import TYPE_CHECKING
 
+from . import moved
+from .api.simplifying import bounds, simplify, simplify_many
 from .errors import (
     ArgumentError,
     ArgumentTypeError,
@@ -15,10 +18,8 @@ from .errors import (
     Undecided,
     UndefinedError,
 )
-from .questions.simplify import bounds, simplify, simplify_many
-from .values.cost import CostModel
-from .values.expr import Expr
-from .values.functions import (
+from .expr.cost import CostModel
+from .expr.functions import (
     cdiv,
     eq,
     logical_and,
@@ -33,25 +34,26 @@ from .values.functions import (
     var,
     where,
 )
-from .values.index_map import IndexMap
-from .values.layout import Layout
-from .values.parsing import parse
-from .values.verdict import Verdict
+from .expr.nodes import Expr
+from .expr.parsing import parse
+from .layout.index_map import IndexMap
+from .layout.layout import Layout
+from .prover.verdict import Verdict
 
 if TYPE_CHECKING:
     from . import experimental, hardware, testing
-    from .edges.emit import emit
-    from .edges.interop.sympy_in import from_sympy
-    from .edges.interop.sympy_out import to_sympy
-    from .questions.equivalence import equivalent
-    from .questions.explaining import explain
-    from .questions.graph import EGraph
-    from .questions.loading import load
-    from .questions.planning.plan import Plan
-    from .questions.properties.collisions import overlaps
-    from .questions.properties.widths import fits
-    from .values.program import Program
-    from .values.tensor import Tensor
+    from .api.emitting import emit
+    from .dump.explaining import explain
+    from .dump.graph import EGraph
+    from .dump.loading import load
+    from .interop.sympy.sympy_in import from_sympy
+    from .interop.sympy.sympy_out import to_sympy
+    from .layout.equivalence import equivalent
+    from .layout.properties.collisions import overlaps
+    from .layout.properties.widths import fits
+    from .program.plans.plan import Plan
+    from .program.program import Program
+    from .program.tensor import Tensor
 
 __all__ = [
     "ArgumentError",
@@ -104,23 +106,25 @@ __all__ = [
     "where",
 ]
 
+sys.meta_path.append(moved.Importer())  # type: ignore[arg-type]
+
 if not TYPE_CHECKING:  # A type checker would take this to allow any name.
     _LATE = {
-        "EGraph": ".questions.graph",
-        "Plan": ".questions.planning.plan",
-        "Program": ".values.program",
-        "Tensor": ".values.tensor",
-        "emit": ".edges.emit",
-        "equivalent": ".questions.equivalence",
+        "EGraph": ".dump.graph",
+        "Plan": ".program.plans.plan",
+        "Program": ".program.program",
+        "Tensor": ".program.tensor",
+        "emit": ".api.emitting",
+        "equivalent": ".layout.equivalence",
         "experimental": None,
-        "explain": ".questions.explaining",
-        "fits": ".questions.properties.widths",
-        "from_sympy": ".edges.interop.sympy_in",
+        "explain": ".dump.explaining",
+        "fits": ".layout.properties.widths",
+        "from_sympy": ".interop.sympy.sympy_in",
         "hardware": None,
-        "load": ".questions.loading",
-        "overlaps": ".questions.properties.collisions",
+        "load": ".dump.loading",
+        "overlaps": ".layout.properties.collisions",
         "testing": None,
-        "to_sympy": ".edges.interop.sympy_out",
+        "to_sympy": ".interop.sympy.sympy_out",
     }
     """Names that a simplification does not need, and their modules. None marks a module of that name."""
 

@@ -4,11 +4,11 @@
 (8, 1)
 """
 
-from .questions.banks import BankConflicts, bank_conflicts
-from .questions.cute_form import to_cute
-from .values.cute import from_cute
-from .values.storage_formats import awq, blocked, gptq, packed
-from .values.swizzle import swizzle
+from .layout.hardware.banks import BankConflicts, bank_conflicts
+from .layout.hardware.cute_reading import from_cute
+from .layout.hardware.cute_writing import to_cute
+from .layout.hardware.storage_formats import awq, blocked, gptq, packed
+from .layout.hardware.swizzle import swizzle
 
 __all__ = [
     "BankConflicts",

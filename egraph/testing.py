@@ -5,12 +5,12 @@
 
 from __future__ import annotations
 
-from .edges.reasons import explanation, sides
+from .api.reasons import explanation, sides
 from .errors import Undecided
-from .questions.equivalence import Comparable, Comparison, comparison, settled
-from .questions.inputs import Facts
-from .values.parsing import Ranges
-from .values.verdict import Verdict
+from .expr.parsing import Ranges
+from .layout.equivalence import Comparable, Comparison, comparison, settled
+from .prover.verdict import Verdict
+from .simplifier.arguments import Facts
 
 __all__ = ["assert_equivalent", "assert_not_equivalent"]
 

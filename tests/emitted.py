@@ -14,8 +14,8 @@ import pytest
 from support import all_points, brute_value, random_expr, random_variables, variables_of
 
 import restride as rs
-from restride.values.expr import const, node
-from restride.values.walk import evaluate
+from restride.expr.nodes import const, node
+from restride.expr.walk import evaluate
 
 LEAST, MOST = -(2**63), 2**63 - 1
 _EDGES = (LEAST, -(2**31), -7, -3, -1, 0, 1, 3, 32, 63, 64, MOST)

@@ -10,7 +10,7 @@ from support import ROOT
 
 import restride as rs
 from restride import extract
-from restride.edges.cli import main
+from restride.cli import main
 
 WORDS = [
     *"()[]{},:;=-+*%~<>&|^.\"'\\_ \t\n\r\0\x1a\x85\ufeff\u2028\ud800²٣\u2212é",

@@ -16,7 +16,7 @@ from pathlib import Path
 import pytest
 
 import restride as rs
-from restride.values.expr import const, node
+from restride.expr.nodes import const, node
 
 ROOT = Path(__file__).resolve().parent.parent
 SHARED = ROOT.parent / "shared"

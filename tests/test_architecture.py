@@ -50,7 +50,7 @@ def violations(module, source, **options):
             yield target
         elif top == "restride" and own in MAY_IMPORT and layer(target) not in {own, *MAY_IMPORT[own]}:
             asks_a_question = function and (own, layer(target)) == ("values", "questions")
-            draws_itself = function in NOTEBOOK_HOOKS and target.startswith("restride.edges.viewer.")
+            draws_itself = function in NOTEBOOK_HOOKS and target.startswith("restride.viewer.")
             if not (asks_a_question or draws_itself):
                 yield target
 
@@ -67,13 +67,13 @@ def test_imports_run_one_way():
 @pytest.mark.parametrize(
     ("module", "source"),
     [
-        ("restride.values.layout", "from ..questions import decide"),
-        ("restride.values.layout", "def f():\n from ..engine import arithmetic"),
-        ("restride.values.layout", "def f():\n from ..edges.viewer import grid"),
-        ("restride.values.layout", "def _repr_svg_():\n from ..edges.cli import main"),
-        ("restride.engine.backend", "from .. import simplify"),
+        ("restride.layout.layout", "from ..questions import decide"),
+        ("restride.layout.layout", "def f():\n from ..engine.arithmetic import question as arithmetic"),
+        ("restride.layout.layout", "def f():\n from ..edges.viewer import grid"),
+        ("restride.layout.layout", "def _repr_svg_():\n from ..edges.cli import main"),
+        ("restride.backend.runtime", "from .. import simplify"),
         ("restride.extract.greedy", "from ..errors import RestrideError"),
-        ("restride.questions.decide", "import egglog.bindings"),
+        ("restride.simplifier.deciding", "import egglog.bindings"),
     ],
 )
 def test_a_wrong_import_is_noticed(module, source):

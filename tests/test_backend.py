@@ -9,7 +9,7 @@ import pytest
 from simplifying import run_python
 
 import restride as rs
-from restride.engine.arithmetic.row_file import RowFile
+from restride.backend.row_file import RowFile
 
 ASK = "import restride as rs; assert rs.simplify('(i*8 + j) // 8', vars={'i': 4, 'j': 8}).name == 'i'"
 
@@ -19,7 +19,7 @@ ASK = "import restride as rs; assert rs.simplify('(i*8 + j) // 8', vars={'i': 4,
 )
 def test_the_users_own_egglog_is_whole_in_either_order(steps):
     check = """
-from restride.engine import backend
+from restride.backend import backend
 assert egglog.bindings is backend.bindings()
 graph = egglog.EGraph()
 print(graph.extract(egglog.i64(1) + 2).value)

@@ -9,8 +9,8 @@ import pytest
 from support import first_difference
 
 import restride as rs
-from restride.edges.cli import files, main
-from restride.edges.cli.commands import simplify as simplify_command
+from restride.cli import files, main
+from restride.cli.commands import simplify as simplify_command
 
 COMMAND = [sys.executable, "-m", "restride"]
 SPLIT = ["simplify", "(i*8 + j) // 8", "--var", "i=4", "--var", "j=8"]

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from restride.edges.cli import main
+from restride.cli import main
 
 PROVED = {"id": "p", "expr": "i % 8", "other": "i", "vars": {"i": 100}, "assume": ["i < 8"]}
 REFUTED = {"id": "r", "expr": "i // 8", "other": 0, "vars": {"i": 9, "unread": [5, 6]}}

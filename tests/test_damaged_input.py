@@ -5,8 +5,8 @@ import pytest
 from fuzzing import CASES, PARSERS, command
 
 import restride as rs
-from restride.edges.cli import main
-from restride.edges.cli.cases import cases
+from restride.cli import main
+from restride.cli.cases import cases
 
 LINES = "\n".join(map(json.dumps, CASES))
 ARRAY, INDENTED = json.dumps(CASES), json.dumps(CASES, indent=2)

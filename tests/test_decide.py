@@ -7,12 +7,12 @@ import pytest
 from support import all_points, brute_value, corpus, parsed_case, random_expr, random_variables
 
 import restride as rs
-from restride.engine.domain import require_satisfiable
-from restride.engine.search import exhaustive
-from restride.engine.search.problem import Finding
-from restride.questions import decide as deciding
-from restride.questions.decide import decide
-from restride.values.expr import const, variable
+from restride.expr.nodes import const, variable
+from restride.prover import exhaustive
+from restride.prover.problem import Finding
+from restride.prover.satisfiability import require_satisfiable
+from restride.simplifier import deciding as deciding
+from restride.simplifier.deciding import decide
 
 SIZE, ANY = [1, None], [None, None]
 
@@ -177,7 +177,7 @@ def test_sampling_alone_accepts_every_domain_of_the_corpus(monkeypatch):
 def test_common_facts_need_neither_z3_nor_numpy():
     code = """
 import sys, restride as rs
-from restride.engine.domain import require_satisfiable
+from restride.prover.satisfiability import require_satisfiable
 n = rs.size("n")
 require_satisfiable([rs.eq(n % 14, 0), n > 1000], [rs.var("i", n // 14)])
 sys.exit("z3" in sys.modules or "numpy" in sys.modules)

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from support import ROOT, source_files
 
-from restride.edges.cli import main
+from restride.cli import main
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 MODULES = [name for name, path in source_files().items() if ">>>" in path.read_text("utf-8")]

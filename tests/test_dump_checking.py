@@ -10,7 +10,7 @@ from view_chains import random_chain, random_start
 
 import restride as rs
 from restride.extract import Graph
-from restride.questions.planning.recovery import recovered
+from restride.program.recovery import recovered
 
 SHAPE = ("ShapeLit", ("IntExprCons", 4, ("IntExprCons", 6, ("IntExprNil",))))
 OTHER_SHAPE = ("ShapeLit", ("IntExprCons", 6, ("IntExprCons", 6, ("IntExprNil",))))

@@ -6,10 +6,10 @@ import pickle
 import pytest
 
 import restride as rs
-from restride.edges.cli import main
-from restride.edges.viewer.contents import contents
+from restride.cli import main
 from restride.extract import Graph, extract, loads
-from restride.questions.planning.recovery import recovered
+from restride.program.recovery import recovered
+from restride.viewer.contents import contents
 
 i = rs.var("i", 8)
 AWKWARD = ["q, k", "k", "q", "", " ", " k", "k ", ", ", "a,b", '"', '"#0"', "\\", "a\nb", "$k", "-x", "é"]

@@ -10,10 +10,10 @@ from support import brute_value, random_expr, shared_path
 from test_dump_checking import C0, C1, X, altered, document, dumped
 
 import restride as rs
-from restride.edges.cli import main
+from restride.cli import main
+from restride.dump.explaining import identities
+from restride.dump.reading import DumpReader
 from restride.extract import Graph, loads
-from restride.questions.dump_reading import DumpReader
-from restride.questions.explaining import identities
 
 STORED = Path(__file__).parent / "data" / "version_1.egraph.json"
 """Written by restride 0.1.0. Every later release must open it, so it is never written again."""

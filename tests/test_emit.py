@@ -26,9 +26,9 @@ from emitted import (
 from support import corpus, parsed_case
 
 import restride as rs
-from restride.edges.cli import main
-from restride.engine.search.sampling import samples
-from restride.values.walk import variables
+from restride.cli import main
+from restride.expr.walk import variables
+from restride.prover.sampling import samples
 
 pytestmark = pytest.mark.filterwarnings("error")
 TARGETS = ("python", "numpy", "c", "triton")

@@ -10,7 +10,7 @@ import pytest
 
 import restride as rs
 from restride import hardware as hw
-from restride.edges.cli import main
+from restride.cli import main
 
 n = rs.size("n", max=4)
 EXTENTS = [n - 1, n // 8, n // 3, 4 - n, n % 2, 0]

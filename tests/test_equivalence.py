@@ -9,9 +9,9 @@ from support import all_points, brute_value, corpus, parsed_case, random_expr, r
 from view_chains import addresses, brute_strides, random_chain, random_start, strided_array, symbolic_view
 
 import restride as rs
-from restride.engine import arithmetic
-from restride.questions import equivalence
-from restride.values.definedness import definedness
+from restride.expr.definedness import definedness
+from restride.layout import equivalence
+from restride.simplifier import arithmetic
 
 L, SIZE = rs.Layout, (1, None)
 n, m = rs.size("n"), rs.size("m")

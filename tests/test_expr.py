@@ -14,9 +14,9 @@ import pytest
 from support import all_points, brute_value, corpus, random_expr, random_variables, scorer
 
 import restride as rs
-from restride.values import expr as exprs
-from restride.values import walk
-from restride.values.definedness import definedness
+from restride.expr import nodes as exprs
+from restride.expr import walk
+from restride.expr.definedness import definedness
 
 i, j = rs.var("i", 8), rs.var("j", -4, 4)
 

@@ -11,7 +11,7 @@ import pytest
 from support import shared_path
 
 import restride as rs
-from restride.edges.cli import main
+from restride.cli import main
 from restride.extract import FileError, GraphError, loads, read, write
 
 DOCUMENT = {

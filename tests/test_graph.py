@@ -12,10 +12,10 @@ from dumps import Reader
 from support import ROOT, all_points, brute_value, first_difference, random_expr, random_variables
 
 import restride as rs
-from restride.engine import arithmetic
-from restride.engine.document.vocabulary import constructors
-from restride.values.expr import const, node
-from restride.values.operators import MEANING
+from restride.dump.vocabulary import constructors
+from restride.expr.nodes import const, node
+from restride.expr.operators import MEANING
+from restride.simplifier import arithmetic
 
 i, j, k = rs.var("i", 4), rs.var("j", 8), rs.var("k", -3, 4)
 I, J = ("IntVar", "i"), ("IntVar", "j")  # noqa: E741

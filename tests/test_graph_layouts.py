@@ -9,12 +9,12 @@ from support import all_points, shared_path
 
 import restride as rs
 from restride import rules
-from restride.engine.document.dump import as_json
-from restride.engine.document.findings import Findings
-from restride.engine.document.saturation import saturated
-from restride.engine.document.script import Script
-from restride.engine.document.writer import written
-from restride.engine.outcome import Options
+from restride.dump.recording import Findings
+from restride.dump.saturation import saturated
+from restride.dump.script import Script
+from restride.dump.serializing import as_json
+from restride.dump.writing import written
+from restride.simplifier.outcome import Options
 
 L = rs.Layout
 ANY = {"bit"}

@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from simplifying import run_python
 
+from restride.api.parallel import ordered_map
 from restride.extract.interrupts import run_interruptibly
-from restride.questions.parallel import ordered_map
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="it sends itself SIGINT")
 
@@ -40,7 +40,7 @@ def interrupt_in(owner, name, call):
 def test_ctrl_c_stops_z3():
     code = """
 import z3
-from restride.engine.search.smt import solved
+from restride.prover.smt import solved
 
 x, y = rs.var("x", 2, 2**64), rs.var("y", 2, 2**64)
 factors = rs.eq(x * y, (2**61 - 1) * (2**64 - 59))
@@ -75,8 +75,8 @@ print(market_split(1, 4).is_optimal)
 def test_a_forked_worker_answers_rightly_after_ctrl_c():
     code = """
 import pickle, time
-from restride.engine import backend
-from restride.questions.parallel import _run_chunk
+from restride.backend import backend
+from restride.api.parallel import _run_chunk
 
 backend.is_usable = lambda: False
 interrupt_in(pickle, "load", lambda: _run_chunk(time.sleep, [1000]))

@@ -9,7 +9,7 @@ from support import shared_path
 from view_chains import addresses
 
 import restride as rs
-from restride.values.dtypes import DTYPES, as_dtype
+from restride.layout.dtypes import DTYPES, as_dtype
 
 n = rs.size("n")
 Layout, IndexMap = rs.Layout, rs.IndexMap

@@ -8,7 +8,7 @@ import pytest
 from support import brute_value, corpus, random_expr, random_variables
 
 import restride as rs
-from restride.values import parsing, printing
+from restride.expr import parsing, printing
 
 RANGES = {"a": (-9, 9), "b": (-9, 9), "c": (-9, 9)}
 BINARY = ["+", "-", "*", "//", "%", "&", "|", "^", "<", "<=", ">", ">=", "==", "!=", " and ", " or ", ">>"]

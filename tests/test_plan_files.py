@@ -10,9 +10,9 @@ from programs import random_case
 from support import shared_path
 
 import restride as rs
-from restride.edges.cli import main
+from restride.cli import main
 from restride.extract import loads
-from restride.questions.planning.recovery import recovered
+from restride.program.recovery import recovered
 
 DATA = Path(__file__).parent / "data"
 NAME = 'a "b" \\ (panic "x")\n#0 é'

@@ -14,15 +14,15 @@ from support import ROOT, shared_path
 
 import restride as rs
 from restride import rules
-from restride.engine.document.dump import as_json
-from restride.engine.document.saturation import saturated
-from restride.engine.document.script import Script
-from restride.engine.document.vocabulary import constructors
+from restride.dump.saturation import saturated
+from restride.dump.script import Script
+from restride.dump.serializing import as_json
+from restride.dump.vocabulary import constructors
 from restride.extract import loads, read
-from restride.questions.planning.kernels import KERNELS
-from restride.questions.planning.lowering import Lowering
-from restride.questions.planning.recovery import recovered
-from restride.values.dtypes import DTYPES
+from restride.layout.dtypes import DTYPES
+from restride.program.planner.saturating import Lowering
+from restride.program.plans.kernels import KERNELS
+from restride.program.recovery import recovered
 
 NUMPY_TYPES = {"F16": "f16", "Bf16": "bf16", "F32": "f32", "F64": "f64", "Int": "i32"}
 ELEMENTWISE = {

@@ -14,7 +14,7 @@ from programs import random_case
 from support import ROOT
 
 import restride as rs
-from restride.questions.planning import kernels
+from restride.program.plans import kernels
 
 RANDOM = np.random.default_rng(0)
 

@@ -12,7 +12,7 @@ from view_chains import brute_dense, brute_strides, random_chain, random_factors
 
 import restride as rs
 from restride import Layout
-from restride.engine.search.diophantine import Diophantine, OutOfWork, Term
+from restride.prover.diophantine import Diophantine, OutOfWork, Term
 
 CASES = int(os.environ.get("RESTRIDE_CASES", "100"))
 

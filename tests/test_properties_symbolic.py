@@ -10,10 +10,10 @@ from view_chains import addresses, brute_dense, brute_strides, random_chain, sym
 
 import restride as rs
 from restride import IndexMap, Layout
-from restride.questions.properties.recovery import recovered
-from restride.questions.properties.setting import Setting
-from restride.questions.properties.sums import Sums
-from restride.values.walk import evaluate
+from restride.expr.walk import evaluate
+from restride.layout.properties.setting import Setting
+from restride.layout.properties.solving import recovered
+from restride.layout.properties.sums import Sums
 
 n, m = rs.size("n"), rs.size("m")
 

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import restride as rs
 from restride import extract
-from restride.edges.cli import commands
-from restride.edges.cli.arguments import Parser
+from restride.cli import commands
+from restride.cli.arguments import Parser
 
 PINNED = Path(__file__).parent / "data" / "public_surface.txt"
 MODULES = (rs, rs.hardware, rs.testing, extract)

@@ -18,7 +18,7 @@ from proofs.systems import Integers, Vectors
 from support import ROOT
 
 from restride import rules
-from restride.engine.arithmetic import catalog
+from restride.simplifier import rulesets
 
 # These speak of layouts and lists, and are compared with brute force in test_graph_layouts.py.
 FILES_CHECKED_ELSEWHERE = {"layouts"}
@@ -153,7 +153,7 @@ def test_merging_two_bounds_keeps_one_of_them():
 def test_the_engine_loads_exactly_the_rules_that_are_proved():
     loaded = [
         read(f'(rule {rule.body} :ruleset {rule.ruleset} :name "{rule.name}")').rules[0]
-        for rule in catalog.all_rules()
+        for rule in rulesets.all_rules()
     ]
     arithmetic = set(TOPICS) - {"document", *FILES_CHECKED_ELSEWHERE}
     written = [rule for topic in arithmetic for rule in PROGRAMS[topic].rules]

@@ -6,16 +6,16 @@ import pytest
 from support import ALL_OPERATORS, all_points, brute_value, random_expr, random_variables
 
 import restride as rs
-from restride.engine.search import encodings, enumeration
-from restride.engine.search.enumeration import enumerated
-from restride.engine.search.magnitudes import magnitudes
-from restride.engine.search.periods import one_period
-from restride.engine.search.sampling import samples
-from restride.engine.search.smt import solved
-from restride.values.definedness import definedness
-from restride.values.expr import node
-from restride.values.intervals import intervals
-from restride.values.walk import postorder, variables
+from restride.expr.definedness import definedness
+from restride.expr.intervals import intervals
+from restride.expr.nodes import node
+from restride.expr.walk import postorder, variables
+from restride.prover import encodings, enumeration
+from restride.prover.enumeration import enumerated
+from restride.prover.magnitudes import magnitudes
+from restride.prover.periods import one_period
+from restride.prover.sampling import samples
+from restride.prover.smt import solved
 
 WORK = 2_000_000
 

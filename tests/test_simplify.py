@@ -16,7 +16,7 @@ from support import (
 )
 
 import restride as rs
-from restride.values.expr import const, node
+from restride.expr.nodes import const, node
 
 KINDS = {
     "floor": ARITHMETIC,

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import restride as rs
-from restride.questions.simplify import simplify_with_report
+from restride.api.simplifying import simplify_with_report
 
 FACTORS = (2, 2, 2, 3, 3, 4, 5, 7)
 SIZE = math.prod(FACTORS)

@@ -8,7 +8,7 @@ import pytest
 from simplifying import run_python
 
 import restride as rs
-from restride.edges.cli import main
+from restride.cli import main
 
 needs_fork = pytest.mark.skipif(not hasattr(os, "fork"), reason="this system has no fork")
 

@@ -7,8 +7,7 @@ from simplifying import checked, cost
 from support import FAMILIES, corpus, parsed_case, scorer
 
 import restride as rs
-from restride.engine import arithmetic
-from restride.engine.arithmetic import catalog, session
+from restride.simplifier import arithmetic, rulesets, session
 
 NAMES = {"n": (1, 9), "i": 6, "j": 8, "k": "n", "x": 64}
 GOALS = {
@@ -32,7 +31,7 @@ def use_rules(monkeypatch):
     """Replaces the rules for the rest of a test, in a session that no other test sees."""
 
     def use(rules):
-        monkeypatch.setattr(catalog, "all_rules", lambda: tuple(rules))
+        monkeypatch.setattr(rulesets, "all_rules", lambda: tuple(rules))
         monkeypatch.setattr(session, "_local", threading.local())
 
     return use
@@ -72,8 +71,8 @@ def test_a_true_goal_is_proved():
 )
 def test_uniting_two_constants_gives_no_answer(use_rules, actions):
     body = f"((= e (Div x d))) ({actions})"
-    unsound = catalog.Rule("unsound", "division", body, frozenset({"Div"}), frozenset({"Lit"}))
-    use_rules([*catalog.all_rules(), unsound])
+    unsound = rulesets.Rule("unsound", "division", body, frozenset({"Div"}), frozenset({"Lit"}))
+    use_rules([*rulesets.all_rules(), unsound])
     with pytest.raises(rs.InternalError, match="united two different values"):
         rs.simplify("x // 7", vars=NAMES)
     assert str(rs.simplify("min(k, n)", vars=NAMES)) == "k"  # The next question finds no trace of it.

@@ -11,12 +11,12 @@ from simplifying import checked, cost, described, transposes, width
 from support import brute_value
 
 import restride as rs
-from restride.engine.arithmetic.rounds import BUDGET
-from restride.questions.simplify import simplify_with_report
-from restride.values.expr import MAX_DEPTH, _interned
-from restride.values.operators import MAX_BITS
-from restride.values.parsing import MAX_TEXT
-from restride.values.walk import MAX_NODES, variables
+from restride.api.simplifying import simplify_with_report
+from restride.expr.nodes import MAX_DEPTH, _interned
+from restride.expr.operators import MAX_BITS
+from restride.expr.parsing import MAX_TEXT
+from restride.expr.walk import MAX_NODES, variables
+from restride.simplifier.rounds import BUDGET
 
 
 def agrees_at_samples(rng, expr, result):

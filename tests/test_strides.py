@@ -14,8 +14,8 @@ from view_chains import (
 )
 
 import restride as rs
-from restride.engine.outcome import Options
-from restride.questions.simplify_layout import simplified_index_map, simplified_layout
+from restride.layout.simplifying import simplified_index_map, simplified_layout
+from restride.simplifier.outcome import Options
 
 n, m = rs.size("n"), rs.size("m")
 Layout, cost = rs.Layout, rs.CostModel()
@@ -115,7 +115,7 @@ def test_the_corpus_layouts():
 @pytest.mark.parametrize("rules", [True, False])
 def test_symbolic_strides_are_found_by_the_rules_or_else_by_search(rules, monkeypatch):
     if not rules:
-        monkeypatch.setattr("restride.engine.arithmetic.affine", lambda *_: None)
+        monkeypatch.setattr("restride.simplifier.affine", lambda *_: None)
     merged = Layout.column_major((n, 6), bits=8).reshape(-1)
     assert merged.strides is None
     undone = merged.reshape((n, 6)).flip(1)
@@ -136,7 +136,7 @@ def test_a_bend_in_one_of_very_many_elements_is_found():
 
 
 def test_unknown_is_never_read_as_no_strides(monkeypatch):
-    monkeypatch.setattr("restride.questions.strides.decide", lambda *_: rs.Verdict("unknown"))
+    monkeypatch.setattr("restride.layout.strides.decide", lambda *_: rs.Verdict("unknown"))
     layout = Layout.from_offset((n,), lambda i: i + rs.eq(i * i, 1234567**2), bits=8)  # Too rare to sample.
     with pytest.raises(rs.Undecided):
         _ = layout.strides

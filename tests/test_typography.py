@@ -6,8 +6,8 @@ import pytest
 
 import restride as rs
 from restride import hardware
-from restride.edges.cli import main
-from restride.edges.cli.cases import cases
+from restride.cli import main
+from restride.cli.cases import cases
 
 RANGES = {"i": 8, "j": 8}
 MINUS, MICRO, MU = "\u2212", "\u00b5", "\u03bc"

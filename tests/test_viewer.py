@@ -12,11 +12,11 @@ import pytest
 from support import shared_path
 
 import restride as rs
-from restride.edges.cli import main
-from restride.edges.viewer import contents as contents_module
-from restride.edges.viewer.contents import contents
-from restride.edges.viewer.grid import address_grid
+from restride.cli import main
 from restride.extract import Graph, extract, loads, read
+from restride.viewer import contents as contents_module
+from restride.viewer.contents import contents
+from restride.viewer.grid import address_grid
 
 SVG = "{http://www.w3.org/2000/svg}"
 

@@ -9,7 +9,7 @@ from browser import chromium
 from support import shared_path
 
 import restride as rs
-from restride.edges.cli import main
+from restride.cli import main
 
 HOSTILE = [
     "</script><script>window.hacked = 1</script>",

@@ -17,8 +17,8 @@ from view_chains import (
 )
 
 import restride as rs
-from restride.engine import arithmetic
-from restride.values.walk import postorder
+from restride.expr.walk import postorder
+from restride.simplifier import arithmetic
 
 n, m = rs.size("n"), rs.size("m")
 
@@ -162,7 +162,7 @@ def test_a_chain_of_a_thousand_views_is_an_ordinary_value():
 
 
 def test_building_a_chain_makes_no_expression_for_the_whole_of_it(monkeypatch):
-    from restride.values import formula
+    from restride.layout import formula
 
     walked = []
     for name in ("postorder", "substitute"):
@@ -236,7 +236,7 @@ def test_an_impossible_view_names_its_cause(view, error, message):
 
 
 def test_a_check_that_is_not_decided_raises(monkeypatch):
-    monkeypatch.setattr("restride.questions.conditions.decide", lambda *_: rs.Verdict("unknown"))
+    monkeypatch.setattr("restride.simplifier.conditions.decide", lambda *_: rs.Verdict("unknown"))
     with pytest.raises(rs.Undecided, match="cannot reshape"):
         dense(n).reshape((m, 2))
 

@@ -17,7 +17,7 @@ import threading
 from collections.abc import Iterator
 from typing import Any
 
-from ..engine import backend
+from ..backend import runtime
 from ..errors import ForkError, RestrideError
 
 SUPPORTED_VERSIONS = ("2.13", "2.14")
@@ -95,7 +95,7 @@ def _checked_torch(allow_untested: bool) -> Any:
         raise RestrideError(
             "Inductor would write its kernels in another process: unset TORCHINDUCTOR_FX_COMPILE_MODE"
         )
-    if not backend.is_usable():
+    if not runtime.is_usable():
         raise ForkError(
             "egglog 13.2 hangs in a process forked after it was loaded: start this one with 'spawn'"
         )

@@ -9,18 +9,18 @@ from typing import Any
 
 import sympy
 
-from ..engine.outcome import Options
 from ..errors import ArgumentError
-from ..questions.decide import decide
-from ..questions.sympy_bridge.asking import Question
-from ..questions.sympy_bridge.reading import TORCH_FUNCTIONS, kind_of
-from ..questions.sympy_bridge.symbols import terms_of
-from ..questions.sympy_bridge.widths import stays_within
-from ..values.cost import DEFAULT_COST
-from ..values.expr import Const, Expr, const, fold
-from ..values.functions import eq
-from ..values.intervals import intervals
-from ..values.walk import postorder, substitute
+from ..expr.cost import DEFAULT_COST
+from ..expr.functions import eq
+from ..expr.intervals import intervals
+from ..expr.nodes import Const, Expr, const, fold
+from ..expr.walk import postorder, substitute
+from ..interop.sympy.asking import Question
+from ..interop.sympy.reading import TORCH_FUNCTIONS, kind_of
+from ..interop.sympy.symbols import terms_of
+from ..interop.sympy.widths import stays_within
+from ..simplifier.deciding import decide
+from ..simplifier.outcome import Options
 
 _functions = importlib.import_module(TORCH_FUNCTIONS)
 _sizevars = importlib.import_module("torch._inductor.sizevars")

@@ -1,0 +1,1 @@
+"""Running egglog. No other folder imports it, or knows how its versions differ."""

@@ -1,0 +1,92 @@
+"""The arguments that commands share."""
+
+import argparse
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+from ..errors import ArgumentError, RestrideError
+from ..expr.nodes import Expr, brief
+from ..expr.parsing import declare, read
+from ..expr.typography import hint
+
+
+class Parser(argparse.ArgumentParser):
+    """Reads `-i + 3` and `-1,4` as values, where argparse would take them for options."""
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(allow_abbrev=False, **settings)
+
+    def error(self, message: str) -> NoReturn:
+        super().error(message + hint(message))
+
+    def _parse_optional(self, arg_string: str) -> Any:
+        name = arg_string.partition("=")[0]
+        is_long_option = name.startswith("--") and name[2:].replace("-", "_").isidentifier()
+        if is_long_option or arg_string in self._option_string_actions:
+            return super()._parse_optional(arg_string)
+        return None
+
+
+class PrintVersion(argparse.Action):
+    """Like argparse's own, but it looks the version up only when asked."""
+
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        from importlib.metadata import version
+
+        print(f"restride {version('restride')}")
+        parser.exit()
+
+
+def add_domain(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--var",
+        action="append",
+        default=[],
+        metavar="NAME=RANGE",
+        help="a half-open range: i=1024, k=-8:8, j=n, or n=1: for no upper bound",
+    )
+    parser.add_argument(
+        "--assume", action="append", default=[], metavar="FACT", help="such as 'n %% 16 == 0'"
+    )
+
+
+def add_outputs(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--dump", metavar="FILE", help="write the e-graph as JSON")
+    parser.add_argument("--json", action="store_true", help="print machine-readable output")
+
+
+def positive(text: str) -> int:
+    if not (text.isdecimal() and int(text) > 0):
+        raise argparse.ArgumentTypeError(f"expected a whole number of at least 1, got {brief(text)!r}")
+    return int(text)
+
+
+def domain(arguments: argparse.Namespace) -> tuple[dict[str, Expr], list[Expr]]:
+    """The variables of `--var`, by name, and the facts of `--assume`."""
+    names = declare(_ranges(arguments.var))
+    return names, [expression(fact, names, "--assume") for fact in arguments.assume]
+
+
+def expression(text: str, names: dict[str, Expr], place: str) -> Expr:
+    """Parse text, and say in any error where it came from."""
+    try:
+        return read(text, names)
+    except RestrideError as error:
+        raise type(error)(f"in {place}: {error}") from None
+
+
+def _ranges(specs: Sequence[str]) -> dict[str, list[str | None]]:
+    ranges: dict[str, list[str | None]] = {}
+    written: dict[str, str] = {}
+    for spec in specs:
+        name, _, text = (part.strip() for part in spec.partition("="))
+        if not text or text.count(":") > 1:
+            raise ArgumentError(
+                f"--var takes NAME=STOP or NAME=START:STOP, as in i=1024, k=-8:8 or n=1:; got {brief(spec)!r}"
+                + hint(spec)
+            )
+        ends = [end.strip() or None for end in (text if ":" in text else f"0:{text}").split(":")]
+        first = written.setdefault(name, text)
+        if ranges.setdefault(name, ends) != ends:
+            raise ArgumentError(f"the name {name} has two ranges, {brief(first)} and {brief(text)}: keep one")
+    return ranges

@@ -1,0 +1,1 @@
+"""Expressions as source code in Python, NumPy, C and Triton."""

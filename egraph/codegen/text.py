@@ -1,0 +1,132 @@
+"""Terms as text: one expression, or statements."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+from ..errors import LimitError
+from ..expr.operators import COMPARISONS
+from ..expr.printing import joined
+from .constexprs import with_types
+from .guards import with_guards
+from .targets import TRITON, C, Target
+from .terms import Term, ordered
+
+MAX_LENGTH = 1_000_000
+"""The longest single expression, in characters."""
+
+_STATEMENT_DEPTH = 24
+_PREFIXES = {"neg": "-{0}", "~": "~{0}"}
+_UNARY = frozenset({"neg", "~", "widen", "unsigned"})
+_RANKS = {"+": 1, "-": 1, "*": 2, "//": 2, "%": 2}
+_ASSOCIATIVE = frozenset({"&", "|", "^", "and", "or"})
+_HOLE = re.compile(r"\{(\d)\}")
+
+
+def expressions(roots: Sequence[Term], target: Target) -> list[str]:
+    """Each root with nothing named, unless that is too long or too deep for the target."""
+    if target is TRITON:
+        roots = list(map(with_types(roots).__getitem__, roots))
+    pieces = {term: _pieces(term, {}, target) for term in ordered(roots)}
+    sizes: dict[Term, tuple[int, int, int]] = {}
+    for term, parts in pieces.items():
+        length = depth = parentheses = opened = 0
+        for part in parts:
+            if isinstance(part, str):
+                length += len(part)
+                opened += part.count("(") - part.count(")")
+            else:
+                length += sizes[part][0]
+                depth = max(depth, sizes[part][1] + 1)
+                parentheses = max(parentheses, sizes[part][2] + opened)
+        if length > MAX_LENGTH or depth > target.most_depth or parentheses > target.most_parentheses:
+            cause = f"be over {MAX_LENGTH:,} characters long" if length > MAX_LENGTH else "nest too deeply"
+            raise LimitError(
+                f"as one {target.title} expression this would {cause}: "
+                "ask for statements (statements=True, or --statements)"
+            )
+        sizes[term] = length, depth, parentheses
+    return [joined(root, pieces.__getitem__) for root in roots]
+
+
+def statements(
+    roots: Sequence[Term], results: Sequence[str], fresh: Iterator[str], target: Target
+) -> list[str]:
+    """Assignments that end by giving each root its name in `results`."""
+    if target.is_lazy:
+        roots = with_guards(roots)
+    named = _worth_naming(roots, lambda term: term.args)
+    if any(term.guard for term in named):
+        named = _worth_naming(roots, _operands_and_guard)
+    if target is TRITON:
+        copies = with_types(roots, named)
+        roots, named = [copies[root] for root in roots], {copies[term] for term in named}
+    order = ordered(roots, lambda term: _operands_and_guard(term) if term in named else term.args)
+    names = {term: next(fresh) for term in order if term in named}
+    form = "const int64_t {} = {};" if target is C else "{} = {}"
+
+    def text(term: Term) -> str:
+        return joined(term, lambda inner: _pieces(inner, names, target))
+
+    def value(term: Term) -> str:
+        if term.guard is None:
+            return text(term)
+        return text(Term("where", term.guard, Term(term.op, *term.args), Term("0")))
+
+    return [
+        *[form.format(name, value(term)) for term, name in names.items()],
+        *[
+            form.format(name, names.get(root) or text(root))
+            for root, name in zip(roots, results, strict=True)
+        ],
+    ]
+
+
+def _operands_and_guard(term: Term) -> Sequence[Term]:
+    return term.args if term.guard is None else (term.guard, *term.args)
+
+
+def _worth_naming(roots: Sequence[Term], children: Callable[[Term], Sequence[Term]]) -> set[Term]:
+    order = ordered(roots, children)
+    uses = Counter([*roots, *[child for term in order for child in children(term)]])
+    named: set[Term] = set()
+    depths: dict[Term, int] = {}
+    for term in order:
+        depths[term] = max([1 + depths[arg] * (arg not in named) for arg in term.args], default=0)
+        if term.args and (uses[term] > 1 or depths[term] > _STATEMENT_DEPTH):
+            named.add(term)
+    return named
+
+
+def _pieces(term: Term, names: Mapping[Term, str], target: Target) -> list[str | Term]:
+    """One operator's text, with holes for its operands."""
+    if not term.args:
+        return [term.op]
+    form = target.forms.get(term.op) or _PREFIXES.get(term.op) or f"{{0}} {term.op} {{1}}"
+    parts: list[str | Term] = []
+    for number, part in enumerate(_HOLE.split(form)):
+        if number % 2 == 0:
+            parts.append(part)
+        elif (arg := term.args[int(part)]) in names:
+            parts.append(names[arg])
+        else:
+            parts += ["(", arg, ")"] if _needs_parentheses(term, int(part), target) else [arg]
+    return parts
+
+
+def _needs_parentheses(parent: Term, place: int, target: Target) -> bool:
+    """They are left out only where Python and C agree, and no compiler asks for them."""
+    op, inner = parent.op, parent.args[place]
+    if any(target.forms.get(name, "").endswith(")") for name in (op, inner.op)):
+        return False
+    if not inner.args or inner.op in _UNARY:
+        return op in _UNARY and (inner.op == "neg" or inner.op.startswith("-"))
+    if op == "where":
+        return inner.op == "where" and place < 2
+    if inner.op in _RANKS and op in _RANKS:
+        return _RANKS[inner.op] < _RANKS[op] + place
+    if inner.op in _RANKS:
+        return op not in COMPARISONS
+    if inner.op in COMPARISONS:
+        return not (op in ("and", "or") and target.is_lazy)
+    return not (inner.op == op and op in _ASSOCIATIVE and place == 0)

@@ -1,0 +1,297 @@
+"""The e-graph as users see it: add values, saturate, extract, and dump."""
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar, overload
+
+from ..errors import ArgumentError, ArgumentTypeError
+from ..expr.cost import DEFAULT_COST, Cost
+from ..expr.foreign import is_sympy
+from ..expr.nodes import Expr, ExprLike, Var, as_expr, brief, quote
+from ..expr.numpy_functions import NotAnArray
+from ..expr.walk import variables
+from ..interop.arrays import Array, layout_if_array
+from ..layout.index_map import IndexMap
+from ..layout.layout import Layout
+from ..layout.simplifying import simplified_index_map, simplified_layout
+from ..program.listing import Listing, sizes_of
+from ..program.program import Program
+from ..prover.satisfiability import require_satisfiable
+from ..simplifier.arguments import Facts, SymPy, checked_facts, checked_options, listed_facts, named_sizes
+from ..simplifier.outcome import Options, Report
+from .recording import Findings
+from .saturation import combined, saturated
+from .script import Script, Term
+from .serializing import Dump, as_json
+from .writing import Value, written
+
+if TYPE_CHECKING:
+    from ..program.plans.plan import Plan
+
+V = TypeVar("V", Expr, IndexMap, Layout, Program)
+
+
+class Root(NamedTuple, Generic[V]):
+    """A value in an e-graph, as `EGraph.add` returns it."""
+
+    value: V
+    name: str | None
+
+
+class _Answer(NamedTuple):
+    value: Value
+    effort: float
+
+
+class EGraph(NotAnArray):
+    """Expressions, index maps, layouts and programs, each in one class with everything found equal to it.
+
+    The facts in `assume` hold for the whole graph. Text among them may name the variables of any value that
+    is added before the graph is first saturated or dumped.
+
+    >>> import restride as rs
+    >>> g = rs.EGraph()
+    >>> root = g.add(rs.Layout.from_bit_offset((4, 6), lambda r, k: k * 64 + r * 16, bits=16), name="w")
+    >>> g.saturate().stop_reason
+    'saturated'
+    >>> g.extract(root)
+    Layout.column_major((4, 6), bits=16)
+    >>> "LeftMajorContiguousElementLayoutLit" in g.to_json()
+    True
+    """
+
+    def __init__(self, *, assume: Facts = ()) -> None:
+        self._assume = listed_facts(assume)
+        # Text and SymPy have to wait for their variables. The other facts are checked now.
+        built = checked_facts([f for f in self._assume if not (isinstance(f, str) or is_sympy(f))])
+        self._variables = {var.name: var for var in variables(built)}
+        self._nameable: dict[str, Expr] = {}
+        """The sizes that the roots were built from, which a fact may name even if views dropped them."""
+        self._script = Script()
+        self._roots: list[tuple[Term | Listing, str | None]] = []
+        self._names: dict[str, Value | Listing] = {}
+        self._programs: dict[Listing, Term] = {}
+        """The root of each program in the latest dump."""
+        self._as_added: list[tuple[object, Listing]] = []
+        """What `add` returned for each program, and how it stood then: it may have grown since."""
+        self._answers: dict[Value, _Answer] = {}
+        self._findings: Findings | None = None
+        self._effort: float = 0
+        self._dump: Dump | None = None
+
+    @overload
+    def add(self, value: Layout | Array, *, name: str | None = None) -> Root[Layout]: ...
+    @overload
+    def add(self, value: Program, *, name: str | None = None) -> Root[Program]: ...
+    @overload
+    def add(self, value: IndexMap, *, name: str | None = None) -> Root[IndexMap]: ...
+    @overload
+    def add(self, value: "ExprLike | SymPy", *, name: str | None = None) -> Root[Expr]: ...
+
+    def add(self, value: object, *, name: str | None = None) -> object:
+        """Put a value in the graph, as written. In a dump it is a root, and `name` may be any string.
+
+        >>> import restride as rs
+        >>> rs.EGraph().add(rs.var("i", 8) // 8, name="row")
+        Root(value=i // 8, name='row')
+        """
+        added = _as_value(value, self._variables.values())
+        if not isinstance(name, str | None):
+            raise ArgumentTypeError(f"name is a string, got the {type(name).__name__} {quote(name)}")
+        if name is not None and self._names.get(name, added) != added:
+            raise ArgumentError(
+                f"the name {quote(name)} is taken by `{brief(self._names[name])}`: choose another"
+            )
+        free = added.sizes() if isinstance(added, Listing) else sizes_of(added)
+        # This refuses one name with two ranges.
+        variables([*(self._variables[var.name] for var in free if var.name in self._variables), *free])
+        if isinstance(added, Listing):
+            self._roots.append((added, name))
+        else:
+            with self._script.all_or_nothing():
+                self._roots.append((written(self._script, added), name))
+            self._answers.setdefault(added, _Answer(added, 0))
+        self._variables.update((var.name, var) for var in free)
+        self._nameable.update(named_sizes(added))
+        if name is not None:
+            self._names[name] = added
+        self._dump = None
+        root = Root(value if isinstance(added, Listing) else added, name)  # type: ignore[type-var]
+        if isinstance(added, Listing):
+            self._as_added.append((root, added))
+        return root
+
+    def saturate(self, *, effort: float = 1) -> Report:
+        """Run the arithmetic rules on each value, and the layout, tensor and kernel rules on them all.
+
+        `effort` scales every work budget. The report covers all the work that the graph holds.
+
+        >>> import restride as rs
+        >>> g = rs.EGraph()
+        >>> root = g.add(rs.Layout.strided((4, 6), (6, 1), bits=8))
+        >>> g.saturate().matches["strided-to-row-major"] > 0
+        True
+        """
+        options = checked_options(effort=effort)
+        facts = self._facts()
+        self._findings = findings = self._findings or Findings(self._script, facts)
+        self._dump = None
+        for value, known in self._answers.items():
+            if known.effort < options.effort:
+                found = _simplified(value, findings, options)
+                is_worse = known.effort and _price(found) > _price(known.value)
+                self._answers[value] = _Answer(known.value if is_worse else found, options.effort)
+        self._effort = max(self._effort, options.effort)
+        self._dump, report = self._saturated()
+        return combined(report, findings.reports)
+
+    @overload
+    def extract(self, root: Root[Program] | Program, *, cost: None = None) -> "Plan": ...
+    @overload
+    def extract(self, root: Root[V], *, cost: Cost | None = None) -> V: ...
+    @overload
+    def extract(self, root: "Value | str", *, cost: Cost | None = None) -> Value: ...
+
+    def extract(self, root: object, *, cost: Cost | None = None) -> object:
+        """The cheapest value found equal to a root, which may also be given by its name or its value.
+
+        Until `saturate` has run on it, that is the value as it was added. The result is in the root's class
+        of the dump, also where `cost` gives another cost model. For a program it is its plan.
+
+        >>> import restride as rs
+        >>> g = rs.EGraph()
+        >>> root = g.add((rs.var("i", 4) * 8 + rs.var("j", 8)) // 8)
+        >>> _ = g.saturate()
+        >>> g.extract(root)
+        i
+        """
+        options = checked_options(cost=cost)
+        value = self._added(root)
+        if isinstance(value, Listing):
+            if cost is not None:
+                raise ArgumentError(
+                    "cost prices index arithmetic: for a program, see the options of its plan"
+                )
+            from ..program.planner.planning import planned
+
+            return planned(value)
+        answer = self._answers[value]
+        if options.cost is DEFAULT_COST or self._findings is None or not answer.effort:
+            return answer.value
+        self._dump = None
+        return _simplified(value, self._findings, options._replace(effort=answer.effort))
+
+    def to_json(self) -> str:
+        """The whole e-graph in egraph-serialize's JSON form, which docs/json.md describes.
+
+        >>> import json, restride as rs
+        >>> g = rs.EGraph()
+        >>> root = g.add(rs.var("i", 8) + 1)
+        >>> json.loads(g.to_json())["restride"]["vars"]
+        {'i': 8}
+        """
+        facts = self._findings.everywhere.facts if self._findings else self._facts()
+        if self._dump is None:
+            self._dump, _ = self._saturated()
+        roots = [
+            (root if isinstance(root, Term) else self._programs[root], name) for root, name in self._roots
+        ]
+        return as_json(self._dump, roots, variables([*self._variables.values(), *facts]), facts)
+
+    def __repr__(self) -> str:
+        return f"<EGraph of {len(self._roots)} root{'' if len(self._roots) == 1 else 's'}>"
+
+    def _repr_svg_(self) -> str | None:
+        from ..viewer.notebook import egraph_svg
+
+        return egraph_svg(self)
+
+    def _repr_html_(self) -> str | None:
+        from ..viewer.notebook import egraph_html
+
+        return egraph_html(self)
+
+    def _saturated(self) -> tuple[Dump, Report]:
+        programs = dict.fromkeys(root for root, _ in self._roots if isinstance(root, Listing))
+        if not programs:
+            return saturated(self._script, self._effort)
+        from ..program.planner.saturating import Lowering
+
+        lowering = Lowering(self._script.copy())  # Its answers belong to one run of the rules.
+        self._programs = {listing: lowering.add(listing).root for listing in programs}
+        return saturated(lowering.script, self._effort, lowering)
+
+    def _facts(self) -> tuple[Expr, ...]:
+        declared = list(self._variables.values())
+        facts = checked_facts(self._assume, declared, self._nameable)
+        require_satisfiable(facts, declared)
+        return facts
+
+    def _added(self, root: object) -> Value | Listing:
+        if isinstance(root, str):
+            if root not in self._names:
+                names = brief(", ".join(map(repr, self._names))) or "none"
+                raise ArgumentError(f"no root is named {quote(root)} (the names are: {names})")
+            return self._names[root]
+        for returned, listing in self._as_added:
+            if returned is root:
+                return listing
+        value = _as_value(root.value if isinstance(root, Root) else root, self._variables.values())
+        if value not in self._answers and all(value != root for root, _ in self._roots):
+            raise ArgumentError(f"`{brief(value)}` is not in this e-graph: pass what its `add` returned")
+        return value
+
+
+def _as_value(value: object, known: Iterable[Var]) -> Value | Listing:
+    if isinstance(value, Program):
+        return value._listing()
+    if is_sympy(value):
+        from ..interop.sympy.asking import converted
+
+        (value,), _ = converted([value], None, known)
+    value = layout_if_array(value)
+    if isinstance(value, Layout | IndexMap):
+        return value
+    if isinstance(value, bool) or hasattr(value, "__index__") or isinstance(value, Expr):
+        return as_expr(value)
+    advice = "; read text with rs.parse(text, vars=...)" if isinstance(value, str) else ""
+    raise ArgumentTypeError(
+        "an e-graph holds expressions, index maps, layouts and programs, "
+        f"got the {type(value).__name__} {quote(value)}{advice}"
+    )
+
+
+def _exprs(value: Value) -> Sequence[Expr]:
+    return (
+        value.exprs
+        if isinstance(value, Layout)
+        else value.entries
+        if isinstance(value, IndexMap)
+        else [value]
+    )
+
+
+def _price(value: Value) -> float:
+    return DEFAULT_COST(*_exprs(value))
+
+
+def _simplified(value: Value, findings: Findings, options: Options) -> Value:
+    """The answer to the value's own question, which is also written into the graph."""
+    if isinstance(value, Expr):
+        return findings.about_expr(value, options)
+    # A variable of a fact is never a coordinate, whatever its name.
+    bound = {coord.name for coord in value.coords}
+    facts = [
+        fact for fact in findings.everywhere.facts if bound.isdisjoint(v.name for v in variables([fact]))
+    ]
+    if isinstance(value, IndexMap):
+        index_map, report = simplified_index_map(value, facts, options)
+        findings.reports.append(report)
+        findings.about_index_map(value, index_map, options)
+        return index_map
+    layout, report = simplified_layout(value, facts, options)
+    findings.reports.append(report)
+    findings.about_layout(value, options)
+    findings.same_layout(value, layout)
+    if layout.form == "strided":
+        findings.about_layout(layout, options)
+    return layout

@@ -1,0 +1,71 @@
+"""The cost of each node of a dump, by the default cost model."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from ..backend.runtime import I64_LIMIT
+from ..errors import InternalError
+from ..expr.cost import DEFAULT_COST
+from ..expr.nodes import Expr, const, variable
+from ..expr.nodes import node as operation
+from ..expr.operators import MAX_BITS, MEANING
+from .vocabulary import OPERATORS, ROWS, constructors
+
+_ROW_COST = 1
+"""More than the term that shares its class, so that no extractor takes a row for a term."""
+
+
+class Node(NamedTuple):
+    op: str
+    children: tuple[str, ...]
+    """Classes."""
+    eclass: str
+    subsumed: bool
+
+
+def prices(nodes: Sequence[Node]) -> list[float]:
+    """A price for each node. Each must come after a node of each of its children's classes."""
+    values = _constants(nodes)
+    unknown = variable("x", None, None)
+
+    def is_negation(node: Node) -> bool:
+        return node.op == "IntMul" and values.get(node.children[1]) == -1
+
+    not_only_negations = {node.eclass for node in nodes if not is_negation(node)}
+
+    def price(node: Node) -> float:
+        if node.op not in OPERATORS:
+            return _ROW_COST if node.op in ROWS else 0
+        if node.op == "IntAdd" and node.children[1] not in not_only_negations:
+            return 0  # a + b * -1 is one subtraction, which the product pays for.
+        operands: list[Expr] = [
+            const(values[child]) if child in values else unknown for child in node.children
+        ]
+        if unknown not in operands:
+            if abs(values.get(node.eclass, 0)) > I64_LIMIT:
+                return 0  # The only way to write this literal.
+            operands[0] = unknown  # Or it would be folded.
+        return DEFAULT_COST.price(operation(OPERATORS[node.op], *operands))
+
+    return [price(node) for node in nodes]
+
+
+def _constants(nodes: Sequence[Node]) -> Mapping[str, int]:
+    """The value of each class that holds a literal, or a sum or product of constants."""
+    texts = {node.eclass: node.op for node in nodes if not node.children and node.op not in constructors()}
+    values: dict[str, int] = {}
+    for node in nodes:
+        if node.op == "IntLit":
+            value = int(texts[node.children[0]])
+        elif node.op in ("IntAdd", "IntMul") and all(child in values for child in node.children):
+            a, b = (values[child] for child in node.children)
+            if a.bit_length() + b.bit_length() > MAX_BITS:
+                continue
+            value = MEANING[OPERATORS[node.op]](a, b)
+        else:
+            continue
+        if values.setdefault(node.eclass, value) != value:
+            raise InternalError(
+                f"the e-graph united {values[node.eclass]} and {value}, which is a fault in restride"
+            )
+    return values

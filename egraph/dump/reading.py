@@ -1,0 +1,289 @@
+"""The classes of a dump as live expressions, index maps and layouts."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import json
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+from .. import rules
+from ..errors import ArgumentError, RestrideError
+from ..expr.extents import is_literal as is_number
+from ..expr.extents import linear_parts, weighted_sum
+from ..expr.functions import check_name
+from ..expr.nodes import Const, Expr, Var, as_expr, brief, const, node, quote, variable
+from ..expr.parsing import Ranges, declare, read
+from ..expr.walk import postorder, substitute
+from ..extract import Graph
+from ..layout.index_map import IndexMap, build_index_map
+from ..layout.layout import Layout, build_layout
+from ..layout.shapes import check_rank
+from .serializing import VERSION
+from .terms import FORM_OF, INTEGER, READ_ONLY, Terms, is_known, is_literal
+from .vocabulary import BOUNDS, OPERATORS
+
+Extents: TypeAlias = tuple[Expr, ...]
+
+
+class MapLiteral(NamedTuple):
+    """An `IndexMapLit`, which names the shape of its result only through its coordinates."""
+
+    entries: Extents
+    source: Extents
+
+
+class Meaning(NamedTuple):
+    sort: str
+    value: Any
+    """An Expr, a Layout, a MapLiteral, a tuple of Exprs, a number or a str, by the sort."""
+
+
+class Unreadable(ArgumentError):
+    """A node means nothing that restride knows."""
+
+
+class Malformed(Unreadable):
+    """A node breaks the rules of its own constructor."""
+
+
+class DumpReader(Terms):
+    """Reads any e-graph file. Only classes in the vocabulary of docs/json.md have values.
+
+    A coordinate outside a layout or an index map is a variable named after its axis and its shape, such as
+    `c1_1024x768`, so that those of different shapes stay apart.
+    """
+
+    def __init__(self, graph: Graph, *, vars: Ranges | None = None) -> None:
+        self.is_ours = "restride" in graph.extra
+        self.variables, self.facts = _domain(graph.extra.get("restride", {"version": VERSION}), vars)
+        super().__init__(graph)
+        self.undeclared: dict[str, Var] = {}
+        """The variables that no `vars` lists. Each ranges over the bounds recorded for its class."""
+        self._taken = set(self.variables)
+        self._coords: dict[Extents, tuple[Var, ...]] = {}
+        self._shape_of: dict[Expr, Extents] = {}
+        self._meanings: dict[str, Meaning | str] | None = None
+
+    def bounds(self, class_id: str) -> tuple[int | None, int | None]:
+        """The inclusive bounds that the file records for a class. None is no bound."""
+        return self._bounds.get(class_id, (None, None))
+
+    def value(self, class_id: str) -> Expr | IndexMap | Layout | None:
+        """The chosen member of a class as a value, or None if it is not one."""
+        try:
+            return self.required_value(class_id)
+        except Unreadable:
+            return None
+
+    def required_value(self, class_id: str) -> Expr | IndexMap | Layout:
+        sort, value = self.class_meaning(class_id)
+        if isinstance(value, MapLiteral):
+            shape = self.result_shape(value) or ()
+            return build_index_map(shape, value.source, value.entries, self.coordinates(shape))
+        if not isinstance(value, Expr | Layout):
+            raise Unreadable(f"it is of the sort {sort}")
+        return value
+
+    def class_meaning(self, class_id: str) -> Meaning:
+        if self._meanings is None:
+            self._meanings = {}
+            # Names come first, so that no coordinate takes one.
+            for owner, node_id in sorted(self.chosen.items(), key=lambda item: self._is_compound(item[1])):
+                try:
+                    self._meanings[owner] = self.meaning(node_id)
+                except Unreadable as error:
+                    self._meanings[owner] = str(error)
+        found = self._meanings.get(class_id, "a class has no finite term")
+        if isinstance(found, str):
+            raise Unreadable(found)
+        return found
+
+    def meaning(self, node_id: str) -> Meaning:
+        """What a node means, given the chosen terms of its children."""
+        op, children = self.graph.nodes[node_id].op, self.graph.child_classes(node_id)
+        if not children and is_literal(op):
+            return _literal(op)
+        if not is_known(op):
+            raise Unreadable(f"the operator {brief(op)} is not in restride's vocabulary")
+        takes, gives = signatures()[op]
+        parts = [self.class_meaning(child) for child in children]
+        if [part.sort for part in parts] != takes:
+            given = brief(", ".join(part.sort for part in parts))
+            raise Malformed(f"{op} takes ({', '.join(takes)}), and is given ({given})")
+        try:
+            return Meaning(gives, self._built(op, [part.value for part in parts], node_id))
+        except Unreadable:
+            raise
+        except RestrideError as error:  # Past a limit, or a shape that depends on its own coordinates.
+            raise Unreadable(str(error)) from None
+
+    def coordinates(self, shape: Extents) -> tuple[Var, ...]:
+        """The variables that the `CoordVar`s of a shape stand for, outermost first."""
+        if shape not in self._coords:
+            is_static = len(shape) <= 8 and all(isinstance(extent, Const) for extent in shape)
+            tag = "x".join(map(str, shape)) if is_static else f"shape{len(self._coords)}"
+            self._coords[shape] = tuple(
+                variable(self._fresh(f"c{len(shape) - 1 - place}_{tag}"), const(0), extent)
+                for place, extent in enumerate(shape)
+            )
+            self._shape_of.update(dict.fromkeys(self._coords[shape], shape))
+        return self._coords[shape]
+
+    def shapes_read(self, exprs: Sequence[Expr]) -> list[Extents]:
+        """The shapes whose coordinates occur in the expressions."""
+        parts = postorder(exprs)
+        return list(dict.fromkeys(self._shape_of[part] for part in parts if part in self._shape_of))
+
+    def result_shape(self, literal: MapLiteral) -> Extents | None:
+        shapes = self.shapes_read(literal.entries)
+        if len(shapes) > 1:
+            raise Unreadable("an index map reads the coordinates of several shapes")
+        return shapes[0] if shapes else None
+
+    def under(self, literal: MapLiteral, exprs: Sequence[Expr]) -> Extents:
+        """The expressions with the map's entries in place of the coordinates of its source."""
+        entries: dict[Expr, Expr] = dict(zip(self.coordinates(literal.source), literal.entries, strict=True))
+        return tuple(substitute(exprs, entries))
+
+    def _composed(self, inner: MapLiteral, outer: MapLiteral) -> MapLiteral:
+        """The one map that views a tensor as `inner` does, and then views that as `outer` does."""
+        shape = self.result_shape(inner)
+        if shape is not None and shape != outer.source:
+            is_static = all(isinstance(extent, Const) for extent in (*shape, *outer.source))
+            raise (Malformed if is_static or len(shape) != len(outer.source) else Unreadable)(
+                f"the first map gives the shape {brief(shape)}, and the second reads {brief(outer.source)}"
+            )
+        return MapLiteral(self.under(outer, inner.entries), inner.source)
+
+    def _is_compound(self, node_id: str) -> bool:
+        found = self.graph.nodes[node_id]
+        return bool(found.children) and found.op != "IntVar"
+
+    def _built(self, op: str, args: list[Any], node_id: str) -> object:
+        if op in OPERATORS:
+            return node(OPERATORS[op], *args)
+        if op in FORM_OF:
+            return self._layout(FORM_OF[op], args)
+        if op.endswith("Cons"):
+            check_rank(len(args[1]) + 1)
+            return (args[0], *args[1])
+        match op, args:
+            case (("IntLit" | "BoolLit"), [number]):
+                return const(number)
+            case "IntVar", [name]:
+                return self._variable(name, self.graph.nodes[node_id].eclass)
+            case "CoordVar", [shape, axis]:
+                if not 0 <= axis < len(shape):
+                    raise Malformed(f"the shape {brief(shape)} has no axis {axis}")
+                return self.coordinates(shape)[~axis]
+            case "ShapeLit", [shape] if any(isinstance(end, Const) and end.value < 0 for end in shape):
+                raise Malformed(f"the shape {brief(shape)} has a negative extent")
+            case "BitWidthLit", [bits] if bits < 1:
+                raise Malformed(f"a width of {bits} bits holds no element")
+            case "IndexMapLit", [entries, source]:
+                if len(entries) != len(source):
+                    raise Malformed(f"there are {len(entries)} entries for the source {brief(source)}")
+                return MapLiteral(entries, source)
+            case "IndexMapCompose", [inner, outer]:
+                return self._composed(inner, outer)
+        return args[0] if args else ()  # A wrapper, or the end of a list.
+
+    def _layout(self, form: Any, args: list[Any]) -> Layout:
+        if form in ("row_major", "column_major"):
+            return build_layout(form, *args)
+        if form != "strided":
+            offset, shape, bits = args
+            return build_layout(form, shape, bits, [offset], self.coordinates(shape))
+        shape, terms, bits = args
+        if len(terms) != len(shape):
+            raise Malformed(f"there are {len(terms)} terms for the shape {brief(shape)}")
+        coords, offset = self.coordinates(shape), as_expr(weighted_sum((term, 1) for term in terms))
+        parts = linear_parts(offset, coords)
+        if parts is not None and is_number(parts[0], 0):
+            return build_layout(form, shape, bits, [0, *parts[1]])
+        return build_layout("element_offset", shape, bits, [offset], coords)
+
+    def _variable(self, name: str, class_id: str) -> Expr:
+        if name in self.variables:
+            return self.variables[name]
+        if name not in self.undeclared:
+            low, high = self.bounds(class_id)
+            if low is not None and high is not None and low > high:
+                raise Malformed(f"the bounds {low} and {high} of {brief(name)} leave it no value")
+            ends = (None if end is None else const(end + step) for end, step in ((low, 0), (high, 1)))
+            self.undeclared[name] = variable(self._fresh(name), next(ends), next(ends))
+        return self.undeclared[name]
+
+    def _fresh(self, name: str) -> str:
+        """An unused name that the notation allows."""
+        try:
+            check_name(name)
+        except ArgumentError:
+            name = "v_" + re.sub(r"[^0-9A-Za-z]", "_", name)
+        while name in self._taken:
+            name += "_"
+        self._taken.add(name)
+        return name
+
+    def number(self, class_id: str) -> int | None:
+        """The integer that a class of primitives holds."""
+        op = self.graph.nodes[self.chosen[class_id]].op if class_id in self.chosen else ""
+        return int(op) if INTEGER.fullmatch(op) else None
+
+    @functools.cached_property
+    def _bounds(self) -> dict[str, tuple[int | None, int | None]]:
+        found: dict[str, tuple[int | None, int | None]] = {}
+        for node_id, row in self.graph.nodes.items():
+            if row.op in BOUNDS and len(row.children) == 1 and (end := self.number(row.eclass)) is not None:
+                (class_id,) = self.graph.child_classes(node_id)
+                low, high = found.get(class_id, (None, None))
+                if row.op == BOUNDS[0]:
+                    found[class_id] = end if low is None else max(low, end), high
+                else:
+                    found[class_id] = low, end if high is None else min(high, end)
+        return found
+
+
+@functools.cache
+def signatures() -> dict[str, tuple[list[str], str]]:
+    """The sorts that each constructor takes, and the sort that it gives."""
+    declared = re.findall(r"(?m)^\(constructor (\w+) \((.*)\) (\w+)\)$", rules.source("vocabulary"))
+    return READ_ONLY | {op: (takes.split(), gives) for op, takes, gives in declared}
+
+
+def _literal(op: str) -> Meaning:
+    if op in ("true", "false"):
+        return Meaning("bool", int(op == "true"))
+    if INTEGER.fullmatch(op):
+        return Meaning("i64", int(op))
+    if not op.startswith('"'):
+        if op.lstrip("-").isdigit():
+            raise Unreadable(f"the integer {brief(op)} has too many digits")
+        return Meaning("f64", float(op))
+    with contextlib.suppress(ValueError):
+        return Meaning("String", json.loads(op))
+    return Meaning("String", op[1:-1])
+
+
+def _domain(header: object, given: Ranges | None) -> tuple[dict[str, Expr], tuple[Expr, ...]]:
+    """The variables and the facts under a dump's "restride" key. Those that are given replace the file's."""
+    version = header.get("version") if isinstance(header, Mapping) else None
+    if not isinstance(header, Mapping) or type(version) is not int or version < 1:
+        raise ArgumentError(f'"restride" needs a "version" of at least 1, and is {quote(header)}')
+    if version > VERSION:
+        raise ArgumentError(
+            f"this dump has format version {version}, and this release reads up to version {VERSION}: "
+            "upgrade restride"
+        )
+    ranges, assume = header.get("vars", {}), header.get("assume", [])
+    if not (isinstance(ranges, Mapping) and isinstance(assume, list)):
+        raise ArgumentError('under "restride", "vars" maps names to ranges and "assume" lists conditions')
+    overrides = given if isinstance(given, Mapping) else declare(given)
+    try:
+        names = declare({**ranges, **overrides})
+        return names, tuple(read(fact, names) for fact in assume)
+    except RestrideError as error:
+        raise type(error)(f'in the dump\'s "vars" or "assume": {error}') from None

@@ -1,0 +1,182 @@
+"""What the arithmetic engine knows of the added values, written into their script.
+
+A union of two integer terms is shared by every value of the graph, so it needs a question whose domain is
+whole. Otherwise only the values themselves are united: two layouts are equal if their offsets are equal
+wherever the shape has a coordinate, even if the offsets differ elsewhere.
+"""
+
+import contextlib
+from collections.abc import Sequence
+
+from ..errors import ContradictionError
+from ..expr.extents import Extent
+from ..expr.nodes import Expr, Var, as_expr
+from ..expr.walk import substitute
+from ..layout.index_map import IndexMap
+from ..layout.layout import Layout
+from ..layout.shapes import named_coordinates
+from ..simplifier import arithmetic
+from ..simplifier.domain import Domain, conditions
+from ..simplifier.outcome import Options, Outcome, Report
+from .script import Script, Term
+from .writing import IndexMapWriter, LayoutWriter, Writer, dense_strides, strided_sum
+
+
+class Findings:
+    def __init__(self, script: Script, facts: Sequence[Expr]) -> None:
+        self.script = script
+        self.reports: list[Report] = []
+        """One for each simplification that was asked for."""
+        self.everywhere = Domain(facts, self.reports)
+        self._narrower: dict[tuple[Expr, ...], Domain] = {(): self.everywhere}
+        self._write = Writer(script)
+
+    def about_expr(self, root: Expr, options: Options) -> Expr:
+        """Simplify an expression, and record what was found on the way."""
+        outcome = self.everywhere.simplified([root], options._replace(record=True))
+        (result,) = outcome.exprs
+        self.script.unite(self._write(root), self._write(result))
+        if self.everywhere.is_whole([root]):
+            _record(outcome, self._write)
+            self.script.unite(self._write(result), self._write(self.everywhere.twin(result)))
+        elif result in outcome.ranges and set(conditions([root])) <= set(conditions([result])):
+            self.script.bound(self._write(result), *outcome.ranges[result])
+        return result
+
+    def about_index_map(self, index_map: IndexMap, result: IndexMap, options: Options) -> None:
+        """Record what the engine finds in the entries, and that `result` is the same map."""
+        write, write_result = IndexMapWriter(self.script, index_map), IndexMapWriter(self.script, result)
+        self._unite_extents((*index_map.shape, *index_map.source), (*result.shape, *result.source))
+        coords, inside = self._under(index_map.shape, write)
+        entries = substitute(index_map.entries, dict(zip(index_map.coords, coords, strict=True)))
+        is_whole = self.everywhere.is_whole([*coords, *entries, *map(as_expr, index_map.source)])
+        if is_whole and entries:
+            outcome = inside.simplified(entries, options._replace(record=True))
+            _record(outcome, write)
+            for entry, simpler, chosen in zip(entries, outcome.exprs, result.entries, strict=True):
+                self.script.unite(write(entry), write(inside.twin(simpler, coords)))
+                self.script.unite(write(entry), write_result(chosen))
+        # An `IndexMapLit` names its shape only through its coordinates. Without any, it would claim
+        # for all sizes what was found for those at which the shape is not empty.
+        terms = write.as_written(), write_result.as_written()
+        if is_whole or any(map(write.has_coordinate, entries)):
+            self.script.unite(*terms)
+
+    def about_layout(self, layout: Layout, options: Options) -> None:
+        """Give the layout's offset the spellings from which the rules find its other forms."""
+        # Facts can leave the shape without a coordinate, and then there is nothing to find.
+        with contextlib.suppress(ContradictionError):
+            placement = self._placement(layout)
+            if layout.form == "strided" and not layout.is_empty:
+                placement.regroup(placement.offset, layout.exprs[0], layout.exprs[1:])
+            elif layout.exprs and not layout.is_empty:
+                placement.simplify(options)
+
+    def same_layout(self, layout: Layout, result: Layout) -> None:
+        """Record that `result` has the same offsets. Joining the two forms is left to the rules."""
+        self._unite_extents(layout.shape, result.shape)
+        first, second = self._placement(layout), self._placement(result)
+        second.write.as_written()
+        self.script.unite(*(side.write.at("bit_offset", side.bit_offset()) for side in (first, second)))
+        if first.is_whole:
+            self.script.unite(first.bit_offset(), second.bit_offset())
+            if "bit_offset" not in (layout.form, result.form):
+                self.script.unite(first.write(first.offset), second.write(second.offset))
+
+    def _unite_extents(self, extents: Sequence[Extent], simplified: Sequence[Extent]) -> None:
+        exprs = [as_expr(extent) for extent in extents]
+        is_whole = self.everywhere.is_whole(exprs)  # They were simplified in one question.
+        for extent, simpler in zip(exprs, simplified, strict=True):
+            self._canonical(extent)
+            if is_whole:
+                self.script.unite(self._write(extent), self._write(simpler))
+
+    def _canonical(self, expr: Expr) -> Expr:
+        canonical = self.everywhere.canonical(expr)
+        if canonical is not expr:
+            self.script.unite(self._write(expr), self._write(canonical))
+        return canonical
+
+    def _under(self, shape: Sequence[Extent], write: Writer) -> tuple[tuple[Var, ...], Domain]:
+        """Coordinates that all equal shapes share, and the domain on which the shape is not empty."""
+        extents = [self._canonical(as_expr(extent)) for extent in shape]
+        coords = named_coordinates(extents, "c'")  # No user's variable has such a name.
+        write.bind(coords, write.shape(shape))
+        claims = dict.fromkeys(extent > 0 for extent in extents)
+        also = tuple(claim for claim in claims if not self.everywhere.proves(claim))
+        if also not in self._narrower:
+            self._narrower[also] = Domain([*self.everywhere.facts, *also], self.reports)
+        return coords, self._narrower[also]
+
+    def _placement(self, layout: Layout) -> "_Placement":
+        write = LayoutWriter(self.script, layout)
+        coords, inside = self._under(layout.shape, write)
+        dense = [*dense_strides(layout.shape, "row_major"), *dense_strides(layout.shape, "column_major")]
+        for stride in dense:
+            self._canonical(stride)
+        (offset,) = substitute([write.offset()], dict(zip(write.coords, coords, strict=True)))
+        return _Placement(write, coords, offset, dense, inside, self.everywhere.is_whole([*coords, offset]))
+
+
+class _Placement:
+    """One layout's offset, and the questions about it."""
+
+    def __init__(
+        self,
+        write: LayoutWriter,
+        coords: tuple[Var, ...],
+        offset: Expr,
+        dense: Sequence[Expr],
+        inside: Domain,
+        is_whole: bool,
+    ) -> None:
+        self.write, self.coords, self.offset, self.dense = write, coords, offset, dense
+        self.inside, self.is_whole = inside, is_whole
+        self.form = "bit_offset" if write.layout.form == "bit_offset" else "element_offset"
+
+    def bit_offset(self) -> Term:
+        return self.write(self.offset) if self.form == "bit_offset" else self.write.in_bits(self.offset)
+
+    def unite(self, form: str, a: Term, b: Term) -> None:
+        """Record that two offsets are equal at every coordinate."""
+        if not self.is_whole and a != b:
+            a, b = self.write.at(form, a), self.write.at(form, b)
+        self.write.script.unite(a, b)
+
+    def simplify(self, options: Options) -> None:
+        write, bits = self.write, self.write.layout.bits
+        outcome = self.inside.simplified([self.offset], options._replace(record=True))
+        (best,) = outcome.exprs
+        if self.is_whole:
+            _record(outcome, write)
+        self.unite(self.form, write(self.offset), write(best))
+        if self.form == "bit_offset":
+            if arithmetic.constant(best % bits, self.inside.facts) != 0:
+                self.find_twin("bit_offset", best)
+                return
+            (best,) = self.inside.simplified([best // bits], options).exprs
+            self.unite("bit_offset", write(self.offset), write.in_bits(best))
+        if parts := arithmetic.affine(best, self.coords, self.inside.facts):
+            self.regroup(best, *parts)
+        else:
+            self.find_twin("element_offset", best)
+
+    def find_twin(self, form: str, offset: Expr) -> None:
+        if self.inside.is_whole([offset]):
+            self.unite(form, self.write(offset), self.write(self.inside.twin(offset, self.coords)))
+
+    def regroup(self, offset: Expr, start: Expr, strides: Sequence[Expr]) -> None:
+        """Unite an element offset with its sum of coordinate * stride, in canonical strides."""
+        # A stride that equals a product of extents is spelled as the rules spell that product.
+        products = {self.inside.canonical(stride): stride for stride in self.dense}
+        first, *steps = [self.inside.canonical(part) for part in (start, *strides)]
+        regrouped = strided_sum(self.coords, first, [products.get(step, step) for step in steps])
+        self.unite("element_offset", self.write(offset), self.write(regrouped))
+
+
+def _record(outcome: Outcome, write: Writer) -> None:
+    for a, b in outcome.equalities:
+        write.script.unite(write(a), write(b))
+    for expr, (low, high) in outcome.ranges.items():
+        if expr.op != "const":  # The rules bound literals, and not every constant is written.
+            write.script.bound(write(expr), low, high)

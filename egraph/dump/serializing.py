@@ -1,0 +1,166 @@
+"""From egglog's serialization to the dump: working tables dropped, ids made canonical, and nodes priced."""
+
+import itertools
+import json
+import re
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence, Set
+from typing import Any, NamedTuple
+
+from ..expr.nodes import Const, Expr, Var
+from .prices import Node, prices
+from .script import Term
+from .vocabulary import ROWS, constructors
+
+VERSION = 1
+
+_ESCAPE = re.compile(r"\\u\{([0-9a-f]+)\}")
+
+
+class Dump(NamedTuple):
+    nodes: Mapping[str, Mapping[str, Any]]
+    sorts: Mapping[str, str]
+    """The sort of each class, by its id."""
+    classes: Mapping[int, str]
+    """The class id of each term of the script, by its number."""
+
+
+def tidied(serialized: Mapping[str, Any], texts: Mapping[str, int]) -> Dump:
+    """The ids and the order depend only on what the e-graph holds, and not on how egglog came by it."""
+    raw = serialized["nodes"]
+    sort_of = {name: data["type"] for name, data in serialized["class_data"].items()}
+    # Working constructors are lower case. Those of programs and kernels come after the vocabulary.
+    others = sorted({op for entry in raw.values() if (op := entry["op"])[:1].isupper()} - set(constructors()))
+    rank = {op: place for place, op in enumerate((*constructors(), *others, *ROWS))}
+    strings = {f'"#{number}"': json.dumps(text, ensure_ascii=False) for text, number in texts.items()}
+    terms: list[Node] = []
+    rows: list[Node] = []
+    primitives: list[Node] = []
+    numbered: dict[int, str] = {}
+    for name, entry in raw.items():
+        op = entry["op"]
+        if name.startswith("primitive-"):
+            # egglog prints a string as Rust source, in which a combining mark is an escape.
+            text = strings.get(op) or _ESCAPE.sub(lambda match: chr(int(match[1], 16)), op)
+            primitives.append(Node(text, (), entry["eclass"], False))
+        elif op in rank:
+            children = tuple([raw[child]["eclass"] for child in entry["children"]])
+            (rows if op in ROWS else terms).append(Node(op, children, entry["eclass"], entry["subsumed"]))
+        elif op.startswith("numbered-"):
+            numbered[int(raw[entry["children"][0]]["op"])] = entry["eclass"]
+
+    primitives.sort(key=lambda node: (sort_of[node.eclass], len(node.op), node.op))
+    founded = _in_founding_order(primitives, terms, rank)
+    place = {eclass: number for number, eclass in enumerate(dict.fromkeys(node.eclass for node in founded))}
+    rows = sorted(
+        (row for row in rows if row.children[0] in place), key=lambda r: (place[r.children[0]], r.op)
+    )
+    terms = founded[len(primitives) :]
+    used = {child for node in terms for child in node.children} | {row.eclass for row in rows}
+    kept = [*(node for node in primitives if node.eclass in used), *terms, *rows]
+
+    class_ids: dict[str, str] = {}
+    first: dict[str, str] = {}
+    counts: Counter[str] = Counter()
+    nodes: dict[str, Mapping[str, object]] = {}
+    for node, cost in zip(kept, prices(kept), strict=True):
+        class_id = class_ids.setdefault(node.eclass, f"{sort_of[node.eclass]}-{len(class_ids)}")
+        name = f"function-{counts[node.op]}-{node.op}" if node.op in rank else f"primitive-{class_id}"
+        counts[node.op] += 1
+        first.setdefault(node.eclass, name)
+        nodes[name] = {
+            "op": node.op,
+            "children": [first[child] for child in node.children],
+            "eclass": class_id,
+            "cost": float(cost),
+            "subsumed": node.subsumed,
+        }
+    sorts = {class_id: sort_of[eclass] for eclass, class_id in class_ids.items()}
+    return Dump(nodes, sorts, {number: class_ids[eclass] for number, eclass in numbered.items()})
+
+
+def _in_founding_order(
+    primitives: Sequence[Node], terms: Sequence[Node], rank: Mapping[str, int]
+) -> list[Node]:
+    """Nodes by the depth of their shallowest term, then by operator and children.
+
+    A node comes after a node of each of its children's classes. One that has no finite term without the
+    working tables, as can happen when the rules are cut short, is left out.
+    """
+    parents: defaultdict[str, list[int]] = defaultdict(list)
+    for index, node in enumerate(terms):
+        for child in node.children:
+            parents[child].append(index)
+    missing = [len(node.children) for node in terms]
+    place: dict[str, int] = {}
+    order: list[Node] = []
+    level = [*primitives, *sorted((node for node in terms if not node.children), key=lambda n: rank[n.op])]
+    while level:
+        order += level
+        ready = []
+        for node in level:
+            if node.eclass not in place:
+                place[node.eclass] = len(place)
+                for index in parents[node.eclass]:
+                    missing[index] -= 1
+                    if not missing[index]:
+                        ready.append(terms[index])
+        level = sorted(ready, key=lambda node: (rank[node.op], [place[child] for child in node.children]))
+    return order
+
+
+def as_json(
+    dump: Dump, roots: Sequence[tuple[Term, str | None]], variables: Sequence[Var], facts: Sequence[Expr]
+) -> str:
+    """The text of a dump, with these named roots. Each variable must come after those in its bounds."""
+    dump = _avoiding(dump, {name for _, name in roots})
+    class_data = {class_id: {"type": sort} for class_id, sort in dump.sorts.items()}
+    for term, name in dict.fromkeys(roots):
+        if name is not None:
+            data = class_data[dump.classes[term.number]]
+            data["let"] = f"{data['let']}, {name}" if "let" in data else name
+    multiples = [f"{var.name} % {var.multiple_of} == 0" for var in variables if var.multiple_of > 1]
+    return json.dumps(
+        {
+            "nodes": dump.nodes,
+            "root_eclasses": [dump.classes[term.number] for term, _ in roots],
+            "class_data": class_data,
+            "restride": {
+                "version": VERSION,
+                "vars": {var.name: _range(var) for var in variables},
+                "assume": list(dict.fromkeys([*map(str, facts), *multiples])),
+                "roots": [{"name": name, "eclass": dump.classes[term.number]} for term, name in roots],
+            },
+        }
+    )
+
+
+def _avoiding(dump: Dump, names: Set[str | None]) -> Dump:
+    """The dump with another number for each class whose id is also a name, as readers try ids first."""
+    numbers = itertools.count(len(dump.sorts))
+    ids = {
+        old: next(new for number in numbers if (new := f"{sort}-{number}") not in names)
+        for old, sort in dump.sorts.items()
+        if old in names
+    }
+    if not ids:
+        return dump
+    ids |= {f"primitive-{old}": f"primitive-{new}" for old, new in ids.items()}
+    nodes = {
+        ids.get(name, name): {
+            **node,
+            "children": [ids.get(child, child) for child in node["children"]],
+            "eclass": ids.get(node["eclass"], node["eclass"]),
+        }
+        for name, node in dump.nodes.items()
+    }
+    sorts = {ids.get(old, old): sort for old, sort in dump.sorts.items()}
+    return Dump(nodes, sorts, {number: ids.get(old, old) for number, old in dump.classes.items()})
+
+
+def _range(var: Var) -> object:
+    low, high = (
+        None if end is None else end.value if isinstance(end, Const) else str(end)
+        for end in (var.low, var.high)
+    )
+    return high if low == 0 and high is not None else [low, high]

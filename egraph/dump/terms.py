@@ -1,0 +1,182 @@
+"""One small term for each class of any e-graph file, and its nodes as readable formulas."""
+
+import functools
+import heapq
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from ..expr.nodes import brief
+from ..expr.operators import COMPARISONS, FUNCTIONS, PRECEDENCE
+from ..extract import Graph, term_nodes
+from .vocabulary import FORMS, OPERATORS, constructors
+
+INTEGER = re.compile(r"-?[0-9]{1,1300}")
+FLOAT = re.compile(r"-?([0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?|inf)|NaN")
+READ_ONLY = {"BoolLit": (["bool"], "BoolExpr"), "IndexMapCompose": (["IndexMap", "IndexMap"], "IndexMap")}
+"""The constructors that restride reads and never writes, with the sorts that they take and give."""
+FORM_OF = {constructor: form for form, constructor in FORMS.items()}
+
+_FIXED, _VARYING, _LAYOUT, _FOREIGN = range(4)
+"""Kinds of term, from the most to the least wanted: without coordinates, with them, and so on."""
+_LARGEST = 10**9
+_NODES_SHOWN = 60
+_FOREIGN_NODES_SHOWN = 24
+_ITEMS_SHOWN = 12
+_ALWAYS_SHOWN = 8
+"""The size of a shape of three numbers."""
+_WIDTH = 400
+_ATOM = 100
+"""The precedence of text that never needs parentheses."""
+_WRAPPERS = ("IntLit", "BitWidthLit", "BoolLit", "IntCastFromBool", "ShapeLit")
+_BITWISE = ("&", "|", "^", "<<", ">>")
+
+
+def is_known(op: str) -> bool:
+    """Whether restride knows the meaning of a constructor."""
+    return op in constructors() or op in READ_ONLY
+
+
+def is_literal(op: str) -> bool:
+    return op in ("true", "false") or bool(FLOAT.fullmatch(op)) or (op[:1] == '"' == op[-1:])
+
+
+class Terms:
+    """A class's chosen member leads only to classes that were chosen earlier, so cycles do no harm."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        self.term_nodes = frozenset(term_nodes(graph))
+        self.chosen: dict[str, str] = {}
+        """A member of each class that has a finite term, children first."""
+        self._keys: dict[str, tuple[int, int]] = {}
+        self._choose()
+        self._class_text = functools.cache(self._uncached_class_text)
+
+    def members(self, class_id: str) -> list[str]:
+        """The nodes of a class that are not rows of a table."""
+        return self.in_order(self.term_nodes.intersection(self.graph.classes[class_id]))
+
+    def in_order(self, node_ids: Iterable[str]) -> list[str]:
+        """By operator and then by id, shorter first, so that the order of a file's keys does not matter."""
+        nodes = self.graph.nodes
+        return sorted(node_ids, key=lambda node_id: (nodes[node_id].op, len(node_id), node_id))
+
+    def formula(self, node_id: str) -> str:
+        """A node over its children's chosen terms, in at most 400 characters. `<id>` is a class left out."""
+        budget = _NODES_SHOWN if is_known(self.graph.nodes[node_id].op) else _FOREIGN_NODES_SHOWN
+        return brief(self._text(node_id, budget)[0], _WIDTH)
+
+    def class_formula(self, class_id: str) -> str:
+        return self.formula(self.chosen.get(class_id) or self.in_order(self.graph.classes[class_id])[0])
+
+    def _choose(self) -> None:
+        nodes = self.graph.nodes
+        ids = self.in_order(self.term_nodes)
+        below = [self.graph.child_classes(node_id) for node_id in ids]
+        missing = [len(children) for children in below]
+        parents: defaultdict[str, list[int]] = defaultdict(list)
+        for index, children in enumerate(below):
+            for child in children:
+                parents[child].append(index)
+        ready = [(*self._rank(ids[index], ()), index) for index, count in enumerate(missing) if not count]
+        heapq.heapify(ready)
+        while ready:
+            kind, size, _, _, index = heapq.heappop(ready)
+            class_id = nodes[ids[index]].eclass
+            if class_id not in self.chosen:
+                self.chosen[class_id], self._keys[class_id] = ids[index], (kind, size)
+                for parent in parents[class_id]:
+                    missing[parent] -= 1
+                    if not missing[parent]:
+                        heapq.heappush(ready, (*self._rank(ids[parent], below[parent]), parent))
+
+    def _rank(self, node_id: str, children: Sequence[str]) -> tuple[int, int, bool, int]:
+        node = self.graph.nodes[node_id]
+        keys = [self._keys[child] for child in children]
+        kind = max((key[0] for key in keys), default=_FIXED)
+        size = min(1 + sum(key[1] for key in keys), _LARGEST)
+        if not is_known(node.op) and (children or not is_literal(node.op)):
+            kind = _FOREIGN
+        elif node.op == "IntLit":
+            size = 1
+        elif node.op == "CoordVar":
+            kind, size = max(kind, _VARYING), 2
+        elif node.op in FORM_OF:  # The most specific form comes first.
+            kind, size = max(kind, _LAYOUT), 4 + list(FORM_OF).index(node.op)
+        # With the larger operand on the left, `c1*768 + c0` wins over its other spellings.
+        return kind, size, node.subsumed, -keys[0][1] if keys else 0
+
+    def _uncached_class_text(self, class_id: str, budget: int) -> tuple[str, int]:
+        kind, size = self._keys.get(class_id, (_FOREIGN, _LARGEST))
+        is_small = size <= (_ALWAYS_SHOWN if kind == _FIXED else 2)
+        if class_id not in self.chosen or (budget < 1 and not is_small):
+            return f"<{brief(class_id, 40)}>", _ATOM
+        text, precedence = self._text(self.chosen[class_id], budget)
+        return brief(text, _WIDTH), precedence
+
+    def _shared(self, classes: Sequence[str], budget: int) -> list[tuple[str, int]]:
+        """The text of each class. The small ones are shown whole, and the large share what is left."""
+        sizes = [self._keys.get(class_id, (0, 1))[1] for class_id in classes]
+        shares, left = [0] * len(classes), max(budget, 0)
+        for done, place in enumerate(sorted(range(len(classes)), key=sizes.__getitem__)):
+            shares[place] = left // (len(classes) - done)
+            left -= min(shares[place], sizes[place])
+        return [self._class_text(class_id, share) for class_id, share in zip(classes, shares, strict=True)]
+
+    def _text(self, node_id: str, budget: int) -> tuple[str, int]:
+        """The text, and the precedence of its outermost operator."""
+        op, children = self.graph.nodes[node_id].op, self.graph.child_classes(node_id)
+        if _is_cell(op, children):
+            return self._listed(node_id, budget), _ATOM
+        if op in FORM_OF and len(children) in (2, 3):  # A layout's size does not count its parts.
+            shown = [self._class_text(child, budget // 2)[0] for child in children]
+            return f"{FORM_OF[op]}({', '.join(shown[:-1])}, bits={shown[-1]})", _ATOM
+        if op == "CoordVar" and len(children) == 2:
+            return f"c{self._class_text(children[1], budget - 1)[0]}", _ATOM
+        parts = self._shared(children[:_ITEMS_SHOWN], budget - 1)
+        texts = [text for text, _ in parts] + ["..."] * (len(children) > _ITEMS_SHOWN)
+        if op == "ShapeLit" and len(parts) == 1 and texts[0].startswith("["):
+            cell = self.chosen.get(children[0])
+            comma = "," * (cell is not None and self._is_last_cell(cell))
+            return f"({texts[0][1:].removesuffix(']')}{comma})", _ATOM
+        if op in _WRAPPERS and len(parts) == 1:
+            return parts[0]
+        if op == "IntVar" and len(parts) == 1:
+            return texts[0].strip('"'), _ATOM
+        if op == "IndexMapLit" and len(parts) == 2:
+            return f"index_map({texts[0]}, source={texts[1]})", _ATOM
+        name = OPERATORS.get(op, op)
+        if op in OPERATORS and name not in FUNCTIONS and len(parts) == 2:
+            return _infix(name, *parts), 0 if name in _BITWISE else PRECEDENCE[name]
+        return brief(name, 80) + (f"({', '.join(texts)})" if texts else ""), _ATOM
+
+    def _is_last_cell(self, node_id: str) -> bool:
+        children = self.graph.child_classes(node_id)
+        rest = self.chosen.get(children[1]) if len(children) == 2 else None
+        return rest is not None and self.graph.nodes[rest].op.endswith("Nil")
+
+    def _listed(self, node_id: str, budget: int) -> str:
+        items: list[str] = []
+        cell: str | None = node_id
+        while cell is not None and len(items) < _ITEMS_SHOWN and self.graph.nodes[cell].children:
+            item, rest = self.graph.child_classes(cell)
+            items.append(item)
+            cell = self.chosen.get(rest)
+            if cell is not None and not _is_cell(self.graph.nodes[cell].op, self.graph.nodes[cell].children):
+                cell = None
+        is_whole = cell is not None and not self.graph.nodes[cell].children
+        texts = [text for text, _ in self._shared(items, budget - 1)]
+        return f"[{', '.join(texts if is_whole else [*texts, '...'])}]"
+
+
+def _is_cell(op: str, children: Sequence[str]) -> bool:
+    return (op.endswith("Cons") and len(children) == 2) or (op.endswith("Nil") and not children)
+
+
+def _infix(op: str, left: tuple[str, int], right: tuple[str, int]) -> str:
+    """Bit operators and their operands always get parentheses, as few readers know their order."""
+    own = _ATOM - 1 if op in _BITWISE else PRECEDENCE[op]
+    first = left[0] if left[1] > own or (left[1] == own and op not in COMPARISONS) else f"({left[0]})"
+    second = right[0] if right[1] > own else f"({right[0]})"
+    return f"{first}*{second}" if op == "*" else f"{first} {op} {second}"

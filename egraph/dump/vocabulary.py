@@ -1,0 +1,55 @@
+"""The constructors of a dump, and the operators of the notation that they stand for."""
+
+import functools
+import re
+
+from .. import rules
+
+OPERATORS = {
+    "IntAdd": "+",
+    "IntMul": "*",
+    "IntFloorDiv": "//",
+    "IntFloorRem": "%",
+    "IntTruncDiv": "tdiv",
+    "IntTruncRem": "trem",
+    "IntCeilDiv": "cdiv",
+    "IntMin": "min",
+    "IntMax": "max",
+    "IntAnd": "&",
+    "IntOr": "|",
+    "IntXor": "^",
+    "IntShl": "<<",
+    "IntShr": ">>",
+    "IntLogicalAnd": "and",
+    "IntLogicalOr": "or",
+    "IntSelect": "where",
+    "BoolLessThanInt": "<",
+    "BoolLessEqualInt": "<=",
+    "BoolEqualInt": "==",
+    "BoolNotEqualInt": "!=",
+}
+"""The other operators of the notation are spelled with these."""
+
+FORMS = {
+    "row_major": "RightMajorContiguousElementLayoutLit",
+    "column_major": "LeftMajorContiguousElementLayoutLit",
+    "strided": "StridedElementLayoutLit",
+    "element_offset": "ElementOffsetExpressionLayoutLit",
+    "bit_offset": "BitOffsetExpressionLayoutLit",
+}
+
+BOUNDS = ("lower-bound-of", "upper-bound-of")
+
+
+ROWS = (
+    *BOUNDS,
+    *("shape-of", "dtype-of", "bits-of", "injectivity-of"),
+    *("buffer-name-of", "buffer-access-of", "buffer-freed-by"),
+)
+"""The tables whose rows a dump shows."""
+
+
+@functools.cache
+def constructors(topic: str = "vocabulary") -> dict[str, str]:
+    """The sort of each constructor of a rule file, in the order of declaration."""
+    return dict(re.findall(r"(?m)^\(constructor (\w+) \(.*\) (\w+)\)$", rules.source(topic)))

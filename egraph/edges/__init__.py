@@ -1,1 +1,0 @@
-"""Where restride meets people and other programs."""

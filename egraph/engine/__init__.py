@@ -1,1 +1,0 @@
-"""The e-graph engine. No other package imports egglog."""

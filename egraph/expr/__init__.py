@@ -1,0 +1,1 @@
+"""Integer expressions: operators, nodes, parsing, printing, intervals, polynomials and prices."""

@@ -1,0 +1,136 @@
+"""What an expression costs to compute."""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import NamedTuple, TypeAlias
+
+from ..errors import ArgumentError, ArgumentTypeError
+from .nodes import Const, Expr, ExprLike, as_expr, brief, fingerprint_with, quote
+from .operators import DIVISIONS
+
+_QUOTIENT_OF = {"%": "//", "trem": "tdiv"}
+_BIT_OPERATORS = frozenset({"&", "|", "^", "~", "<<", ">>"})
+
+
+def _is_power_of_two(expr: Expr) -> bool:
+    return type(expr) is Const and expr.value.bit_count() == 1
+
+
+class CostModel(NamedTuple):
+    """A price for each kind of operator, summed over the DAG: a repeated subexpression is paid once.
+
+    The defaults approximate instruction counts on a GPU.
+
+    >>> import restride as rs
+    >>> i = rs.var("i", 100)
+    >>> CostModel()(i // 7 + i % 7), CostModel(divide_by_constant=30)(i // 7)
+    (10, 30)
+    """
+
+    simple: float = 1
+    """Add, subtract, negate, compare, logic, min, max and where."""
+    bit_operation: float = 1
+    by_power_of_two: float = 1
+    """Multiply, divide or remainder by a power of two."""
+    multiply: float = 2
+    divide_by_constant: float = 6
+    divide: float = 20
+    remainder_beside_quotient: float = 3
+    """The most that a remainder costs when its quotient is computed too."""
+
+    def price(self, expr: Expr) -> float:
+        """The price of the outermost operator alone.
+
+        >>> import restride as rs
+        >>> CostModel().price(rs.var("i", 64) * 3 // 5)
+        6
+        """
+        _check_model(self)
+        op = expr.op
+        if op == "*":
+            a, b = expr.args
+            return self.by_power_of_two if _is_power_of_two(b) or _is_power_of_two(a) else self.multiply
+        if op in DIVISIONS:
+            divisor = expr.args[1]
+            general = self.divide_by_constant if type(divisor) is Const else self.divide
+            price = self.by_power_of_two if _is_power_of_two(divisor) else general
+            return price + self.simple if op == "cdiv" else price
+        if op in _BIT_OPERATORS:
+            return self.bit_operation
+        return self.simple if expr.args else 0
+
+    def __call__(self, *exprs: ExprLike) -> float:
+        _check_model(self)
+        paid: set[int] = set()
+        remainders = []
+        total: float = 0
+        stack = [as_expr(expr) for expr in exprs]
+        while stack:
+            expr = stack.pop()
+            if expr.args and expr.fingerprint not in paid:
+                paid.add(expr.fingerprint)
+                stack += expr.args
+                if expr.op == "+":
+                    total += self.simple
+                elif expr.op in _QUOTIENT_OF:
+                    remainders.append(expr)
+                else:
+                    total += self.price(expr)
+        for expr in remainders:
+            price = self.price(expr)
+            if (
+                price > self.remainder_beside_quotient
+                and fingerprint_with(_QUOTIENT_OF[expr.op], expr) in paid
+            ):
+                price = self.remainder_beside_quotient
+            total += price
+        return total
+
+
+DEFAULT_COST = CostModel()
+
+Cost: TypeAlias = Callable[..., float] | CostModel
+"""Takes one or more expressions that are computed together, and gives their price. Lower is better."""
+
+
+def checked_cost(cost: Cost | None) -> Cost:
+    """What `cost=` was given, as a cost whose every price can be compared."""
+    if cost is None:
+        return DEFAULT_COST
+    if not callable(cost) or isinstance(cost, type):
+        raise ArgumentTypeError(
+            f"cost is a function from expressions to a number, like rs.CostModel(); got {quote(cost)}"
+        )
+    if type(cost) is CostModel:
+        _check_model(cost)
+        return cost
+    return functools.partial(_checked_call, cost)
+
+
+def _checked_call(cost: Cost, *exprs: Expr) -> float:
+    price = cost(*exprs)
+    if error := _fault(price):
+        shown = brief(", ".join(map(brief, exprs)))
+        raise error(f"the cost function must return a number, but gave {quote(price)} for `{shown}`")
+    return price
+
+
+def _check_model(model: CostModel) -> None:
+    if model is not DEFAULT_COST:
+        for field, price in zip(model._fields, model, strict=True):
+            if type(price) is not int and (error := _fault(price)):
+                raise error(
+                    f"the price `{field}` of a CostModel must be a number, got {quote(price)}: "
+                    f"leave it out for the default of {getattr(DEFAULT_COST, field)}"
+                )
+
+
+def _fault(price: float) -> type[Exception] | None:
+    """The kind of error for a price that cannot be ordered among numbers."""
+    try:
+        return ArgumentError if math.isnan(price) else None
+    except OverflowError:
+        return None
+    except (TypeError, ValueError):
+        return ArgumentTypeError

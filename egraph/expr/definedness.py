@@ -1,0 +1,51 @@
+"""Where an expression has a value."""
+
+from .nodes import Const, Expr, Var, const, node
+from .operators import DIVISIONS, SHIFTS
+from .walk import postorder
+
+
+def definedness(root: Expr) -> Expr:
+    """1 where `root` is defined and 0 elsewhere. It is itself defined everywhere in the ranges.
+
+    >>> import restride as rs
+    >>> definedness(rs.parse("where(i < 2, 8 // k, i // 3)", vars={"i": 4, "k": 4}))
+    where(i < 2, k != 0, 1)
+    """
+    always = const(1)
+
+    def both(first: Expr, then: Expr) -> Expr:
+        # `and` reads `then` only where `first` holds, which is what keeps the result defined.
+        return (
+            then
+            if first is always or first is then
+            else first
+            if then is always
+            else node("and", first, then)
+        )
+
+    defined: dict[Expr, Expr] = {}
+    for expr in postorder([root]):
+        if not expr.args:
+            defined[expr] = always
+            continue
+        first, *rest = [defined[arg] for arg in expr.args]
+        if expr.op in ("and", "or"):
+            rest = [rest[0], always] if expr.op == "and" else [always, rest[0]]
+        if len(rest) == 2:
+            others = rest[0] if rest[0] is rest[1] else node("where", expr.args[0], *rest)
+        else:
+            others = both(rest[0], _requirement(expr)) if rest else always
+        defined[expr] = both(first, others)
+    return defined[root]
+
+
+def _requirement(expr: Expr) -> Expr:
+    """What the outermost operator asks of its right operand."""
+    right = expr.args[1]
+    least = right.low.value if isinstance(right, Var) and isinstance(right.low, Const) else -1
+    if expr.op in DIVISIONS and least < 1:
+        return node("!=", right, const(0))
+    if expr.op in SHIFTS and least < 0:
+        return node(">=", right, const(0))
+    return const(1)

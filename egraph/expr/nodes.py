@@ -1,0 +1,384 @@
+"""Integer expressions, as interned DAGs.
+
+Two expressions of the same structure are one object, so `==` and `hash` take constant time however large the
+tree would be. The table holds them weakly.
+"""
+
+from __future__ import annotations
+
+import operator
+import os
+import threading
+import weakref
+import zlib
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, ClassVar, NoReturn, SupportsIndex, TypeAlias
+
+from ..errors import ArgumentTypeError, LimitError
+from .foreign import is_symbolic
+from .numpy_functions import ON_INTEGERS, Scalar
+from .operators import COMMUTATIVE, COMPARISONS, MEANING, checked, is_defined
+
+MAX_DEPTH = 20_000
+"""The deepest nesting of operators."""
+
+ExprLike: TypeAlias = "Expr | SupportsIndex"
+
+
+class Expr(Scalar):
+    """An integer expression. Make one with `var`, `size` and Python's operators, or with `parse`.
+
+    `op` is "const", "var", "neg" or the operator as the notation spells it, and `args` holds its operands.
+    `depth` and `fingerprint` are the engine's, and may change.
+
+    >>> import restride as rs
+    >>> e = rs.var("i", 8) * 4 + 1
+    >>> e, e.op, e.evaluate({"i": 2})
+    (i * 4 + 1, '+', 9)
+    """
+
+    __slots__ = ("__weakref__", "args", "depth", "fingerprint", "op")
+    # NumPy's scalars then leave `numpy.int64(2) * expr` to us.
+    __array_ufunc__ = None  # type: ignore[assignment]
+    _numpy_functions: ClassVar[frozenset[str] | None] = ON_INTEGERS
+
+    op: str
+    args: tuple[Expr, ...]
+    depth: int
+    fingerprint: int
+    """A hash that is the same in every process, and for `a + b` and `b + a`. Never a proof of equality."""
+
+    def __init__(self) -> None:
+        raise ArgumentTypeError("make an expression with rs.var, rs.size or rs.parse")
+
+    def evaluate(self, point: Mapping[str, int]) -> int:
+        """The value where the named variables take these values.
+
+        >>> import restride as rs
+        >>> (rs.var("i", -8, 8) // 2).evaluate({"i": -3})
+        -2
+        """
+        from .walk import evaluate
+
+        return evaluate(self, point)
+
+    def __str__(self) -> str:
+        from .printing import to_text
+
+        return to_text(self)
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from .walk import flattened, unflattened
+
+        return unflattened, (flattened(self),)
+
+    def __setattr__(self, name: str, value: object) -> NoReturn:
+        raise AttributeError("an expression is immutable")
+
+    def __delattr__(self, name: str) -> NoReturn:
+        raise AttributeError("an expression is immutable")
+
+    def __bool__(self) -> bool:
+        raise ArgumentTypeError(
+            f"`{brief(self)}` has no truth value in Python: use rs.where, rs.logical_and, rs.logical_or, "
+            "rs.minimum or rs.maximum in place of if, and, or, min, max and chained comparisons"
+        )
+
+    def __add__(self, other: ExprLike) -> Expr:
+        return NotImplemented if _is_tensor(other) else node("+", self, as_expr(other))
+
+    def __radd__(self, other: ExprLike) -> Expr:
+        return node("+", as_expr(other), self)
+
+    def __sub__(self, other: ExprLike) -> Expr:
+        return NotImplemented if _is_tensor(other) else node("-", self, as_expr(other))
+
+    def __rsub__(self, other: ExprLike) -> Expr:
+        return node("-", as_expr(other), self)
+
+    def __mul__(self, other: ExprLike) -> Expr:
+        return NotImplemented if _is_tensor(other) else node("*", self, as_expr(other))
+
+    def __rmul__(self, other: ExprLike) -> Expr:
+        return node("*", as_expr(other), self)
+
+    def __floordiv__(self, other: ExprLike) -> Expr:
+        return node("//", self, as_expr(other))
+
+    def __rfloordiv__(self, other: ExprLike) -> Expr:
+        return node("//", as_expr(other), self)
+
+    def __mod__(self, other: ExprLike) -> Expr:
+        return node("%", self, as_expr(other))
+
+    def __rmod__(self, other: ExprLike) -> Expr:
+        return node("%", as_expr(other), self)
+
+    def __divmod__(self, other: ExprLike) -> tuple[Expr, Expr]:
+        return self // other, self % other
+
+    def __rdivmod__(self, other: ExprLike) -> tuple[Expr, Expr]:
+        return divmod(as_expr(other), self)
+
+    def __and__(self, other: ExprLike) -> Expr:
+        return node("&", self, as_expr(other))
+
+    def __rand__(self, other: ExprLike) -> Expr:
+        return node("&", as_expr(other), self)
+
+    def __or__(self, other: ExprLike) -> Expr:
+        return node("|", self, as_expr(other))
+
+    def __ror__(self, other: ExprLike) -> Expr:
+        return node("|", as_expr(other), self)
+
+    def __xor__(self, other: ExprLike) -> Expr:
+        return node("^", self, as_expr(other))
+
+    def __rxor__(self, other: ExprLike) -> Expr:
+        return node("^", as_expr(other), self)
+
+    def __lshift__(self, other: ExprLike) -> Expr:
+        return node("<<", self, as_expr(other))
+
+    def __rlshift__(self, other: ExprLike) -> Expr:
+        return node("<<", as_expr(other), self)
+
+    def __rshift__(self, other: ExprLike) -> Expr:
+        return node(">>", self, as_expr(other))
+
+    def __rrshift__(self, other: ExprLike) -> Expr:
+        return node(">>", as_expr(other), self)
+
+    def __lt__(self, other: ExprLike) -> Expr:
+        return node("<", self, as_expr(other))
+
+    def __le__(self, other: ExprLike) -> Expr:
+        return node("<=", self, as_expr(other))
+
+    def __gt__(self, other: ExprLike) -> Expr:
+        return node(">", self, as_expr(other))
+
+    def __ge__(self, other: ExprLike) -> Expr:
+        return node(">=", self, as_expr(other))
+
+    def __neg__(self) -> Expr:
+        return node("neg", self)
+
+    def __pos__(self) -> Expr:
+        return self
+
+    def __abs__(self) -> Expr:
+        return node("max", self, -self)
+
+    def __invert__(self) -> Expr:
+        if is_condition(self):
+            raise ArgumentTypeError(
+                f"~ on the condition `{brief(self)}` gives -1 or -2, which are both true: "
+                "use rs.logical_not, or rs.eq(condition, 0)"
+            )
+        return node("~", self)
+
+    def __truediv__(self, other: object) -> Any:
+        if _is_tensor(other):
+            return NotImplemented
+        raise ArgumentTypeError("/ is not integer division: use // (floor), rs.tdiv (as in C) or rs.cdiv")
+
+    __rtruediv__ = __truediv__
+
+    def __pow__(self, other: object) -> NoReturn:
+        raise ArgumentTypeError("** is not in the notation: write the product, or 1 << k for a power of two")
+
+    __rpow__ = __pow__
+
+
+class Const(Expr):
+    """An integer literal. It equals, and converts to, the Python int."""
+
+    __slots__ = ("value",)
+    _numpy_functions = None
+    value: int
+
+    def __eq__(self, other: object) -> bool:
+        return self is other or (not isinstance(other, Expr) and self.value == other)
+
+    def __hash__(self) -> int:
+        return hash(self.value)
+
+    def __index__(self) -> int:
+        return self.value
+
+    def __bool__(self) -> bool:
+        return self.value != 0
+
+
+class Var(Expr):
+    """A variable with `low <= it < high`, where None is no bound, that is a multiple of `multiple_of`."""
+
+    __slots__ = ("high", "low", "multiple_of", "name")
+    name: str
+    low: Expr | None
+    high: Expr | None
+    multiple_of: int
+
+
+_interned: dict[object, weakref.ref[Expr]] = {}
+_CODES = {op: number for number, op in enumerate(MEANING)}
+_set = object.__setattr__
+_SWEEP_FLOOR = 4096
+
+
+class _Sweep:
+    """Dead entries are removed in bulk, which is much cheaper than a callback for each."""
+
+    lock = threading.RLock()
+    above = _SWEEP_FLOOR
+
+
+def _publish(key: object, made: Expr) -> Expr:
+    with _Sweep.lock:
+        ref = _interned.get(key)
+        if ref is not None and (rival := ref()) is not None:
+            return rival
+        if len(_interned) > _Sweep.above:
+            for dead in [key for key, ref in list(_interned.items()) if ref() is None]:
+                del _interned[dead]
+            _Sweep.above = _SWEEP_FLOOR + 2 * len(_interned)
+        _interned[key] = weakref.ref(made)
+    return made
+
+
+def _blank(kind: type[Expr], op: str, args: tuple[Expr, ...], depth: int, fingerprint: int) -> Any:
+    made = object.__new__(kind)
+    _set(made, "op", op)
+    _set(made, "args", args)
+    _set(made, "depth", depth)
+    _set(made, "fingerprint", fingerprint)
+    return made
+
+
+def const(value: int) -> Expr:
+    ref = _interned.get(value)
+    if ref is not None and (known := ref()) is not None:
+        return known
+    made = _blank(Const, "const", (), 0, zlib.crc32(b"%x" % checked(value)) << 20 | value & 0xFFFFF)
+    _set(made, "value", value)
+    return _publish(value, made)
+
+
+def variable(name: str, low: Expr | None, high: Expr | None, multiple_of: int = 1) -> Var:
+    """A variable, unchecked; `var` and `size` check what users give."""
+    made = _blank(Var, "var", (), 0, hash((len(_CODES), zlib.crc32(name.encode()))))
+    for field, value in (("name", name), ("low", low), ("high", high), ("multiple_of", multiple_of)):
+        _set(made, field, value)
+    known = _publish(("var", name, id(low), id(high), multiple_of), made)
+    assert isinstance(known, Var)
+    return known
+
+
+def node(op: str, *args: Expr) -> Expr:
+    """`op` applied to the operands, as written. Only an operator on constants alone is folded."""
+    # Keys hold ids, so that they keep nothing alive. An entry that is alive keeps its own operands alive.
+    key = (op, *map(id, args))
+    ref = _interned.get(key)
+    if ref is not None and (known := ref()) is not None:
+        return known
+    first, last = args[0], args[-1]
+    if type(first) is Const and type(last) is Const:
+        values = [arg.value for arg in args if type(arg) is Const]
+        if len(values) == len(args) and is_defined(op, last.value):
+            return const(MEANING[op](*values))
+    a, b = first.fingerprint, last.fingerprint
+    depth = (first.depth if first.depth > last.depth else last.depth) + 1
+    if len(args) == 3:
+        a, depth = hash((a, args[1].fingerprint)), max(depth, args[1].depth + 1)
+    elif a > b and op in COMMUTATIVE:
+        a, b = b, a
+    if depth > MAX_DEPTH:
+        raise LimitError(f"operators are nested more than {MAX_DEPTH:,} deep, which is past the limit")
+    return _publish(key, _blank(Expr, op, args, depth, hash((_CODES[op], a, b))))
+
+
+def fingerprint_with(op: str, division: Expr) -> int:
+    """The fingerprint that `op` would have on the operands of a division."""
+    return hash((_CODES[op], division.args[0].fingerprint, division.args[1].fingerprint))
+
+
+def as_expr(value: object) -> Expr:
+    """An operand as an expression: an Expr, any integer but a bool, a SymPy term or a `SymInt`."""
+    if isinstance(value, Expr):
+        return value
+    if type(value) is int:
+        return const(value)
+    if type(value).__name__ in ("bool", "bool_"):
+        raise ArgumentTypeError(
+            f"got the Python bool {value} where an expression is needed: == and != compare structure, "
+            "so write rs.eq(a, b) or rs.ne(a, b) for a condition"
+        )
+    if is_symbolic(value):
+        from ..interop.sympy.operands import operand
+
+        return operand(value)
+    if isinstance(value, SupportsIndex):
+        try:
+            return const(operator.index(value))
+        except TypeError:
+            pass
+    raise ArgumentTypeError(
+        f"expected an integer or an expression, got the {type(value).__name__} {quote(value)}"
+    )
+
+
+def _is_tensor(value: object) -> bool:
+    """A program's tensor takes a size as a constant, through its own reflected operators."""
+    return hasattr(value, "_program")
+
+
+def is_condition(expr: Expr) -> bool:
+    """Whether the expression is a comparison, or logic over comparisons."""
+    pending = [expr]
+    seen: set[Expr] = set()
+    while pending:
+        part = pending.pop()
+        if part.op in ("and", "or", "&", "|", "^"):
+            pending += [arg for arg in part.args if arg not in seen]
+            seen.update(part.args)
+        elif part.op != "not" and part.op not in COMPARISONS:
+            return False
+    return True
+
+
+def quote(value: object, width: int = 80) -> str:
+    """A value's `repr`, short enough for an error message."""
+    return brief(value, width, repr)
+
+
+def brief(value: object, width: int = 80, write: Callable[[object], str] = str) -> str:
+    """Text short enough for an error message."""
+    try:
+        text = write(value)
+    except ValueError:  # Python refuses to print an integer of thousands of digits.
+        if isinstance(value, int):
+            text = f"<{'a negative' if value < 0 else 'an'} integer of {value.bit_length():,} bits>"
+        else:
+            text = f"<a {type(value).__name__} that holds a huge integer>"
+    return text if len(text) <= width else f"{text[: width - 3]}..."
+
+
+def fold(op: str, operands: Iterable[ExprLike]) -> Expr:
+    """A binary operator applied from the left to one or more operands."""
+    result, *rest = map(as_expr, operands)
+    for operand in rest:
+        result = node(op, result, operand)
+    return result
+
+
+def _renew_lock() -> None:
+    _Sweep.lock = threading.RLock()
+
+
+if hasattr(os, "register_at_fork"):  # Another thread may hold the lock at the moment of a fork.
+    os.register_at_fork(after_in_child=_renew_lock)

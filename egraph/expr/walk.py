@@ -1,0 +1,147 @@
+"""Walks over expression DAGs. Each visits a shared node once, and none recurses."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+from ..errors import ArgumentError, ArgumentTypeError, LimitError, UndefinedError
+from .nodes import Const, Expr, Var, as_expr, brief, const, node, variable
+from .operators import LAZY, MEANING, is_defined
+
+MAX_NODES = 200_000
+"""The most distinct subexpressions in one question."""
+
+
+def postorder(roots: Iterable[Expr], children: Callable[[Expr], Sequence[Expr]] | None = None) -> list[Expr]:
+    """Every distinct subexpression, operands first and from left to right."""
+    order: list[Expr] = []
+    seen: set[int] = set()
+    stack: list[Expr | None] = [*roots]
+    stack.reverse()
+    parents: list[Expr] = []
+    while stack:
+        expr = stack.pop()
+        if expr is None:
+            order.append(parents.pop())
+        elif id(expr) not in seen:
+            seen.add(id(expr))
+            if below := expr.args if children is None else children(expr):
+                parents.append(expr)
+                stack.append(None)
+                stack += below[::-1]
+            else:
+                order.append(expr)
+    return order
+
+
+def operands_and_bounds(expr: Expr) -> Sequence[Expr]:
+    if isinstance(expr, Var):
+        return [end for end in (expr.low, expr.high) if end is not None]
+    return expr.args
+
+
+def variables(roots: Iterable[Expr]) -> list[Var]:
+    """The variables of the roots and of their bounds: each after those in its bounds, otherwise by name.
+
+    Every question starts here, so this is also where an oversized or ambiguous input is refused.
+    """
+    nodes = postorder(roots, operands_and_bounds)
+    if len(nodes) > MAX_NODES:
+        raise LimitError(f"{len(nodes):,} distinct subexpressions are past the limit of {MAX_NODES:,}")
+    named: dict[str, Var] = {}
+    for found in nodes:
+        if isinstance(found, Var) and (first := named.setdefault(found.name, found)) is not found:
+            raise ArgumentError(
+                f"the name {found.name} has two ranges, {describe_range(first)} and {describe_range(found)}: "
+                "rename one of the variables"
+            )
+    by_name = [named[name] for name in sorted(named)]
+    return [found for found in postorder(by_name, operands_and_bounds) if isinstance(found, Var)]
+
+
+def describe_range(var: Var) -> str:
+    low = "" if var.low is None else f"{brief(var.low)} <= "
+    high = "" if var.high is None else f" < {brief(var.high)}"
+    step = "" if var.multiple_of == 1 else f" in multiples of {var.multiple_of}"
+    return f"{low}{var.name}{high}{step}" if low or high else f"any {var.name}"
+
+
+def substitute(roots: Sequence[Expr], replacements: Mapping[Expr, Expr]) -> list[Expr]:
+    """Replace subexpressions, all at once. The bounds of the variables that stay are left alone."""
+    new: dict[Expr, Expr] = {}
+    for expr in postorder(roots, lambda expr: () if expr in replacements else expr.args):
+        if expr in replacements:
+            new[expr] = replacements[expr]
+        else:
+            new[expr] = node(expr.op, *[new[arg] for arg in expr.args]) if expr.args else expr
+    return [new[root] for root in roots]
+
+
+def evaluate(root: Expr, point: Mapping[str, int], values: dict[Expr, int] | None = None) -> int:
+    """The value at a point. `values` caches, and receives, the value of each subexpression that is read."""
+    values = {} if values is None else values
+    stack = [root]
+    while stack:
+        expr = stack[-1]
+        if expr not in values:
+            needed = _operands_read(expr, values)
+            if missing := [arg for arg in needed if arg not in values]:
+                stack += missing
+                continue
+            values[expr] = _apply(expr, [values[arg] for arg in needed], point)
+        stack.pop()
+    return values[root]
+
+
+def _operands_read(expr: Expr, values: Mapping[Expr, int]) -> Sequence[Expr]:
+    if expr.op not in LAZY or expr.args[0] not in values:
+        return expr.args[:1] if expr.op in LAZY else expr.args
+    holds = values[expr.args[0]] != 0
+    if expr.op == "where":
+        return [expr.args[1 if holds else 2]]
+    return [expr.args[int(holds == (expr.op == "and"))]]
+
+
+def _apply(expr: Expr, operands: list[int], point: Mapping[str, int]) -> int:
+    if isinstance(expr, Const):
+        return expr.value
+    if isinstance(expr, Var):
+        if expr.name not in point:
+            raise ArgumentError(f"the point gives no value for {expr.name}")
+        value = point[expr.name]
+        if type(value) is int:
+            return value
+        if not isinstance(literal := as_expr(value), Const):
+            raise ArgumentTypeError(f"the value of {expr.name} must be an integer, got `{brief(literal)}`")
+        return literal.value
+    if expr.op in LAZY:
+        return operands[0]
+    if not is_defined(expr.op, operands[-1]):
+        cause = "divides by zero" if operands[-1] == 0 else "shifts by a negative count"
+        raise UndefinedError(f"`{brief(expr)}` {cause} at {brief(dict(point))}")
+    return MEANING[expr.op](*operands)
+
+
+def flattened(root: Expr) -> list[Any]:
+    """The DAG as a flat list, which pickle can write without recursion."""
+    order = postorder([root], operands_and_bounds)
+    place: dict[Expr | None, int | None] = {None: None, **{expr: k for k, expr in enumerate(order)}}
+
+    def row(expr: Expr) -> object:
+        if isinstance(expr, Var):
+            return "var", expr.name, place[expr.low], place[expr.high], expr.multiple_of
+        return expr.value if isinstance(expr, Const) else (expr.op, *[place[arg] for arg in expr.args])
+
+    return [row(expr) for expr in order]
+
+
+def unflattened(rows: list[Any]) -> Expr:
+    made: list[Expr] = []
+    for row in rows:
+        if isinstance(row, int):
+            made.append(const(row))
+        elif row[0] == "var":
+            low, high = (None if place is None else made[place] for place in row[2:4])
+            made.append(variable(row[1], low, high, row[4]))
+        else:
+            made.append(node(row[0], *[made[place] for place in row[1:]]))
+    return made[-1]

@@ -1,0 +1,39 @@
+"""restride to SymPy."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+from ...errors import ArgumentTypeError, RestrideError
+from ...expr.nodes import ExprLike, as_expr, is_condition, quote
+from ...expr.walk import variables
+
+
+def to_sympy(expr: ExprLike, *, symbols: Iterable[Any] = (), torch: bool = False) -> Any:
+    """An equal SymPy expression, or a SymPy condition for a comparison.
+
+    A variable becomes the symbol of its name among `symbols`, or else a new integer symbol with the sign of
+    its range. With `torch`, the result holds PyTorch's `FloorDiv`, `ModularIndexing` and their kin.
+
+    >>> import restride as rs
+    >>> i = rs.var("i", 64)
+    >>> to_sympy(i // 8 + (i & 7) * 8)
+    8*(Mod(i, 8)) + floor(i/8)
+    """
+    from importlib.util import find_spec
+
+    import sympy
+
+    from .symbols import Symbols
+    from .writing import written
+
+    root = as_expr(expr)
+    variables([root])  # Refuses one name with two ranges.
+    listed = list(symbols) if isinstance(symbols, Iterable) else [symbols]
+    if not all(isinstance(symbol, sympy.Symbol) for symbol in listed):
+        raise ArgumentTypeError(f"symbols lists SymPy symbols, got {quote(symbols)}")
+    if torch and find_spec("torch") is None:
+        raise RestrideError("torch=True needs the package torch, which is not installed")
+    leaves = Symbols(listed, None, (), as_expr).by_name
+    return written(root, leaves, torch_kinds=["FloorDiv"] if torch else [], as_condition=is_condition(root))

@@ -1,0 +1,1 @@
+"""Layouts, index maps, their views, and the questions that they answer."""

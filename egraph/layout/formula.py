@@ -1,0 +1,132 @@
+"""Expressions over the coordinates of a shape: the body of an index map or of a layout.
+
+Coordinates are bound variables. Their names follow from the shape and the free variables alone, so two
+formulas of the same structure hold the same expressions, and no coordinate captures a user's variable.
+"""
+
+from __future__ import annotations
+
+import contextvars
+from collections.abc import Callable, Sequence
+
+from ..errors import ArgumentTypeError, RestrideError
+from ..expr.extents import Extent, plain
+from ..expr.nodes import Expr, Var, as_expr, quote
+from ..expr.walk import evaluate, operands_and_bounds, postorder, substitute
+from .shapes import Shape, check_rank, coordinates, free_variables, named_coordinates, shown
+
+_nesting = contextvars.ContextVar("nesting", default=0)
+
+
+class Formula:
+    """Composing takes constant time: the parts are substituted into each other when first read."""
+
+    __slots__ = ("_body", "_coords", "_parts", "free", "shape")
+
+    def __init__(
+        self,
+        shape: Shape,
+        free: Sequence[Var],
+        body: tuple[Expr, ...] | None,
+        coords: tuple[Var, ...],
+        parts: tuple[Formula, Formula] | None = None,
+    ) -> None:
+        self.shape = shape
+        self.free = free
+        """Every variable that may occur, other than the coordinates."""
+        self._body = body
+        self._coords = coords
+        self._parts = parts
+
+    @property
+    def coords(self) -> tuple[Var, ...]:
+        return self._coords
+
+    @property
+    def exprs(self) -> tuple[Expr, ...]:
+        if self._body is None:
+            self._body = self._composed()
+        return self._body
+
+    def after(self, step: Formula, beside: Sequence[Extent] = ()) -> Formula:
+        """This formula at the coordinates that `step` computes, which must be in range."""
+        step.exprs  # noqa: B018 (A chain then branches on one side only.)
+        free = free_variables((*self.free, *step.free))
+        coords = coordinates(step.shape, free)
+        lazy = Formula(step.shape, free, None, coords, (self, step))
+        if coords == named_coordinates(step.shape, "c"):
+            return lazy
+        # The variable that took a coordinate's name may have dropped out, and the names must not show that.
+        return bind(step.shape, coords, lazy.exprs, beside)
+
+    def apart_from(self, facts: Sequence[Expr]) -> Formula:
+        """The same formula, over coordinates that the variables of a question's facts cannot be taken for."""
+        return bind(self.shape, self._coords, self.exprs, (*self.free, *facts)) if facts else self
+
+    def _composed(self) -> tuple[Expr, ...]:
+        # From the outermost step inward, so that each step is walked once and the growing result never is.
+        values: Sequence[Expr] = self._coords
+        inner = self
+        while inner._body is None:
+            assert inner._parts is not None
+            inner, step = inner._parts
+            values = step._substituted(values)
+        return tuple(inner._substituted(values))
+
+    def _substituted(self, values: Sequence[Expr]) -> list[Expr]:
+        return substitute(self.exprs, dict(zip(self._coords, values, strict=True)))
+
+    def at(self, coord: Sequence[Extent]) -> tuple[Extent, ...]:
+        """The values at a coordinate, which must be in range."""
+        if self.free or not all(isinstance(index, int) for index in coord):
+            return tuple(map(plain, self._substituted([as_expr(index) for index in coord])))
+        point = {
+            var.name: index for var, index in zip(self._coords, coord, strict=True) if type(index) is int
+        }
+        known: dict[Expr, int] = {}
+        return tuple(evaluate(expr, point, known) for expr in self.exprs)
+
+    def as_lambda(self, result: object) -> str:
+        names = ", ".join(var.name for var in self._coords)
+        return f"lambda {names}: {result}" if names else f"lambda: {result}"
+
+
+def bind(
+    shape: Shape, coords: Sequence[Var], exprs: Sequence[Extent], beside: Sequence[Extent] = ()
+) -> Formula:
+    """The formula whose coordinates `coords` stand for. Its own avoid the names in `beside` too."""
+    check_rank(len(shape))
+    body = [as_expr(expr) for expr in exprs]
+    bound = frozenset(coords)
+    outer = [part for part in postorder(body) if isinstance(part, Var) and part not in bound]
+    if any(part in bound for part in postorder(outer, operands_and_bounds)):
+        raise ArgumentTypeError(
+            "a variable's range may not depend on a coordinate of the layout or index map"
+        )
+    free = free_variables((*shape, *beside, *outer))
+    own = coordinates(shape, free)
+    if own != tuple(coords):
+        body = substitute(body, dict(zip(coords, own, strict=True)))
+    return Formula(shape, free, tuple(body), own)
+
+
+def traced(shape: Shape, function: Callable[..., object]) -> tuple[tuple[Var, ...], object]:
+    """Call a user's function on coordinates, whose primed names no user's variable can have."""
+    if not callable(function):
+        raise ArgumentTypeError(
+            f"expected a function with one parameter for each axis, got {quote(function)}"
+        )
+    depth = _nesting.get() + 1  # The function may itself build a layout from these coordinates.
+    coords = named_coordinates(shape, "c", "'" * depth)
+    token = _nesting.set(depth)
+    try:
+        return coords, function(*coords)
+    except TypeError as error:
+        in_the_call = error.__traceback__ is not None and error.__traceback__.tb_next is None
+        if isinstance(error, RestrideError) or not in_the_call:
+            raise
+        raise ArgumentTypeError(
+            f"the function must take {len(shape)} coordinates, one for each axis of {shown(shape)}: {error}"
+        ) from None
+    finally:
+        _nesting.reset(token)

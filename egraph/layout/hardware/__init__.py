@@ -1,0 +1,1 @@
+"""Layouts that hardware and kernel libraries prescribe. `restride.hardware` exports them."""

@@ -1,0 +1,115 @@
+"""Bank conflicts in NVIDIA's shared memory."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import cast
+
+from ...errors import ArgumentError, LimitError
+from ...expr.numpy_functions import Scalar
+from ...interop.arrays import Array, as_layout
+from ..layout import Layout, address, live_sizes
+from ..shapes import shown
+
+MAX_THREADS = 1024
+"""The most threads in one question, as in one thread block."""
+
+_BANKS = 32
+_WORD_BITS = 32
+_WIDEST_ACCESS = 128
+
+
+@dataclass(frozen=True, slots=True)
+class BankConflicts(Scalar):
+    """How many passes through the banks an access takes. It is true if there is a conflict.
+
+    >>> found = BankConflicts(phases=(1, 4))
+    >>> found.ways, found.conflicts, bool(found)
+    (4, 3, True)
+    """
+
+    phases: tuple[int, ...]
+    """For each phase, in the order of the threads: the most distinct words that it needs from one bank."""
+
+    @property
+    def ways(self) -> int:
+        """The passes that the worst phase takes: 1 without conflicts."""
+        return max(self.phases, default=1)
+
+    @property
+    def conflicts(self) -> int:
+        """The passes beyond one for each phase."""
+        return sum(self.phases) - len(self.phases)
+
+    def __bool__(self) -> bool:
+        return self.conflicts > 0
+
+
+def bank_conflicts(access: Layout | Array) -> BankConflicts:
+    """The conflicts of one load or store, whose layout has the shape `(threads,)` or `(threads, vector)`.
+
+    A warp is served in phases of 32 threads, or of 16 or 8 if each accesses 8 or 16 bytes.
+
+    >>> bank_conflicts(Layout.row_major((32, 8), dtype="f16"))
+    BankConflicts(phases=(1, 1, 1, 1))
+    >>> bank_conflicts(Layout.row_major((32, 32), dtype="f32")[:, 0]).ways
+    32
+    """
+    access = as_layout(access)
+    threads, vector = _threads_and_vector(access)
+    if access.is_empty:
+        return BankConflicts(())
+    span = vector * access.bits
+    if span.bit_count() != 1 or span > _WIDEST_ACCESS:
+        raise ArgumentError(
+            f"each thread would access {vector} x {access.bits} = {span} bits, but one instruction moves a "
+            f"power of two up to {_WIDEST_ACCESS}: ask about each instruction's slice of the vector"
+        )
+    by_thread = access[:, None] if access.rank == 1 else access
+    starts = [_vector_start(by_thread, thread, vector) for thread in range(threads)]
+    words_each = max(span // _WORD_BITS, 1)
+    together = _BANKS // words_each
+    phases = []
+    for first in range(0, threads, together):
+        # A set, as the threads that want one word share a broadcast.
+        words = {
+            start // _WORD_BITS + k for start in starts[first : first + together] for k in range(words_each)
+        }
+        phases.append(max(Counter(word % _BANKS for word in words).values()))
+    return BankConflicts(tuple(phases))
+
+
+def _threads_and_vector(access: Layout) -> tuple[int, int]:
+    if access.rank not in (1, 2):
+        raise ArgumentError(
+            f"an access has the shape (threads,) or (threads, vector), got {shown(access.shape)}: "
+            "index or reshape the layout so that axis 0 is the thread"
+        )
+    threads, vector = (*access.shape, 1)[:2]
+    free = live_sizes(access)
+    if free or not isinstance(threads, int) or not isinstance(vector, int):
+        names = ", ".join(var.name for var in free)
+        raise ArgumentError(
+            f"bank conflicts are counted on integer addresses: put a value in place of {names}"
+        )
+    if threads > MAX_THREADS:
+        raise LimitError(
+            f"{threads:,} threads are past the limit of {MAX_THREADS:,}, which is one thread block"
+        )
+    return threads, vector
+
+
+def _vector_start(access: Layout, thread: int, vector: int) -> int:
+    """The lowest address of a thread's elements, which must fill one aligned run, in any order."""
+    found = sorted(cast(int, address(access, (thread, k))) for k in range(vector))
+    start, span = found[0], vector * access.bits
+    if found != list(range(start, start + span, access.bits)):
+        raise ArgumentError(
+            f"the vector of thread {thread} is not contiguous, as it lies at the bits {shown(found)}: "
+            "ask about a shorter vector"
+        )
+    if start % span:
+        raise ArgumentError(
+            f"the access of thread {thread} is misaligned, as its {span} bits start at bit {start}: "
+            f"move it to a multiple of {span}, or ask about a shorter vector"
+        )
+    return start

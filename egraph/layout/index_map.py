@@ -1,0 +1,179 @@
+"""Functions from the coordinates of one shape to the coordinates of another."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Self
+
+from ..errors import ArgumentError, ArgumentTypeError, OutOfRangeError, UndefinedError
+from ..expr.definedness import definedness
+from ..expr.extents import Extent, is_literal, plain
+from ..expr.nodes import Expr, Var, brief
+from ..simplifier.claims import nonempty, require, within
+from . import views
+from .formula import Formula, bind, traced
+from .questions import Facts
+from .shapes import (
+    OneOrMany,
+    Shape,
+    as_coordinate,
+    as_extents,
+    as_shape,
+    coordinates,
+    is_empty,
+    latest_by_name,
+    shown,
+)
+from .viewable import Viewable
+
+
+class IndexMap(Viewable):
+    """Says, for each coordinate of a result, which coordinate of a source it reads.
+
+    It takes the same views as a layout, and `first.apply(second)` composes two maps.
+
+    >>> heads = IndexMap.from_function((12, 128, 64), lambda h, s, d: (s, h * 64 + d), source=(128, 768))
+    >>> heads.entries, heads(1, 2, 3)
+    ((c1, c2 * 64 + c0), (2, 67))
+    """
+
+    __slots__ = ("_formula", "_sizes", "_source")
+    _formula: Formula
+    _sizes: tuple[Var, ...]
+    """What a fact in text may name: every size that this was built from, also those that views dropped."""
+    _source: Shape
+
+    def __init__(self, *args: object, **kwargs: object) -> None:
+        raise ArgumentTypeError("make an index map with IndexMap.from_function or IndexMap.identity")
+
+    @staticmethod
+    def from_function(shape: OneOrMany, function: Callable[..., OneOrMany], *, source: OneOrMany) -> IndexMap:
+        """The map that `function` computes from one coordinate per axis of `shape`.
+
+        It is called once, on variables. Each entry is proved to stay inside `source`.
+
+        >>> IndexMap.from_function((4,), lambda i: (i, 3 - i), source=(4, 4))
+        IndexMap.from_function((4,), lambda c0: (c0, 3 - c0), source=(4, 4))
+        """
+        result, read = as_shape(shape), as_shape(source, "the source")
+        coords, returned = traced(result, function)
+        entries = as_extents(returned, "the function's result")
+        if len(entries) != len(read):
+            raise ArgumentError(
+                f"the function must give one entry for each axis of the source {shown(read)}, "
+                f"and gave {len(entries)}"
+            )
+        made = build_index_map(result, read, entries, coords)
+        if not is_empty(result):
+            for axis in range(len(read)):
+                _check_entry(made, axis)
+        return made
+
+    @staticmethod
+    def identity(shape: OneOrMany) -> IndexMap:
+        """The map that changes nothing. Views of it give the index map of a chain of views.
+
+        >>> IndexMap.identity((2, 3)).T.entries
+        (c0, c1)
+        """
+        checked = as_shape(shape)
+        return _made(views.identity(checked), checked)
+
+    @property
+    def shape(self) -> Shape:
+        """The shape of the result."""
+        return self._formula.shape
+
+    @property
+    def source(self) -> Shape:
+        """The shape that is read."""
+        return self._source
+
+    @property
+    def coords(self) -> tuple[Var, ...]:
+        """The variables for the result's coordinates, outermost first. The last is c0."""
+        return self._formula.coords
+
+    @property
+    def entries(self) -> tuple[Expr, ...]:
+        """An expression over `coords` for each axis of the source."""
+        return self._formula.exprs
+
+    def __call__(self, *coord: OneOrMany) -> tuple[Extent, ...]:
+        """The source coordinate that this coordinate of the result reads."""
+        return self._formula.at(as_coordinate(coord[0] if len(coord) == 1 else coord, self.shape))
+
+    def inverse(self, *, assume: Facts = (), work: int | None = None) -> IndexMap:
+        """The map that undoes this one, proved to do so at every size that `assume` allows.
+
+        Raises `ArgumentError` if this one is not a bijection, and `Undecided` if no closed form is found.
+
+        >>> IndexMap.identity((4, 6)).T.reshape((24,)).inverse()
+        IndexMap.from_function((4, 6), lambda c1, c0: (c0 * 4 + c1,), source=(24,))
+        """
+        from .properties.inverse import inverse
+
+        return inverse(self, assume, work)._built_from(self._sizes)
+
+    def _viewed(self, step: Formula) -> Self:
+        formula = self._formula.after(step, self._source)
+        return _made(formula, self._source, (*self._sizes, *step.free))  # type: ignore[return-value]
+
+    def _built_from(self, sizes: Iterable[Var]) -> Self:
+        return _made(self._formula, self._source, (*sizes, *self._sizes))  # type: ignore[return-value]
+
+    def _key(self) -> tuple[Any, ...]:
+        return self.shape, self._source, self.entries, self.coords
+
+    def __eq__(self, other: object) -> bool:
+        return self._key() == other._key() if isinstance(other, IndexMap) else NotImplemented
+
+    def __hash__(self) -> int:
+        return hash(self._key())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return build_index_map, self._key(), self._sizes or None
+
+    def __setstate__(self, sizes: tuple[Var, ...]) -> None:
+        object.__setattr__(self, "_sizes", sizes)
+
+    def __repr__(self) -> str:
+        function = self._formula.as_lambda(self.entries)
+        return f"IndexMap.from_function({self.shape}, {function}, source={self._source})"
+
+
+def build_index_map(
+    shape: Iterable[Extent],
+    source: Iterable[Extent],
+    entries: Sequence[Extent],
+    coords: Sequence[Var] | None = None,
+) -> IndexMap:
+    """An index map, unchecked. The entries are over `coords`, by default `coordinates(shape, source)`."""
+    result, read = tuple(map(plain, shape)), tuple(map(plain, source))
+    return _made(bind(result, coordinates(result, read) if coords is None else coords, entries, read), read)
+
+
+def _made(formula: Formula, source: Shape, earlier: Sequence[Var] = ()) -> IndexMap:
+    made = object.__new__(IndexMap)
+    object.__setattr__(made, "_formula", formula)
+    object.__setattr__(made, "_sizes", latest_by_name((*earlier, *formula.free)))
+    object.__setattr__(made, "_source", source)
+    return made
+
+
+def _check_entry(made: IndexMap, axis: int) -> None:
+    entry, facts = made.entries[axis], nonempty(made.shape)
+    require(
+        is_literal(plain(has_value := definedness(entry)), 1) or has_value,
+        UndefinedError,
+        lambda: f"the entry `{brief(entry)}` divides by zero or shifts by a negative count",
+        facts,
+    )
+    require(
+        within(plain(entry), made.source[axis]),
+        OutOfRangeError,
+        lambda: (
+            f"the entry `{brief(entry)}` is out of range for axis {axis} of the source {shown(made.source)}"
+        ),
+        facts,
+    )

@@ -1,0 +1,279 @@
+"""Whether two elements share a bit: two of one layout, or one of each of two."""
+
+import contextlib
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from ...errors import ArgumentTypeError, ContradictionError, UndefinedError
+from ...expr.extents import Extent, tidy
+from ...expr.functions import eq, logical_and, logical_not, logical_or, ne
+from ...expr.nodes import Expr, as_expr, const, quote, variable
+from ...expr.walk import evaluate, postorder
+from ...interop.arrays import Array, is_array
+from ...prover.diophantine import Diophantine, OutOfWork, Term
+from ...prover.exhaustive import QUICK_ENUMERATION
+from ...prover.problem import Finding, holds
+from ...prover.tables import tabulated
+from ...prover.verdict import Verdict
+from ...simplifier import arithmetic
+from ...simplifier.arguments import Facts
+from ...simplifier.deciding import work_limit
+from ..layout import Layout
+from .setting import Placement, Setting, placed
+from .solving import guessed, recovered
+from .sums import Sum, Sums, quotient
+
+_QUICK_SEARCH = 100_000
+"""The work that the Diophantine search gets before Z3 has its turn."""
+_WORK_PER_PROBED_NODE = 200
+
+
+def overlaps(a: Layout | Array, b: Layout | Array, *, assume: Facts = (), work: int | None = None) -> Verdict:
+    """Whether some bit belongs to an element of both layouts, at any size. The widths may differ.
+
+    A proof's witness has the sizes, a coordinate of `a`, and one of `b` under primed names. Two arrays
+    are compared at their real addresses.
+
+    >>> import restride as rs
+    >>> x = rs.Layout.row_major((6, 10), bits=4)
+    >>> overlaps(x[:, :4], x[:, 4:]).status, overlaps(x[1], x[:, 3]).witness
+    ('refuted', {'c0': 3, "c0'": 1})
+    """
+    for value in (a, b):
+        if not (isinstance(value, Layout) or is_array(value)):
+            raise ArgumentTypeError(
+                f"overlaps takes two layouts or arrays, got the {type(value).__name__} {quote(value)}"
+            )
+    if not (isinstance(a, Layout) and isinstance(b, Layout)):
+        return _arrays_overlap(a, b, assume, work)
+    setting, (first, second) = placed([a, b], assume, work)
+    if setting.is_empty:
+        return Verdict("refuted", None, "arithmetic")
+    found = _Pair(first, second.primed(), setting, distinct=False).collision()
+    if found is None:
+        return setting.unknown()
+    return Verdict("refuted" if found.point is None else "proved", found.point, found.method)
+
+
+def _arrays_overlap(a: object, b: object, assume: Facts, work: int | None) -> Verdict:
+    from ...interop.arrays.reading import in_one_buffer
+
+    work_limit(work)
+    found = in_one_buffer(a, b)
+    if isinstance(found, str):
+        return Verdict("unknown", None, found)
+    if found is None:
+        return Verdict("refuted", None, "arithmetic")
+    return overlaps(*found, assume=assume, work=work)
+
+
+def is_injective(layout: Layout, assume: Facts, work: int | None) -> Verdict:
+    setting, (placement,) = placed([layout], assume, work)
+    if setting.is_empty:
+        return Verdict("proved", None, "arithmetic")
+    return injectivity(placement, setting)
+
+
+def injectivity(placement: Placement, setting: Setting) -> Verdict:
+    found = _Pair(placement, placement.primed(), setting, distinct=True).collision()
+    if found is None:
+        return setting.unknown()
+    return Verdict("proved" if found.point is None else "refuted", found.point, found.method)
+
+
+class _Pair(NamedTuple):
+    """The search for an element of `a` and one of `b` with a bit in common. Every step may return None."""
+
+    a: Placement
+    b: Placement
+    setting: Setting
+    distinct: bool
+    """Whether `b` is `a` again, so that the coordinates must differ."""
+
+    def collision(self) -> Finding | None:
+        work = self.setting.work
+        if self.setting.sizes:
+            found = self.by_recovery() or self.at_sampled_sizes() or self.by_digits() or self.by_solver()
+        else:
+            found = (
+                self.by_strides(min(work, _QUICK_SEARCH))
+                or self.by_recovery()
+                or self.by_table(min(work, QUICK_ENUMERATION))
+                or self.by_probes()
+                or self.by_solver()
+                or self.by_strides(work)
+                or self.by_table(work)
+            )
+        if found is not None and found.point is not None:
+            self.setting.checked(found.point, self.a.coords + self.b.coords, self.condition(), found.method)
+        return found
+
+    def condition(self) -> Expr:
+        a, b = self.a, self.b
+        if a.unit == b.unit == a.bits == b.bits:
+            touch = eq(a.offset, b.offset)
+        else:
+            touch = logical_and(a.address < b.address + b.bits, b.address < a.address + a.bits)
+        return logical_and(logical_or(0, *map(ne, a.coords, b.coords)), touch) if self.distinct else touch
+
+    def by_solver(self) -> Finding | None:
+        verdict = self.setting.decide(logical_not(self.condition()), self.a.coords + self.b.coords)
+        return None if verdict.status == "unknown" else Finding(verdict.witness, verdict.method)
+
+    def by_strides(self, work: int) -> Finding | None:
+        """Exact for linear offsets. Otherwise each atom is taken to range freely, which can only rule out."""
+        a, b = self.a, self.b
+        sums = Sums([a.offset, b.offset], a.coords + b.coords, self.setting)
+        first, second = sums.of[a.offset], sums.of[b.offset]
+        terms = _terms(sums, first, a.unit), _terms(sums, second, -b.unit)
+        if terms[0] is None or terms[1] is None:
+            return None
+        if not (isinstance(first.start, int) and isinstance(second.start, int)):
+            return None
+        grain = math.gcd(a.unit, b.unit)  # The slack is a's address less b's, in a range where they touch.
+        slack = Term(-grain, -((a.bits - 1) // grain), (b.bits - 1) // grain)
+        search = Diophantine(work)
+        try:
+            if self.distinct:
+                return self.linear_collision(first, terms[0], slack, search) if sums.is_linear else None
+            values = search.solve([*terms[0], *terms[1], slack], second.start * b.unit - first.start * a.unit)
+        except OutOfWork:
+            return None
+        if values is None:
+            return Finding(None, "arithmetic")
+        chosen = dict(zip([atom for atom, _ in first.terms + second.terms], values, strict=False))
+        point = {var.name: chosen.get(var, 0) for var in a.coords + b.coords}
+        return Finding(point, "arithmetic") if sums.is_linear else None
+
+    def linear_collision(
+        self, total: Sum, terms: Sequence[Term], slack: Term, search: Diophantine
+    ) -> Finding:
+        """Look for the step between two coordinates. Its first non-zero entry may be taken to be positive."""
+        a = self.a
+        given = {atom: term for (atom, _), term in zip(total.terms, terms, strict=True)}
+        axes = {var: given.get(var, Term(0, 0, n - 1)) for var, n in zip(a.coords, a.extents, strict=True)}
+        order = sorted(axes, key=lambda var: -abs(axes[var].weight))
+        moves = [Term(axes[var].weight, -axes[var].high, axes[var].high) for var in order]
+        for first in reversed(range(len(order))):
+            step = search.solve([moves[first]._replace(low=1), *moves[first + 1 :], slack], 0)
+            if step is not None:
+                by_axis = dict(zip(order[first:], step, strict=False))
+                ends = [[max(sign * by_axis.get(var, 0), 0) for var in a.coords] for sign in (-1, 1)]
+                return Finding(a.point(ends[0]) | self.b.point(ends[1]), "arithmetic")
+        return Finding(None, "arithmetic")
+
+    def by_recovery(self) -> Finding | None:
+        """A layout is injective if the address of any of an element's bits gives its coordinate back."""
+        if not self.distinct:
+            return None
+        a = self.a
+        root, coords = a.offset, a.coords
+        if a.unit != a.bits and not self.setting.proves(eq(root % a.bits, 0)):
+            coords += (variable("bit'", const(0), const(a.bits)),)
+            root += coords[-1]
+        sums = Sums([root], coords, self.setting)
+        found = recovered(sums, [(sums.of[root], variable("offset'", None, None))], a.coords)
+        return None if found is None else Finding(None, "inversion")
+
+    def by_probes(self) -> Finding | None:
+        """Undo one layout at a few addresses of the other, guessing the digits that it has dropped."""
+        condition = self.condition()
+        if self.setting.work < _WORK_PER_PROBED_NODE * len(postorder([condition])):
+            return None
+        for a, b in ((self.a, self.b), (self.b, self.a))[: 2 - self.distinct]:
+            sums = Sums([b.offset], b.coords, self.setting)
+            for sixths, filler in itertools.product((0, 6, 3), (0, 1)):
+                point = a.point([(extent - 1) * sixths // 6 for extent in a.extents])
+                with contextlib.suppress(UndefinedError):
+                    offset = evaluate(a.address, point) // b.unit
+                    coord = [
+                        evaluate(as_expr(i), {})
+                        for i in guessed(sums, sums.of[b.offset], offset, b.coords, filler)
+                    ]
+                    point |= b.point([index % extent for index, extent in zip(coord, b.extents, strict=True)])
+                    if holds([condition], point):
+                        return Finding(
+                            {var.name: point[var.name] for var in self.a.coords + self.b.coords}, "sampling"
+                        )
+        return None
+
+    def by_table(self, work: int) -> Finding | None:
+        a, b = self.a, self.b
+        first = tabulated(a.address, a.coords, a.extents, work)
+        second = first if self.distinct or first is None else tabulated(b.address, b.coords, b.extents, work)
+        if first is None or second is None:
+            return None
+        import numpy as np
+
+        if max(a.bits, b.bits).bit_length() > 60:
+            first = first[0].astype(object), first[1]
+        # For each element of a, the first element of b that can reach it.
+        starts = first[0]
+        nearest = (
+            np.arange(1, len(starts) + 1) if self.distinct else second[0].searchsorted(starts - b.bits + 1)
+        )
+        (places,) = np.nonzero(nearest < len(second[0]))
+        hits = places[second[0][nearest[places]] < starts[places] + a.bits]
+        if not len(hits):
+            return Finding(None, "enumeration")
+        numbers = int(first[1][hits[0]]), int(second[1][nearest[hits[0]]])
+        return Finding(a.unraveled(numbers[0]) | b.unraveled(numbers[1]), "enumeration")
+
+    def at_sampled_sizes(self) -> Finding | None:
+        sizes = self.setting.sizes
+        for point in self.setting.sampled(self.a.shape, self.b.shape):
+            with contextlib.suppress(UndefinedError):
+                a, b = self.a.at_sizes(sizes, point), self.b.at_sizes(sizes, point)
+                found = _Pair(a, b, self.setting.at_one_size(), self.distinct).collision()
+                if found is not None and found.point is not None:
+                    return Finding(point | found.point, "sampling")
+        return None
+
+    def by_digits(self) -> Finding | None:
+        """Equal addresses have equal quotients and remainders by a symbolic stride.
+
+        The e-graph reduces these to rows and columns, which leaves Z3 no product of variables.
+        """
+        if self.distinct:
+            return None
+        a, b, setting = self.a, self.b, self.setting
+        coords, sides = a.coords + b.coords, [a.offset, b.offset]
+        if not a.unit == b.unit == a.bits == b.bits:
+            within = [variable(name, const(0), const(one.bits)) for name, one in (("bit'", a), ("bit''", b))]
+            coords, sides = (*coords, *within), [a.address + within[0], b.address + within[1]]
+        sums = Sums(sides, coords, setting)
+        weights = [weight for side in sides for _, weight in sums.of[side].terms if isinstance(weight, Expr)]
+        agreements = []
+        for radix in dict.fromkeys(_radices(weights, sums)):
+            digits = [digit for side in sides for digit in divmod(side, radix)]
+            try:
+                simpler = arithmetic.simplified(digits, setting.facts).exprs
+            except (ContradictionError, UndefinedError):
+                return None
+            agreements += [eq(simpler[0], simpler[2]), eq(simpler[1], simpler[3])]
+        if agreements and setting._replace(work=setting.work * 8).proves(
+            logical_not(logical_and(*agreements))
+        ):
+            return Finding(None, "e-graph")
+        return None
+
+
+def _radices(weights: Sequence[Expr], sums: Sums) -> Iterator[Extent]:
+    """The positive symbolic strides, and what they were before a slice's small step multiplied them."""
+    for weight in weights:
+        size = weight if sums.at_most(1, weight) else tidy(-weight)
+        if sums.at_most(1, size):
+            yield size
+            yield from (part for step in (2, 3, 4) if (part := quotient(size, step)) is not None)
+
+
+def _terms(sums: Sums, total: Sum, scale: int) -> list[Term] | None:
+    terms = []
+    for atom, weight in total.terms:
+        low, high = sums.ranges[atom] or (as_expr(0), as_expr(0))
+        if not (isinstance(weight, int) and isinstance(low, int) and isinstance(high, int)):
+            return None
+        terms.append(Term(weight * scale, low, high))
+    return terms

@@ -1,0 +1,70 @@
+"""Whether some order of a layout's axes is row-major."""
+
+from collections.abc import Iterable
+
+from ...errors import UndefinedError
+from ...expr.nodes import as_expr
+from ...expr.walk import evaluate
+from ...prover.problem import Point
+from ...prover.verdict import Verdict
+from ...simplifier.arguments import Facts
+from ..layout import FORMULA_FORMS, Layout
+from ..shapes import Shape, row_major_strides
+from ..strides import decide_strides
+from .setting import Placement, placed
+
+
+def dense_order(layout: Layout, assume: Facts, work: int | None) -> tuple[int, ...] | None:
+    verdict, order = density(layout, assume, work)
+    return order if verdict else None
+
+
+def density(layout: Layout, assume: Facts, work: int | None) -> tuple[Verdict, tuple[int, ...]]:
+    """The verdict, and the order that it is about.
+
+    At one size, only the order of the steps from the first coordinate to its neighbours can be dense. A
+    witness holds sizes, and a coordinate that is misplaced in that order.
+    """
+    setting, (placement,) = placed([layout], assume, work)
+    order = tuple(range(layout.rank))
+    if setting.is_empty:
+        return Verdict("proved", None, "arithmetic"), order
+    sizes = next(setting.sampled(layout.shape), None) if setting.sizes else {}
+    tried = []
+    while True:
+        if sizes is not None:
+            order = _order_of_steps(layout, placement, sizes)
+        if order in tried:  # Each of several orders is dense at some sizes, and none at all of them.
+            return Verdict("unknown", None, "the dense order depends on the sizes"), order
+        tried.append(order)
+        in_order = row_major_strides(tuple(layout.shape[axis] for axis in order))
+        strides = tuple(in_order[place] for place in sorted(range(len(order)), key=order.__getitem__))
+        verdict = decide_strides(layout, strides, setting.facts, setting.work)
+        sizes = verdict.witness
+        if sizes is None or not setting.sizes:
+            return verdict, order
+        only_candidate = _order_of_steps(layout, placement, sizes)
+        if _long_axes(layout.shape, sizes, order) == _long_axes(layout.shape, sizes, only_candidate):
+            return verdict, order
+
+
+def _long_axes(shape: Shape, sizes: Point, order: Iterable[int]) -> list[int]:
+    return [axis for axis in order if evaluate(as_expr(shape[axis]), sizes) > 1]
+
+
+def _order_of_steps(layout: Layout, placement: Placement, sizes: Point) -> tuple[int, ...]:
+    """The axes by falling step at these sizes. Unit axes keep their places."""
+    axes = tuple(range(layout.rank))
+    origin, moving = sizes | placement.point([0] * len(axes)), _long_axes(layout.shape, sizes, axes)
+    strides = None if layout.form in FORMULA_FORMS else layout.strides
+    try:
+        steps = {
+            axis: evaluate(as_expr(strides[axis]), sizes)
+            if strides
+            else evaluate(placement.offset, origin | {placement.coords[axis].name: 1})
+            for axis in moving
+        }
+    except UndefinedError:  # No order is dense.
+        return axes
+    falling = iter(sorted(moving, key=lambda axis: -steps[axis]))
+    return tuple(next(falling) if axis in steps else axis for axis in axes)

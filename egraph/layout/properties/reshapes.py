@@ -1,0 +1,91 @@
+"""Whether a reshape has strides, and which axes of the source prevent it.
+
+Two neighbouring axes are *joined* if the outer stride is the inner stride times the inner extent. A reshape
+of a strided layout has strides exactly if the new shape has a boundary wherever two axes are not joined.
+"""
+
+import contextlib
+import itertools
+import math
+from collections.abc import Sequence
+
+from ...errors import ArgumentError, UndefinedError
+from ...expr.extents import is_literal, product, weighted_sum
+from ...expr.functions import ne
+from ...expr.nodes import as_expr, brief
+from ...expr.walk import evaluate
+from ...prover.problem import Point
+from ...prover.verdict import Verdict
+from ...simplifier.arguments import Facts
+from ...simplifier.claims import equal
+from ..layout import FORMULA_FORMS, Layout
+from ..shapes import OneOrMany, Shape, row_major_strides
+from ..strides import is_strided, strided_form
+from .setting import Placement, Setting, placed
+
+
+def can_view(layout: Layout, shape: OneOrMany, assume: Facts, work: int | None) -> Verdict:
+    return _verdict(layout, layout.reshape(shape), assume, work)[0]
+
+
+def blocking_axes(
+    layout: Layout, shape: OneOrMany, assume: Facts, work: int | None
+) -> tuple[tuple[int, int], ...]:
+    view = layout.reshape(shape)
+    verdict, setting = _verdict(layout, view, assume, work)
+    if verdict:
+        return ()
+    parts = strided_form(layout, setting.facts)
+    if parts is None:
+        raise ArgumentError(
+            f"{brief(layout, 200)} has no strides even before the reshape, so none of its axes is the cause"
+        )
+    sizes = verdict.witness or {}
+    return tuple(_breaks(*(_at(values, sizes) for values in (layout.shape, parts[1:], view.shape))))
+
+
+def _verdict(layout: Layout, view: Layout, assume: Facts, work: int | None) -> tuple[Verdict, Setting]:
+    setting, (_, placement) = placed([layout, view], assume, work)
+    if setting.is_empty or view.form in ("row_major", "strided"):
+        return Verdict("proved", None, "arithmetic"), setting
+    if layout.form not in FORMULA_FORMS:
+        strides = layout.strides or ()
+        if not _breaks(layout.shape, strides, view.shape):
+            return Verdict("proved", None, "arithmetic"), setting
+        for sizes in setting.sampled(layout.shape) if setting.sizes else [{}]:
+            with contextlib.suppress(UndefinedError):
+                shape = _at(layout.shape, sizes)
+                if breaks := _breaks(shape, _at(strides, sizes), _at(view.shape, sizes)):
+                    # The first element after the innermost break is where evenly spaced ones go wrong.
+                    there = placement.at_sizes(setting.sizes, sizes)
+                    point = there.unraveled(math.prod(shape[breaks[-1][1] :]))
+                    _check_bend(there, point, setting.at_one_size())
+                    return Verdict("refuted", sizes | point, "arithmetic"), setting
+    return is_strided(view, setting.facts, setting.work), setting
+
+
+def _at(values: Shape, sizes: Point) -> tuple[int, ...]:
+    return tuple(evaluate(as_expr(value), sizes) for value in values)
+
+
+def _breaks(shape: Shape, strides: Shape, wanted: Shape) -> list[tuple[int, int]]:
+    """The neighbouring axes that are seen neither to be joined nor to be kept apart by the new shape."""
+    inside, boundaries = row_major_strides(shape), {*row_major_strides(wanted), product(wanted)}
+    axes: Sequence[int] = [axis for axis, extent in enumerate(shape) if not is_literal(extent, 1)]
+    return [
+        (outer, inner)
+        for outer, inner in itertools.pairwise(axes)
+        if inside[outer] not in boundaries
+        and equal(strides[outer], strides[inner] * shape[inner]) is not True
+    ]
+
+
+def _check_bend(view: Placement, point: Point, setting: Setting) -> None:
+    axes = range(len(view.shape))
+    start = view.offset_at([0 for _ in axes])
+    steps = [
+        (view.coords[axis], view.offset_at([int(other == axis) for other in axes]) - start)
+        for axis in axes
+        if point[view.coords[axis].name]
+    ]
+    setting.checked(point, view.coords, ne(view.offset, weighted_sum(steps, start)), "arithmetic")

@@ -1,0 +1,248 @@
+"""Recovering the coordinates from the values of expressions over them, one operator at a time.
+
+Each step is an identity whose side condition is proved first. So a formula for every coordinate proves the
+expressions injective, and is their inverse. A chain of views is undone view by view, however large its shape.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import cmp_to_key, partial
+from typing import TypeAlias
+
+from ...expr.extents import Extent, is_literal, plain, tidy, weighted_sum
+from ...expr.nodes import Expr, Var, as_expr, node
+from .sums import Digit, Sum, Sums, quotient
+
+_Piece: TypeAlias = tuple[Extent, Extent | None, Extent]
+"""The low and high end of a digit, and its value."""
+
+
+def recovered(
+    sums: Sums, equations: Sequence[tuple[Sum, Extent]], coords: Sequence[Var]
+) -> list[Extent] | None:
+    """Each coordinate in terms of the sums' values, or None if the steps here do not find them all."""
+    recovery = _Recovery(sums)
+    recovery.steps += [partial(recovery.solve, total, value) for total, value in equations]
+    while None in (values := [recovery.value_of(sums.of[var]) for var in coords]):
+        if not (recovery.advance() or recovery.evaluate_forward()):
+            return None
+    return [value for value in values if value is not None]
+
+
+def guessed(sums: Sums, total: Sum, value: Extent, coords: Sequence[Var], filler: int) -> list[Extent]:
+    """A coordinate that is likely to give the sum this value, with `filler` for each digit that is lost.
+
+    It may be wrong or out of range, so evaluate it.
+    """
+    recovery = _Recovery(sums)
+    recovery.steps.append(partial(recovery.solve, total, value))
+    while recovery.advance() or recovery.evaluate_forward() or recovery.fill_a_gap(filler):
+        pass
+    return [recovery.known.get(var, filler if var in sums.ranges else 0) for var in coords]
+
+
+def _div(value: Extent, by: Extent) -> Extent:
+    return value if is_literal(by, 1) else value // by
+
+
+def _mod(value: Extent, by: Extent) -> Extent:
+    return 0 if is_literal(by, 1) else value % by
+
+
+class _Recovery:
+    def __init__(self, sums: Sums) -> None:
+        self.sums = sums
+        self.known: dict[Expr, Extent] = {}
+        self.pieces: dict[Sum, list[_Piece]] = {}
+        self.filled: set[tuple[Sum, Extent]] = set()
+        self.steps: list[Callable[[], bool]] = []
+        """Each returns whether it is finished. If not, it is tried again when more is known."""
+
+    def advance(self) -> bool:
+        before, steps, self.steps = len(self.known), self.steps, []
+        waiting = [step for step in steps if not step()]
+        moved = bool(self.steps) or len(self.known) > before
+        self.steps += waiting
+        return moved
+
+    def value_of(self, total: Sum) -> Extent | None:
+        if any(atom not in self.known for atom, _ in total.terms):
+            return None
+        return weighted_sum([(self.known[atom], weight) for atom, weight in total.terms], total.start)
+
+    def learn(self, atom: Expr, value: Extent) -> None:
+        self.known[atom] = value
+        if atom in self.sums.digits:
+            digit, scale = self.sums.digits[atom]
+            self.learn_digit(digit, _div(value, scale))
+        elif atom.op == "^":
+            a, b = (self.sums.of[arg] for arg in atom.args)
+            self.steps.append(partial(self.undo_xor, a, b, value))
+            for kept, mask in ((a, b), (b, a)):
+                # x ^ m agrees with x above the highest bit of m, and below its lowest.
+                if (power := self.sums.power_above(mask)) is not None:
+                    self.learn_digit(self.sums.digit(kept, power, None), _div(value, power))
+                if (power := self.power_dividing(mask)) > 1:
+                    self.learn_digit(self.sums.digit(kept, 1, power), value % power)
+
+    def power_dividing(self, total: Sum) -> int:
+        parts = [weight * self.sums.digits.get(atom, (None, 1))[1] for atom, weight in total.terms]
+        common = math.gcd(*[part if isinstance(part, int) else 1 for part in (total.start, *parts)])
+        return common & -common
+
+    def undo_xor(self, a: Sum, b: Sum, value: Extent) -> bool:
+        """x ^ m = v gives x = v ^ m."""
+        for kept, mask in ((a, b), (b, a)):
+            if (known := self.value_of(mask)) is not None:
+                self.steps.append(partial(self.solve, kept, value ^ known))
+                return True
+        return False
+
+    def learn_digit(self, digit: Digit, value: Extent) -> None:
+        """Join the digit to its neighbours: x % (a*b) = x // a % b * a + x % a."""
+        base, low, high = digit
+        if low == high:
+            return
+        pieces = self.pieces.setdefault(base, [])
+        if above := next((piece for piece in pieces if high is not None and piece[0] == high), None):
+            assert high is not None
+            if (radix := quotient(high, low)) is not None:
+                high, value = above[1], weighted_sum([(above[2], radix), (value, 1)])
+        if (below := next((piece for piece in pieces if piece[1] == low), None)) and (
+            radix := quotient(low, below[0])
+        ) is not None:
+            low, value = below[0], weighted_sum([(value, radix), (below[2], 1)])
+        pieces.insert(0, (low, high, value))
+        if high is None:
+            self.steps.append(partial(self.solve_quotient, base, low, value))
+        else:
+            self.steps.append(partial(self.solve_digit, base, low, high, value))
+
+    def unknown_part(self, total: Sum) -> tuple[Sum, Extent]:
+        """The terms that are still unknown, and the value of the rest."""
+        known = [(self.known[atom], weight) for atom, weight in total.terms if atom in self.known]
+        unknown = tuple(term for term in total.terms if term[0] not in self.known)
+        return Sum(unknown, 0), weighted_sum(known, total.start)
+
+    def solve(self, total: Sum, value: Extent) -> bool:
+        """w*x + r = v with 0 <= r < w gives x = v // w and r = v % w."""
+        rest, settled = self.unknown_part(total)
+        if len(rest.terms) == 1 and self.sums.ranges[rest.terms[0][0]] is None:
+            ((atom, weight),) = rest.terms
+            if isinstance(weight, int):
+                self.learn(atom, _div(weighted_sum([(value, 1), (settled, -1)]), weight))
+            return atom in self.known
+        if (ends := self.sums.range(rest)) is None:
+            return False
+        value = weighted_sum([(value, 1), (settled, -1), (ends[0], -1)])
+        spread = tidy(ends[1] - ends[0])
+        for atom, size, rising in self.heaviest_first(rest):
+            low, high = self.sums.ranges[atom] or (0, 0)
+            spread = tidy(spread - size * (high - low))
+            if not self.sums.at_most(spread + 1, size):
+                return False
+            steps, value = _div(value, size), _mod(value, size)
+            self.learn(atom, weighted_sum([(steps, 1)], low) if rising else high - steps)
+        return True
+
+    def heaviest_first(self, total: Sum) -> list[tuple[Expr, Extent, bool]]:
+        """Each atom of a sum that has a range, with the size of its weight and whether that is positive."""
+        at_most = self.sums.at_most
+        sized = [(a, w, True) if at_most(0, w) else (a, tidy(-w), False) for a, w in total.terms]
+
+        def compared(a: tuple[Expr, Extent, bool], b: tuple[Expr, Extent, bool]) -> int:
+            return 1 if at_most(a[1], b[1]) else -1
+
+        return sorted(sized, key=cmp_to_key(compared))
+
+    def solve_quotient(self, base: Sum, divisor: Extent, value: Extent) -> bool:
+        """(w*x + r) // (w*k) = x // k, for 0 <= r < w."""
+        if is_literal(divisor, 1):
+            return self.solve(base, value)
+        if not self.unknown_part(base)[0].terms:
+            return True
+        sizes = [abs(weight) if isinstance(weight, int) else weight for _, weight in base.terms]
+        for size in dict.fromkeys([divisor, *sizes]):
+            if is_literal(size, 1) or (left := quotient(divisor, size)) is None:
+                continue
+            scaled = [(atom, weight, quotient(weight, size)) for atom, weight in base.terms]
+            heavy = tuple((atom, weight) for atom, _, weight in scaled if weight is not None)
+            light = tuple((atom, weight) for atom, weight, whole in scaled if whole is None)
+            if not heavy or (ends := self.sums.range(Sum(light, base.start))) is None:
+                continue
+            carry = ends[0] // size if isinstance(ends[0], int) and isinstance(size, int) else 0
+            at_most = self.sums.at_most
+            if (
+                at_most(1, size)
+                and at_most(carry * size, ends[0])
+                and at_most(ends[1] + 1, (carry + 1) * size)
+            ):
+                self.learn_digit(self.sums.digit(Sum(heavy, carry), left, None), value)
+                break
+        return True
+
+    def solve_digit(self, base: Sum, low: Extent, high: Extent, value: Extent) -> bool:
+        """x % m = v, with `least <= x < least + m`, gives x = least + (v - least) % m."""
+        if not is_literal(low, 1):
+            ends = self.sums.range(base)
+            if ends and self.sums.at_most(0, ends[0]) and self.sums.at_most(ends[1] + 1, high):
+                self.learn_digit(Digit(base, low, None), value)
+            return True
+        rest, settled = self.unknown_part(base)
+        rest = Sum(tuple(term for term in rest.terms if quotient(term[1], high) is None), 0)
+        if not rest.terms:
+            return True
+        value = weighted_sum([(value, 1), (settled, -1)])
+        if self.unwrap(rest, high, value):
+            return True
+        (atom, weight), *others = rest.terms
+        if others or not (isinstance(weight, int) and isinstance(high, int)):
+            return False
+        common = math.gcd(weight, high)  # w*x = v modulo m gives x modulo m / gcd(w, m).
+        factor = pow(weight // common, -1, high // common)
+        return self.unwrap(Sum(((atom, 1),), 0), high // common, _div(value, common) * factor)
+
+    def unwrap(self, total: Sum, modulus: Extent, value: Extent) -> bool:
+        ends = self.sums.range(total)
+        if ends is None or not self.sums.at_most(ends[1] - ends[0] + 1, modulus):
+            return False
+        past_least = _mod(weighted_sum([(value, 1), (ends[0], -1)]), modulus)
+        self.steps.append(partial(self.solve, total, weighted_sum([(past_least, 1)], ends[0])))
+        return True
+
+    def evaluate_forward(self) -> bool:
+        """Compute the atoms whose operands are known, or that are part of a known digit."""
+        before = len(self.known)
+        for atom in self.sums.ranges:
+            if atom not in self.known and atom.args:
+                operands = [self.value_of(self.sums.of[arg]) for arg in atom.args]
+                if None not in operands:
+                    self.known[atom] = plain(node(atom.op, *map(as_expr, operands)))
+                elif atom in self.sums.digits and (value := self.read_digit(atom)) is not None:
+                    self.known[atom] = value
+        return len(self.known) > before
+
+    def fill_a_gap(self, filler: int) -> bool:
+        """Make up the lowest missing digit of a sum, such as one that a repeat or a broadcast dropped."""
+        for base, pieces in self.pieces.items():
+            reach = next((high for low, high, _ in pieces if is_literal(low, 1)), 1)
+            if reach is not None and (base, reach) not in self.filled and self.unknown_part(base)[0].terms:
+                self.filled.add((base, reach))
+                above = [low for low, _, _ in pieces if quotient(low, reach) not in (None, 1)]
+                nearest = next((a for a in above if all(quotient(b, a) is not None for b in above)), None)
+                self.learn_digit(Digit(base, reach, nearest), filler)
+                return True
+        return False
+
+    def read_digit(self, atom: Expr) -> Extent | None:
+        (base, low, high), scale = self.sums.digits[atom]
+        for known_low, known_high, value in self.pieces.get(base, ()):
+            below = quotient(low, known_low)
+            reaches = known_high is None or (high is not None and quotient(known_high, high) is not None)
+            if below is not None and reaches:
+                digit = _div(value, below)
+                if high is None:
+                    return weighted_sum([(digit, scale)])
+                if (radix := quotient(high, low)) is not None:
+                    return weighted_sum([(_mod(digit, radix), scale)])
+        return None

@@ -1,0 +1,198 @@
+"""Expressions over coordinates as weighted sums of atoms, each with its range.
+
+An atom is a coordinate, or any operator on one that is not ring arithmetic.
+Weights and ranges may be symbolic.
+"""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, TypeAlias
+
+from ...expr.extents import Extent, exact_quotient, is_literal, is_multiple, plain, tidy
+from ...expr.intervals import Interval, intervals
+from ...expr.nodes import Const, Expr, Var
+from ...expr.walk import postorder
+from ...simplifier.claims import at_most
+from .setting import Setting
+
+Range: TypeAlias = tuple[Extent, Extent]
+"""Inclusive ends."""
+
+_LONGEST_SHIFT = 4096
+
+
+class Sum(NamedTuple):
+    terms: tuple[tuple[Expr, Extent], ...]
+    """Atoms and their weights, in one fixed order."""
+    start: Extent
+
+
+class Digit(NamedTuple):
+    """`(base % high) // low`, where `low` divides `high`. A `high` of None takes no remainder."""
+
+    base: Sum
+    low: Extent
+    high: Extent | None
+
+
+def quotient(a: Extent, b: Extent) -> Extent | None:
+    """`a / b` if it is plainly whole."""
+    if isinstance(a, int) and isinstance(b, int):
+        return None if a % b else a // b
+    return exact_quotient(a, b)
+
+
+class Sums:
+    """Every subexpression of the roots as a `Sum`, wherever it is defined."""
+
+    def __init__(self, roots: Sequence[Expr], coords: Sequence[Var], setting: Setting) -> None:
+        self.setting = setting
+        self.order = postorder([*coords, *roots])
+        self.of: dict[Expr, Sum] = {}
+        self.ranges: dict[Expr, Range | None] = {}
+        self.digits: dict[Expr, tuple[Digit, int]] = {}
+        """The atoms that are a digit times an integer."""
+        self._place = {expr: place for place, expr in enumerate(self.order)}
+        self._plain_ranges: dict[Expr, Interval] = {}
+        self._settled: dict[tuple[Extent, Extent], bool] = {}
+        for var in coords:
+            assert var.high is not None
+            self.of[var] = self._atom(var, (0, tidy(plain(var.high) - 1)))
+        varying = set[Expr](coords)
+        for expr in self.order:
+            if any(arg in varying for arg in expr.args):
+                varying.add(expr)
+                self.of[expr] = self._linear(expr) or self._atom(expr, self._range_of_atom(expr))
+            elif expr not in varying:
+                self.of[expr] = Sum((), tidy(plain(expr)))
+
+    @property
+    def is_linear(self) -> bool:
+        """Whether the coordinates are the only atoms."""
+        return not any(atom.args for atom in self.ranges)
+
+    def at_most(self, a: Extent, b: Extent) -> bool:
+        """Whether `a <= b` is proved for every size."""
+        if isinstance(a, int) and isinstance(b, int):
+            return a <= b
+        if (a, b) not in self._settled:
+            self._settled[a, b] = self.setting.proves(at_most(a, b))
+        return self._settled[a, b]
+
+    def range(self, total: Sum) -> Range | None:
+        low = high = total.start
+        for atom, weight in total.terms:
+            ends = self.ranges[atom]
+            if ends is None:
+                return None
+            if not self.at_most(0, weight):
+                if not self.at_most(weight, 0):
+                    return None
+                ends = ends[::-1]
+            low, high = low + weight * ends[0], high + weight * ends[1]
+        return tidy(low), tidy(high)
+
+    def combined(self, parts: Iterable[tuple[Sum, Extent]]) -> Sum:
+        weights: dict[Expr, Extent] = {}
+        start: Extent = 0
+        for part, factor in parts:
+            start += part.start * factor
+            for atom, weight in part.terms:
+                weights[atom] = tidy(weights.get(atom, 0) + weight * factor)
+        atoms = sorted(weights, key=self._place.__getitem__)
+        return Sum(tuple((a, weights[a]) for a in atoms if not is_literal(weights[a], 0)), tidy(start))
+
+    def digit(self, base: Sum, low: Extent, high: Extent | None) -> Digit:
+        """The digit, of the innermost base that it is one of: `x // 4 % 3` is `(x % 12) // 4`."""
+        if len(base.terms) == 1 and is_literal(base.start, 0) and is_literal(base.terms[0][1], 1):
+            inner, scale = self.digits.get(base.terms[0][0], (None, 0))
+            if inner is not None and scale == 1:
+                last = tidy(inner.low * (low if high is None else high))
+                if inner.high is None or quotient(inner.high, last) is not None:
+                    return Digit(inner.base, tidy(inner.low * low), inner.high if high is None else last)
+        return Digit(base, low, high)
+
+    def _atom(self, expr: Expr, ends: Range | None) -> Sum:
+        if ends is not None and ends[0] == ends[1]:
+            return Sum((), ends[0])
+        self.ranges[expr] = ends
+        return Sum(((expr, 1),), 0)
+
+    def _linear(self, expr: Expr) -> Sum | None:
+        a, b = self.of[expr.args[0]], self.of[expr.args[-1]]
+        match expr.op:
+            case "+" | "-":
+                return self.combined([(a, 1), (b, 1 if expr.op == "+" else -1)])
+            case "neg":
+                return self.combined([(a, -1)])
+            case "*" if not (a.terms and b.terms):
+                return self.combined([(a, b.start) if a.terms else (b, a.start)])
+            case "<<" if (scale := _power_of_two(expr.args[1])) is not None:
+                return self.combined([(a, scale)])
+            case "|" | "^" if self._share_no_bit(a, b) or self._share_no_bit(b, a):
+                return self.combined([(a, 1), (b, 1)])
+        return None
+
+    def _share_no_bit(self, upper: Sum, lower: Sum) -> bool:
+        power = self.power_above(lower)
+        return power is not None and all(
+            is_multiple(part, power) for part in (upper.start, *(weight for _, weight in upper.terms))
+        )
+
+    def power_above(self, total: Sum) -> int | None:
+        """The least power of two that is plainly above a sum that is never negative."""
+        ends = self.range(total)
+        if ends is None or not isinstance(ends[1], int) or not self.at_most(0, ends[0]):
+            return None
+        return 1 << ends[1].bit_length()
+
+    def _range_of_atom(self, expr: Expr) -> Range | None:
+        if (cut := self._cut(expr)) is not None:
+            base, low, high, scale = cut
+            self.digits[expr] = self.digit(base, low, high), scale
+            ends = self.range(base)
+            if high is not None and not (ends and self._is_plainly_within(ends, high)):
+                ends = 0, tidy(high - 1)
+            return ends and (_floor(ends[0], low) * scale, _floor(ends[1], low) * scale)
+        if expr.op == "^":
+            a, b = (self.of[arg] for arg in expr.args)
+            for kept, mask in ((a, b), (b, a)):
+                # The mask moves a value only within its block of `power` values.
+                power, ends = self.power_above(mask), self.range(kept)
+                if power and ends and self.at_most(0, ends[0]) and self.at_most(power // 2, ends[1]):
+                    whole = is_multiple(tidy(ends[1] + 1), power)
+                    return 0, ends[1] if whole else ends[1] | (power - 1)
+        self._plain_ranges = self._plain_ranges or intervals(self.order)
+        least, most = self._plain_ranges[expr]
+        return None if math.inf in (-least, most) or least > most else (int(least), int(most))
+
+    @staticmethod
+    def _is_plainly_within(ends: Range, modulus: Extent) -> bool:
+        return at_most(0, ends[0]) is True and at_most(ends[1] + 1, modulus) is True
+
+    def _cut(self, expr: Expr) -> tuple[Sum, Extent, Extent | None, int] | None:
+        """(base, low, high, scale) if the operator is `(base % high) // low * scale`."""
+        first, last = expr.args[0], expr.args[-1]
+        a, b = self.of[first], self.of[last]
+        if expr.op in ("//", "%") and not b.terms and self.at_most(1, b.start):
+            return (a, b.start, None, 1) if expr.op == "//" else (a, 1, b.start, 1)
+        if expr.op == ">>" and (scale := _power_of_two(last)) is not None:
+            return a, scale, None, 1
+        if expr.op == "&":
+            base, mask = (b, first) if isinstance(first, Const) else (a, last)
+            if isinstance(mask, Const) and mask.value > 0:
+                low = mask.value & -mask.value
+                if (mask.value + low).bit_count() == 1:
+                    return base, low, mask.value + low, low
+        return None
+
+
+def _power_of_two(count: Expr) -> int | None:
+    return 1 << count.value if isinstance(count, Const) and 0 <= count.value <= _LONGEST_SHIFT else None
+
+
+def _floor(value: Extent, divisor: Extent) -> Extent:
+    if (whole := quotient(value, divisor)) is not None:
+        return whole
+    following = quotient(tidy(value + 1), divisor)
+    return value // divisor if following is None else tidy(following - 1)

@@ -1,0 +1,89 @@
+"""How many elements along an axis can be loaded at once, and from what addresses."""
+
+import math
+from collections.abc import Sequence
+
+from ...expr.extents import Extent, is_literal, is_multiple, plain
+from ...expr.functions import eq, logical_and, ne, where
+from ...expr.nodes import Expr, as_expr
+from ...expr.walk import evaluate
+from ...simplifier.arguments import Facts
+from ..layout import Layout
+from ..shapes import as_axis
+from .setting import Placement, Setting, placed
+from .sums import Sums
+
+
+def vector_length(layout: Layout, axis: int, assume: Facts, work: int | None) -> int:
+    return _Vectors(layout, axis, assume, work).length()
+
+
+def alignment(layout: Layout, axis: int, assume: Facts, work: int | None) -> int:
+    return _Vectors(layout, axis, assume, work).alignment()
+
+
+class _Vectors:
+    setting: Setting
+    placement: Placement
+
+    def __init__(self, layout: Layout, axis: int, assume: Facts, work: int | None) -> None:
+        self.layout = layout if layout.rank else layout[None]
+        self.axis = as_axis(axis, self.layout.rank)
+        self.setting, (self.placement,) = placed([self.layout], assume, work)
+        self.steps = None if self.setting.is_empty else self._linear()
+
+    def _linear(self) -> list[Extent] | None:
+        """The step along each axis and then the start, in bits, if the offset is linear."""
+        address, coords = self.placement.address, self.placement.coords
+        sums = Sums([address], coords, self.setting)
+        if not sums.is_linear:
+            return None
+        weights = dict(sums.of[address].terms)
+        return [*(weights.get(var, 0) for var in coords), sums.of[address].start]
+
+    def length(self) -> int:
+        """The common divisor of the extent and of every index at which a gap opens."""
+        shape, coords, _, unit, bits = self.placement
+        extent, index = shape[self.axis], coords[self.axis]
+        if self.setting.is_empty:
+            return 1
+        if self.steps is not None:
+            step = self.steps[self.axis]
+            ends = (
+                (extent if step == bits else 1) if isinstance(step, int) else where(eq(step, bits), extent, 1)
+            )
+        else:
+            before = self.placement.offset_at([var - 1 if var is index else var for var in coords])
+            has_gap = logical_and(index > 0, ne((self.placement.offset - before) * unit, bits))
+            ends = where(has_gap, index, extent)
+        return max(self._common_divisor([extent, ends], "the vector length"), 1)
+
+    def alignment(self) -> int:
+        if self.setting.is_empty:
+            return 0
+        shape, coords, _, unit, _ = self.placement
+        length, index = self.length(), coords[self.axis]
+        if self.steps is None:
+            start = self.placement.offset_at(
+                [var // length * length if var is index else var for var in coords]
+            )
+            return self._common_divisor([start], "the alignment") * unit
+        parts = [self.steps[-1]]
+        for var, extent, step in zip(coords, shape, self.steps, strict=False):
+            pace = length if var is index else 1
+            if not is_literal(extent, pace):
+                parts.append(step * pace if isinstance(extent, int) else where(extent > pace, step * pace, 0))
+        return self._common_divisor(parts, "the alignment")
+
+    def _common_divisor(self, values: Sequence[Extent], what: str) -> int:
+        """The greatest common divisor of all that the values take. Each counterexample at least halves it."""
+        common = math.gcd(*[value for value in map(plain, values) if isinstance(value, int)])
+        for value in map(plain, values):
+            while isinstance(value, Expr) and not (common and is_multiple(value, common)):
+                verdict = self.setting.decide(eq(value % common if common else value, 0))
+                if verdict.status == "unknown":
+                    self.setting.give_up(what, self.layout)
+                if verdict.witness is None:
+                    break
+                common = math.gcd(common, evaluate(as_expr(value), verdict.witness))
+        return common

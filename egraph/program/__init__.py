@@ -1,0 +1,1 @@
+"""Tensor programs and their plans."""

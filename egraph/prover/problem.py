@@ -1,0 +1,60 @@
+"""What the searches share."""
+
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+from ..errors import LimitError, UndefinedError
+from ..expr.definedness import definedness
+from ..expr.nodes import Expr, Var, const, node
+from ..expr.walk import evaluate
+
+Point: TypeAlias = dict[str, int]
+
+RELATIONS: dict[str, Callable[[Any, Any], Any]] = {
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "==": operator.eq,
+    "!=": operator.ne,
+}
+"""The comparisons, for NumPy's and Z3's values."""
+
+
+class Finding(NamedTuple):
+    """The end of a search that did not give up."""
+
+    point: Point | None
+    """None when it is proved that there is none."""
+    method: str
+
+
+def holds(conditions: Sequence[Expr], point: Point) -> bool:
+    """Whether each condition is seen to be defined and non-zero at the point."""
+    values: dict[Expr, int] = {}
+    try:
+        return all(evaluate(condition, point, values) for condition in conditions)
+    except (UndefinedError, LimitError):
+        return False
+
+
+def in_range(var: Var) -> list[Expr]:
+    """A variable's range, as conditions."""
+    conditions = [] if var.low is None else [node("<=", var.low, var)]
+    if var.high is not None:
+        conditions.append(node("<", var, var.high))
+    if var.multiple_of != 1:
+        conditions.append(node("==", node("%", var, const(var.multiple_of)), const(0)))
+    return conditions
+
+
+def guarded(conditions: Sequence[Expr], variables: Sequence[Var]) -> list[Expr]:
+    """The ranges and the conditions, each after its definedness.
+
+    Whether all of these hold does not depend on the value given to an undefined operation, so a search may
+    evaluate every operand, and give such an operation any value.
+    """
+    stated = [*(condition for var in variables for condition in in_range(var)), *conditions]
+    pairs = [part for condition in stated for part in (definedness(condition), condition)]
+    return [part for part in dict.fromkeys(pairs) if part is not const(1)]

@@ -1,0 +1,134 @@
+"""Seeded points of a domain that favour edges and small sizes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from ..errors import LimitError, UndefinedError
+from ..expr.nodes import Const, Expr, Var, node
+from ..expr.operators import COMPARISONS
+from ..expr.walk import evaluate, postorder
+from .problem import Point, holds
+
+if TYPE_CHECKING:
+    from random import Random
+
+_REACHES = (2, 3, 5, 9, 17, 40, 300, 5000, 2**17, 2**33)
+"""How far from an edge a sample may lie. One reach serves a whole point, so that many points are small."""
+_TRIES_PER_VARIABLE = 6
+_NODES_IN_ALL_ATTEMPTS = 50_000
+"""Large facts get fewer attempts."""
+
+
+def samples(variables: Sequence[Var], facts: Sequence[Expr], attempts: int) -> Iterator[Point]:
+    """Up to `attempts` points at which the facts hold, starting near the origin. Always the same ones."""
+    if attempts < 1:
+        return
+    # Most domains hold the point nearest the origin, and are spared the preparations below.
+    origin = _assigned(variables, {}, None)
+    if origin is not None and holds(facts, origin):
+        yield origin
+    from random import Random
+
+    rng, checks = Random(0), _checks(variables, facts)
+    if holds(checks.get(None, ()), {}):
+        affordable = 1 + _NODES_IN_ALL_ATTEMPTS // (1 + len(variables) + len(postorder(facts)))
+        for attempt in range(min(attempts - 1, affordable)):
+            if (point := _assigned(variables, checks, rng, near_origin=attempt == 0)) is not None:
+                yield point
+
+
+def _checks(variables: Sequence[Var], facts: Sequence[Expr]) -> dict[Var | None, list[Expr]]:
+    """Each fact, and that each range has room, filed under the last variable that it reads."""
+    place = {var: number for number, var in enumerate(variables)}
+    parts = postorder(facts, lambda expr: expr.args if expr.op == "and" else ())
+    room = [node("<", var.low, var.high) for var in variables if var.low is not None and var.high is not None]
+    conditions = [part for part in dict.fromkeys([*parts, *room]) if part.op != "and"]
+    last: dict[Expr, int] = {}
+    for expr in postorder(conditions):
+        last[expr] = place[expr] if isinstance(expr, Var) else max([-1, *[last[arg] for arg in expr.args]])
+    checks: dict[Var | None, list[Expr]] = {}
+    for condition in conditions:
+        checks.setdefault(variables[last[condition]] if last[condition] >= 0 else None, []).append(condition)
+    return checks
+
+
+def _assigned(
+    variables: Sequence[Var],
+    checks: dict[Var | None, list[Expr]],
+    rng: Random | None,
+    near_origin: bool = True,
+) -> Point | None:
+    """One attempt: give each variable in turn a value that passes its checks."""
+    point: Point = {}
+    reach = rng.choice(_REACHES) if rng else 0
+    try:
+        for var in variables:
+            low, high = _end(var.low, point), _end(var.high, point)
+            step = var.multiple_of
+            value = _random(low, high, reach * step, rng) if rng and not near_origin else 0
+            for _ in range(_TRIES_PER_VARIABLE):
+                point[var.name] = value = _clamped(value, low, high, step)
+                if low is not None and value < low:
+                    return None
+                failed = next((check for check in checks.get(var, ()) if not holds([check], point)), None)
+                if failed is None or rng is None:
+                    break
+                repaired = _repaired(failed, var, point)
+                value = _random(low, high, rng.choice(_REACHES), rng) if repaired is None else repaired
+            else:
+                return None
+    except (UndefinedError, LimitError):
+        return None
+    return point
+
+
+def _end(bound: Expr | None, point: Point) -> int | None:
+    return None if bound is None else bound.value if isinstance(bound, Const) else evaluate(bound, point)
+
+
+def _clamped(value: int, low: int | None, high: int | None, step: int) -> int:
+    """A multiple of the step near the value: in range, or below `low` if the range holds none."""
+    value = value if low is None else max(value, low)
+    value += -value % step
+    return value if high is None else min(value, (high - 1) // step * step)
+
+
+def _random(low: int | None, high: int | None, reach: int, rng: Random) -> int:
+    near = rng.randrange(reach)
+    if low is None or high is None:
+        edge = low + near if low is not None else high - 1 - near if high is not None else near
+        return rng.choice((edge, edge, edge, rng.choice((near, -near))))
+    if low >= high:
+        return low
+    near %= high - low
+    inside = rng.randrange(low, high)
+    return rng.choice((low, high - 1, low + near, high - 1 - near, inside, inside, inside))
+
+
+def _repaired(check: Expr, var: Var, point: Point) -> int | None:
+    """A value of the variable that is likely to pass the comparison that it has just failed."""
+    if check.op not in COMPARISONS:
+        return None
+    left, right = check.args
+    value = point[var.name]
+    try:
+        gap = evaluate(right, point) - evaluate(left, point)
+        if check.op == "==" and left.op == "%":
+            return value + gap % evaluate(left.args[1], point)
+        beside = {**point, var.name: value + 1}
+        slope = gap - (evaluate(right, beside) - evaluate(left, beside))
+    except (UndefinedError, LimitError):
+        return None
+    if not slope:
+        return None
+    crossing = value + gap // slope  # Where the sides would meet if both were linear.
+    return next(
+        (
+            near
+            for near in (crossing, crossing + 1, crossing - 1)
+            if holds([check], {**point, var.name: near})
+        ),
+        None,
+    )

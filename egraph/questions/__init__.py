@@ -1,1 +1,0 @@
-"""Questions about values, answered by the engine."""

@@ -1,0 +1,81 @@
+"""Checking the arguments that every question takes."""
+
+import math
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Protocol, TypeAlias
+
+from ..errors import ArgumentError, ArgumentTypeError
+from ..expr.cost import Cost, checked_cost
+from ..expr.foreign import is_sympy
+from ..expr.nodes import Expr, ExprLike, brief, quote
+from ..expr.parsing import as_expression
+from ..expr.walk import variables
+from ..layout.index_map import IndexMap
+from ..layout.layout import Layout
+from .outcome import Options
+
+
+class SymPy(Protocol):
+    """A SymPy expression or condition."""
+
+    @property
+    def free_symbols(self) -> Any: ...
+
+
+Facts: TypeAlias = "Iterable[ExprLike | SymPy | str] | Expr | SymPy | str | None"
+
+
+def listed_facts(assume: Facts) -> list[Any]:
+    if assume is None:
+        return []
+    return list(assume) if isinstance(assume, Iterable) and not isinstance(assume, str) else [assume]
+
+
+def without_sympy(values: Sequence[Any], ranges: Any, assume: Facts) -> tuple[Sequence[Any], Any, Facts]:
+    """A question's values, `vars=` and `assume=`, with every SymPy term among them read."""
+    if "sympy" not in sys.modules:
+        return values, ranges, assume
+    facts = listed_facts(assume)
+    entries = [part for item in ranges.items() for part in item] if isinstance(ranges, Mapping) else []
+    ends = [end for part in entries for end in (part if isinstance(part, list | tuple) else [part])]
+    # Facts alone wait for `checked_facts`, which knows the sizes of a layout.
+    if not any(map(is_sympy, [*values, *ends])):
+        return values, ranges, facts
+    from ..interop.sympy.asking import converted
+
+    read, names = converted([*values, *facts], ranges)
+    return read[: len(values)], names, read[len(values) :]
+
+
+def named_sizes(*values: object) -> dict[str, Expr]:
+    """By name, every size that the layouts and index maps among these were built from."""
+    return {var.name: var for value in values if isinstance(value, Layout | IndexMap) for var in value._sizes}
+
+
+def checked_facts(
+    assume: Facts, roots: Sequence[Expr] = (), names: Mapping[str, Expr] | None = None
+) -> tuple[Expr, ...]:
+    """The conditions of `assume=`. One given as text may use the roots' variables, and `names`."""
+    listed = listed_facts(assume)
+    if any(map(is_sympy, listed)):
+        from ..interop.sympy.asking import converted
+
+        listed, names = converted(listed, {**(names or {}), **{var.name: var for var in variables(roots)}})
+    known: dict[str, Expr] = {}
+    if any(isinstance(fact, str) for fact in listed):
+        built = [fact for fact in listed if isinstance(fact, Expr)]
+        known = {**(names or {}), **{var.name: var for var in variables([*roots, *built])}}
+    return tuple([as_expression(fact, known) for fact in listed])
+
+
+def checked_options(cost: Cost | None = None, effort: float = 1, index_bits: int | None = None) -> Options:
+    if isinstance(effort, bool) or not isinstance(effort, int | float):
+        raise ArgumentTypeError(f"effort is a number, by default 1; got {quote(effort)}")
+    if not 0 <= effort < math.inf:
+        raise ArgumentError(f"effort is a finite number that is at least 0; got {brief(effort)}")
+    if index_bits is not None and (type(index_bits) is not int or not 2 <= index_bits <= 128):
+        raise ArgumentError(
+            f"index_bits is None or a width from 2 to 128, such as 32; got {quote(index_bits)}"
+        )
+    return Options(checked_cost(cost), effort, index_bits)

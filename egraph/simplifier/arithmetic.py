@@ -1,0 +1,278 @@
+"""The engine's entry points. Each call is one question, and shares nothing with any other."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+from collections.abc import Iterator, Sequence
+
+from ..errors import ContradictionError, UndefinedError
+from ..expr.intervals import Interval, intervals
+from ..expr.nodes import Expr, Var, brief
+from ..expr.walk import operands_and_bounds, postorder, variables
+from .agenda import settle
+from .context import refined
+from .equations import cofactor
+from .inequalities import Inconsistent
+from .normalizing import Lowering
+from .outcome import Options, Outcome
+from .ring import Atom, Oversized, Poly, Ring, atoms_within
+from .rounds import BUDGET, Tally
+from .scope import DEEPEST_RESTUDY, Scope
+from .selection.overflow import WidthGuard
+from .selection.search import Search
+from .selection.spellings import is_power_of_two, spellings
+from .selection.writing import Draft, Writer
+
+_DEEPEST_GUARD = 5
+_BRANCH_SHARE = 1 / 4
+_WORK_PER_BRANCH = 30
+_WORK_PER_SUBEXPRESSION = 4
+_SHALLOW = 5
+_LARGEST_REPEATED = 150
+_DEEPEST_BOLD = 16
+_DEFAULTS = Options()
+
+
+class _Question:
+    def __init__(
+        self, roots: Sequence[Expr], facts: Sequence[Expr], options: Options, depth: int = 0
+    ) -> None:
+        self.roots, self.facts, self.options, self.depth = roots, facts, options, depth
+        self.ring = Ring()
+        self.tally = Tally(self.ring, BUDGET * options.effort, count_matches=options.report)
+        self.scope = Scope(self.ring, self.tally)
+        self.lowering = Lowering(self.scope, self._branch)
+        self.writer = Writer(self.scope.known, self.lowering.multiples)
+        self.guard = WidthGuard(self.lowering, roots, facts, options.index_bits)
+        self.may_gain_again = False
+
+    def about(self, exprs: Sequence[Expr]) -> _Question:
+        """The same question about its own result, on what is left of the budget."""
+        again = _Question(exprs, self.facts, self.options)
+        again.tally.include(self.tally)
+        again.guard.earlier = self.guard
+        return again
+
+    def normal_forms(self) -> Iterator[list[Poly]]:
+        """The roots' normal forms. A deep input may give a cautious one first, which can be the cheaper."""
+        with self._explained():
+            self.lowering.declare(self.roots, self.facts)
+            polys = refined(self.scope, self.lowering.lower(self.roots))
+            if self.scope.cautious:
+                depth = max([atom.depth for poly in polys for atom in poly.atoms], default=0)
+                if depth > _SHALLOW:
+                    yield polys
+                if depth > min(_DEEPEST_BOLD * self.options.effort, DEEPEST_RESTUDY):
+                    return
+                self.scope.drop_caution()
+                polys = refined(self.scope, settle(self.scope, polys))
+            yield polys
+
+    def settled(self) -> list[Poly]:
+        return list(self.normal_forms())[-1]
+
+    @contextlib.contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            try:
+                yield
+            except Inconsistent:
+                if self.depth == 0:
+                    _explain_emptiness(self.roots, self.facts)
+                raise
+        except ZeroDivisionError:
+            shown = ", ".join(f"`{brief(expr)}`" for expr in (*self.roots, *self.facts)[:4])
+            raise UndefinedError(
+                f"no point is defined: {shown} always divides by zero or shifts by a negative count"
+            ) from None
+
+    def _branch(self, branch: Expr, condition: Expr) -> Expr:
+        if self.depth >= _DEEPEST_GUARD or not branch.args or self.tally.is_spent():
+            return branch
+        options = self.options._replace(effort=self.options.effort * _BRANCH_SHARE, record=False)
+        inner = _Question([branch], [*self.facts, condition], options, self.depth + 1)
+        # A branch has a share of the budget, which the branches inside it draw on too.
+        inner.tally.budget = min(self.tally.left(), math.inf if self.depth else inner.tally.budget)
+        # A question walks all of its input several times, even the guarded parts that make no terms.
+        size = len(postorder([*inner.roots, *inner.facts], operands_and_bounds))
+        inner.ring.work += _WORK_PER_BRANCH + _WORK_PER_SUBEXPRESSION * size
+        with contextlib.suppress(Inconsistent, UndefinedError):  # A dead branch is left as it is.
+            branch = inner.outcome().exprs[0]
+        self.tally.include(inner.tally)
+        return branch
+
+    def _cheapest(self, polys: Sequence[Poly], ceiling: float) -> tuple[float, Draft] | None:
+        """The best draft with no intermediate that is too wide, unless it costs more than the ceiling."""
+        live, cost = atoms_within(polys), self.options.cost
+        self.writer = Writer(self.scope.known, self.lowering.multiples)
+        choices = spellings(self.scope, polys, live, self.writer.share(polys, live))
+        for overflows in (None, self.guard.overflows):
+            drafts = Search(self.writer, polys, choices, self.tally, cost, overflows).run()
+            priced = sorted([(cost(*draft.exprs), draft) for draft in drafts], key=lambda pair: pair[0])
+            if priced[0][0] > ceiling:
+                break
+            for price, draft in priced:
+                if price <= ceiling and not self.guard.overflows(draft):
+                    return price, draft
+        return None
+
+    def _may_hide_more(self, draft: Draft, polys: Sequence[Poly]) -> bool:
+        """Whether a dear division or a comparison is of a sum that extraction made, and no rule has seen."""
+        if self.options.effort > 1 or len(draft.written) > _LARGEST_REPEATED:
+            return self.options.effort > 1
+        seen = {atom.args[0] for atom in atoms_within(polys) if atom.args}
+        for item, (op, _, _) in draft.plans.items():
+            if isinstance(item, Atom) and item.op in ("Div", "Mod", "NonNeg") and op != "Same":
+                x = item.args[0]
+                is_new = (x not in seen or x in draft.choices) and len(x.terms) > 1
+                if is_new and (
+                    any([atom.args for atom in x.atoms])
+                    if item.op == "NonNeg"
+                    else not is_power_of_two(item.args[1])
+                ):
+                    return True
+        return False
+
+    def written(self, polys: Sequence[Poly]) -> list[Expr]:
+        draft = self.writer.write(polys, {})
+        assert draft is not None
+        return draft.exprs
+
+    def outcome(self) -> Outcome:
+        exprs, best = tuple(self.roots), None
+        lowest = self.options.cost(*exprs)
+        try:
+            for polys in self.normal_forms():
+                if (found := self._cheapest(polys, lowest)) is not None:
+                    price, best = found
+                    if price < lowest or len(postorder(best.exprs)) < len(postorder(exprs)):
+                        self.may_gain_again = price < lowest and self._may_hide_more(best, polys)
+                        lowest, exprs = price, tuple(best.exprs)
+        except Oversized:
+            self.tally.stopped = True
+            return Outcome(exprs, self.tally.report())
+        outcome = Outcome(exprs, self.tally.report())
+        return self._recorded(outcome, best) if self.options.record else outcome
+
+    def _recorded(self, outcome: Outcome, draft: Draft | None) -> Outcome:
+        """Write out the input's subterms beside their simplified forms, and the steps between them."""
+        scope = self.scope
+        read = set(postorder(self.roots))
+        inputs = {expr: scope.normal(poly) for expr, poly in self.lowering.values.items() if expr in read}
+        pairs = list(zip(inputs, self.written(list(inputs.values())), strict=True))
+        steps = self.written([poly for pair in scope.history for poly in pair])
+        pairs += zip(steps[::2], steps[1::2], strict=True)
+        pairs += zip(self.roots, outcome.exprs, strict=True)
+        known: dict[Expr, Interval] = {expr: scope.known.range(poly) for expr, poly in inputs.items()}
+        if draft is not None:
+            sums = [item for item in draft.written if isinstance(item, Poly)]
+            pairs += zip([draft.written[poly] for poly in sums], self.written(sums), strict=True)
+            known.update({draft.written[poly]: scope.known.range(poly) for poly in sums})
+        # Leave out steps about variables that only the facts have: one may be named like a coordinate.
+        own, foreign = set(variables(self.roots)), set[Expr]()
+        for expr in postorder([side for pair in pairs for side in pair]):
+            if (isinstance(expr, Var) and expr not in own) or not foreign.isdisjoint(expr.args):
+                foreign.add(expr)
+        pairs = [pair for pair in pairs if foreign.isdisjoint(pair)]
+        terms = [*self.roots, *outcome.exprs]
+        ranges = intervals(terms, known)
+        return outcome._replace(
+            equalities=tuple(dict.fromkeys([(a, b) for a, b in pairs if a is not b])),
+            ranges={expr: (_finite(ranges[expr][0]), _finite(ranges[expr][1])) for expr in postorder(terms)},
+        )
+
+
+def _explain_emptiness(roots: Sequence[Expr], facts: Sequence[Expr]) -> None:
+    """Bounds that leave no value are a fault, unless a search that uses no rules finds the domain empty."""
+    from ..expr.definedness import definedness
+    from ..prover.satisfiability import require_satisfiable
+
+    require_satisfiable(facts, roots)
+    try:
+        require_satisfiable([*facts, *map(definedness, roots)], roots)
+    except ContradictionError:
+        raise ZeroDivisionError from None
+
+
+def _finite(end: float) -> int | None:
+    return None if math.isinf(end) else int(end)
+
+
+def simplified(roots: Sequence[Expr], facts: Sequence[Expr] = (), options: Options = _DEFAULTS) -> Outcome:
+    """The cheapest expressions equal to the roots wherever all roots are defined and all facts hold.
+
+    Like every entry point, it raises `Inconsistent` if it finds that no value is left, which is a fault
+    unless the domain is empty.
+    """
+    question = _Question(roots, facts, options)
+    outcome = question.outcome()
+    while question.may_gain_again and not question.tally.is_spent():
+        question = question.about(outcome.exprs)
+        later = question.outcome()
+        equalities = (*outcome.equalities, *later.equalities)
+        outcome = later._replace(equalities=equalities, ranges={**later.ranges, **outcome.ranges})
+    return outcome
+
+
+def constant(root: Expr, facts: Sequence[Expr] = ()) -> int | None:
+    """The root's one value wherever it is defined, if the rules find one. No extraction, so it is quick."""
+    question = _Question([root], facts, _DEFAULTS)
+    with contextlib.suppress(Oversized):
+        low, high = question.scope.known.range(question.settled()[0])
+        return int(low) if low == high else None
+    return None
+
+
+def bounds(root: Expr, facts: Sequence[Expr] = ()) -> tuple[int | Expr | None, int | Expr | None]:
+    """Inclusive bounds: integers, expressions in the sizes, or None."""
+    question = _Question([root], facts, _DEFAULTS)
+    try:
+        (poly,) = question.settled()
+        return _end(question, poly, 1), _end(question, poly, -1)
+    except Oversized:
+        low, high = intervals([root])[root]
+        return _finite(low), _finite(high)
+
+
+def ranges(roots: Sequence[Expr], facts: Sequence[Expr] = ()) -> dict[Expr, Interval]:
+    """Numeric bounds of the roots and of many subexpressions, wherever all roots are defined."""
+    question = _Question(roots, facts, _DEFAULTS)
+    with contextlib.suppress(Oversized):
+        question.settled()
+        scope = question.scope
+        return {e: scope.known.range(scope.normal(poly)) for e, poly in question.lowering.values.items()}
+    return {}
+
+
+def _end(question: _Question, poly: Poly, sign: int) -> int | Expr | None:
+    """The bound in sizes where it is at least as tight as the number for every size, else the number."""
+    known = question.scope.known
+    number = known.range(poly)[sign < 0]
+    in_sizes = known.extreme(poly, sign)
+    if in_sizes is None or in_sizes.value is not None:
+        return _finite(number)
+    if known.range(in_sizes)[sign < 0] * sign < number * sign:
+        return _finite(number)
+    return simplified(question.written([in_sizes]), question.facts).exprs[0]
+
+
+def affine(
+    root: Expr, over: Sequence[Var], facts: Sequence[Expr] = ()
+) -> tuple[Expr, tuple[Expr, ...]] | None:
+    """(start, strides), free of `over`, with root == start + sum(v * stride), if the rules find that form."""
+    question = _Question([root], facts, _DEFAULTS)
+    ring = question.ring
+    try:
+        (start,) = question.settled()
+        strides = []
+        for var in over:
+            atom = ring.leaf(var)
+            strides.append(ring.sorted_terms(cofactor(start, atom)))
+            start = ring.substitute(start, {atom: ring.zero})
+        parts = question.written([start, *strides])
+    except Oversized:
+        return None
+    if set(over).intersection(postorder(parts)):
+        return None
+    return parts[0], tuple(parts[1:])

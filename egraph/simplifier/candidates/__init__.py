@@ -1,0 +1,1 @@
+"""The terms and regroupings that Python proposes to the rules."""

@@ -1,0 +1,144 @@
+"""What egglog is shown of an atom: the atom, the atoms that rules may look into, and regrouped operands.
+
+The e-graph has no commutativity or associativity, so a rule about `h*g + l` fires only on a regrouping that
+is offered here. An offer states only ring identities and sums of known inequalities. A poor offer can lose a
+simplification, but cannot cause a wrong one.
+"""
+
+from ..ring import Atom, Poly, content
+from ..rounds import Round
+from .division import isolate, offer_common_factor, offer_digits, offer_division, offer_quotient, parts, show
+from .regroup import as_digits, common_part, units
+
+_MOST_ITERATIONS = 5
+_MAKES_NO_OPERATOR = frozenset({"small", "size-bounds", "ends"})
+
+
+def offer(graph: Round, atom: Atom) -> None:
+    graph.atom(atom)
+    first_use = len(graph.uses)
+    match atom.op:
+        case "Div" | "Mod":
+            offer_division(graph, atom)
+        case "TDiv" | "TRem":
+            _truncation(graph, *atom.args)
+        case "Min" | "Max":
+            _order(graph, atom)
+        case "NonNeg":
+            _inequality(graph, *atom.args)
+        case "Zero":
+            _equation(graph, *atom.args)
+        case "Both":
+            _opposite_bounds(graph, atom)
+        case "Where":
+            show(graph, atom.args[0], "Zero")
+            show(graph, atom.args[1], "Where")
+            _common_part(graph, *atom.args[1:])
+        case "And" | "Or" | "Xor":
+            _fields(graph, atom)
+    # One iteration for each rewrite in a row, and one to bound what they make.
+    steps = sum([ruleset not in _MAKES_NO_OPERATOR for ruleset in graph.uses[first_use:]])
+    iterations = steps + (1 if atom.op in ("Div", "Mod") else 2)
+    graph.iterations = max(graph.iterations, min(iterations, _MOST_ITERATIONS))
+
+
+def _truncation(graph: Round, x: Poly, d: Poly) -> None:
+    ring = graph.ring
+    if (h := ring.exact_quotient(x, d)) is not None:
+        graph.product(x, h, d)
+    elif graph.known.range(d)[1] <= 0:
+        graph.product(d, ring.scale(d, -1), ring.minus_one)
+    elif graph.known.range(d)[0] >= 0 and graph.known.range(x)[0] >= 0:
+        offer_quotient(graph, x, d)
+    else:
+        offer_common_factor(graph, x, d, 1)
+        inner = show(graph, x, "TDiv", "TRem")
+        if inner is not None and (k := ring.exact_quotient(inner.args[1], d)) is not None:
+            graph.product(inner.args[1], k, d)
+
+
+def _compare(graph: Round, a: Poly, b: Poly) -> None:
+    graph.gap(a, b, graph.known.gap(a, b))
+    graph.gap(b, a, graph.known.gap(b, a))
+
+
+def _order(graph: Round, atom: Atom) -> None:
+    a, b = atom.args
+    _compare(graph, a, b)
+    _common_part(graph, a, b)
+    for operand, other in ((a, b), (b, a)):
+        inner = show(graph, operand, "Min", "Max", "Div", "TDiv")
+        if inner is not None and inner.op == atom.op:
+            for nested in inner.args:
+                _compare(graph, nested, other)
+
+
+def _common_part(graph: Round, a: Poly, b: Poly) -> None:
+    if (found := common_part(graph.ring, a, b)) is not None:
+        h, k, g, low = found
+        graph.use("common-parts")
+        graph.split(a, h, g, low)
+        graph.split(b, k, g, low)
+
+
+def _inequality(graph: Round, x: Poly) -> None:
+    if any(offer_digits(graph, x, g) for g in units(graph.ring, x, None)):
+        return
+    for atom, coefficient in parts(x, "Div", "TDiv", "Min", "Max", "Mod"):
+        if atom.op == "Mod" and (len(x.atoms) > 1 or not show(graph, atom.args[0], "Div")):
+            continue
+        if abs(coefficient) == 1 or atom.op in ("Min", "Max"):
+            isolate(graph, x, atom, coefficient)
+            return
+
+
+def _equation(graph: Round, x: Poly) -> None:
+    ring = graph.ring
+    if show(graph, x, "NonNeg", "Zero", "Both", "Either") or not x.atoms:
+        return
+    low, high = graph.known.range(x)
+    if low >= 0 or high <= 0:
+        graph.use("ends")
+    g = ring.const(content(x.terms)[1])
+    if g is not ring.one:
+        graph.product(x, ring.divide(x, g)[0], g)
+    else:
+        any(offer_digits(graph, x, unit) for unit in units(ring, x, None))
+
+
+def _opposite_bounds(graph: Round, atom: Atom) -> None:
+    """Offer two inequalities that together say `==`."""
+    ring, (a, b) = graph.ring, [arg.atom for arg in atom.args]
+    if a and b and a.op == b.op == "NonNeg" and ring.scale(a.args[0], -1) is b.args[0]:
+        graph.atom(a)
+        graph.atom(b)
+        graph.product(b.args[0], a.args[0], ring.minus_one)
+        graph.use("logic")
+
+
+def _fields(graph: Round, atom: Atom) -> None:
+    """Offer a bit position below or above which one operand is all zeros."""
+    ring, known = graph.ring, graph.known
+    for operand in atom.args:
+        show(graph, operand, {"And": "Or", "Or": "And"}.get(atom.op, "Xor"))
+    if atom.op == "And" and any(_is_run_of_ones(operand.value) for operand in atom.args):
+        return
+    positions = []
+    for operand in atom.args:
+        if operand.terms:
+            common = content(operand.terms)[1]
+            positions.append(common & -common)
+            if known.range(operand)[0] >= 0 and (high := known.range(operand)[1]) < 2**62:
+                positions.append(1 << int(high).bit_length())
+    for position in sorted(set(positions) - {1}, reverse=True):
+        g = ring.const(position)
+        a, b = [as_digits(known, operand, g) for operand in atom.args]
+        if a and b and (a[0].terms or b[0].terms):
+            graph.use("bits")
+            for operand, (h, low, _) in zip(atom.args, (a, b), strict=True):
+                graph.split(operand, h, g, low)
+            return
+
+
+def _is_run_of_ones(mask: int | None) -> bool:
+    return mask is not None and (mask + (mask & -mask)).bit_count() <= 1 and mask + (mask & -mask) >= 0

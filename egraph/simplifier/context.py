@@ -1,0 +1,211 @@
+"""Conditions as context: `assume` facts, and the conditions of `where`, `and` and `or`."""
+
+from collections.abc import Sequence
+
+from ..expr.intervals import INF
+from .agenda import settle
+from .candidates.regroup import residues
+from .inequalities import Inconsistent
+from .ring import Atom, Poly, atoms_within, heft
+from .rounds import Round
+from .scope import Scope
+
+_DEEPEST_BRANCH = 6
+_DEEPEST_ATOM = 30
+_MOST_OPERANDS = 12
+_MOST_PASSES = 2
+_ATOMS_PER_WORK = 4
+_LOGIC = ("Both", "Either")
+
+
+def assume(scope: Scope, conditions: Sequence[Poly], *, holds: bool = True) -> None:
+    """Narrow the scope to where settled conditions are all true, or else all false."""
+    known = scope.known
+    before = dict(known.ranges)
+    pending = [(condition, holds) for condition in reversed(conditions)]
+    while pending:
+        pending += _assume_one(scope, *pending.pop())
+    _narrow_by_bounds(scope)
+    narrowed = [atom for atom, ends in known.ranges.items() if ends != before.get(atom)]
+    if remainders := [atom for atom in narrowed if atom.op == "Mod" and _has_ends(scope, atom)]:
+        _look_inside(scope, remainders)
+    for atom, (low, high) in list(known.ranges.items()):
+        if low == high and atom not in scope.rewrites:
+            for zero in scope.fix(atom, int(low)):
+                scope.equations.add(scope.ring.substitute(zero, {atom: scope.rewrites[atom]}))
+    scope.reconsider()
+
+
+def _narrow_by_bounds(scope: Scope) -> None:
+    """j < n and n <= 8 give j < 8: a slack `own + rest` is never negative, so own >= -max(rest)."""
+    ring, known = scope.ring, scope.known
+    for atom, slacks in list(known.bounds.items()):
+        for slack in () if atom.args else slacks:
+            own = ring.scale(atom.poly, dict(slack.terms)[atom.prime])
+            known.narrow_sum(own, -known.interval(ring.add(slack, own, -1))[1], INF)
+
+
+def _look_inside(scope: Scope, remainders: Sequence[Atom]) -> None:
+    """Let the rules narrow x by what has been assumed of x % d."""
+    graph = Round(scope.known, scope.tally)
+    graph.uses += ["assumptions", "multiples"]
+    for atom in remainders:
+        x, d = atom.args
+        graph.atom(atom)
+        for h, rest in residues(scope.ring, x, d.constant):
+            graph.split(x, h, d, rest)
+            graph.iterations = 2
+    for a, b, margin in graph.saturate(only_offered=True).exceeds:
+        scope.learn_inequality(a, b, margin)
+
+
+def _has_ends(scope: Scope, remainder: Atom) -> bool:
+    """Whether the operand's range has ends that could be trimmed."""
+    x, d = remainder.args
+    low, high = scope.known.range(x)
+    return d.value is not None and d.value > 0 and high - low < INF
+
+
+def _assume_one(scope: Scope, condition: Poly, holds: bool) -> list[tuple[Poly, bool]]:
+    """Gives the conditions that this one comes down to."""
+    ring, known, atom = scope.ring, scope.known, condition.atom
+    if condition.value is not None:
+        if (condition.value != 0) != holds:
+            raise Inconsistent
+        return []
+    low, high = known.range(condition)
+    if low >= 0 and high <= 1:
+        known.narrow_sum(condition, int(holds), int(holds))
+        if (opposite := ring.add(ring.one, condition, -1)).atom is not None:
+            return [(opposite, not holds)]
+    if atom is not None and atom.op == "Zero":
+        return [(atom.args[0], not holds)]
+    if atom is not None and atom.op == ("Both" if holds else "Either"):
+        return [(arg, holds) for arg in reversed(atom.args)]
+    if atom is not None and atom.op == "NonNeg":
+        known.assume(atom.args[0] if holds else ring.add(ring.minus_one, atom.args[0], -1))
+    elif not holds:
+        _assume_zero(scope, condition)
+    elif low >= 0 or high <= 0:
+        known.assume(ring.shift(ring.scale(condition, 1 if low >= 0 else -1), -1))
+    else:
+        known.narrow(ring.apply("Zero", condition).atoms[0], 0, 0)
+    return []
+
+
+def _assume_zero(scope: Scope, poly: Poly) -> None:
+    ring = scope.ring
+    sides = [poly, ring.scale(poly, -1)]
+    if any(
+        atom.op in ("Div", "TDiv") for atom in poly.atoms
+    ):  # As inequalities, the rules can clear their divisions.
+        for side in settle(scope, [ring.apply("NonNeg", side) for side in sides]):
+            if (atom := side.atom) is not None and atom.op == "NonNeg":
+                sides.append(atom.args[0])
+    for side in sides:
+        scope.known.assume(side)
+    heaviest = max(poly.atoms, key=heft)
+    unit = dict(poly.terms).get(heaviest.prime)
+    if unit in (1, -1) and heaviest not in scope.rewrites:
+        rest = ring.add(heaviest.poly, poly, -unit)
+        if heaviest not in atoms_within([rest]):
+            scope.rewrite(heaviest, rest)
+
+
+def refined(scope: Scope, polys: list[Poly], depth: int = 0) -> list[Poly]:
+    """Simplify each branch and each operand of `and` or `or` on the part of the domain where it matters."""
+    for _ in range(_MOST_PASSES if depth < _DEEPEST_BRANCH else 0):
+        changed = False
+        for atom in _outermost_choices(polys):
+            if atom not in scope.refined and atom.depth < _DEEPEST_ATOM and not scope.tally.is_spent():
+                better = (
+                    _refined_where(scope, atom, depth)
+                    if atom.op == "Where"
+                    else _refined_logic(scope, atom, depth)
+                )
+                scope.refined.add(atom)
+                if better.weight < atom.poly.weight and atom not in atoms_within([better]):
+                    scope.history.append((atom.poly, better))
+                    scope.rewrite(atom, better)
+                    changed = True
+        if not changed:
+            break
+        scope.reconsider()
+        polys = settle(scope, polys)
+    return polys
+
+
+def _outermost_choices(polys: list[Poly]) -> list[Atom]:
+    """Those inside a branch, or an operand of logic, are refined along with it."""
+    found: dict[Atom, None] = {}
+    pending = list(polys)
+    while pending:
+        for atom in pending.pop().atoms:
+            if atom not in found:
+                found[atom] = None
+                pending += atom.args[:1] if atom.op == "Where" else () if atom.op in _LOGIC else atom.args
+    return [atom for atom in found if atom.op == "Where" or atom.op in _LOGIC]
+
+
+def _refined_where(scope: Scope, atom: Atom, depth: int) -> Poly:
+    condition, then, otherwise = atom.args
+    then = _given(scope, then, [condition], holds=True, depth=depth)
+    otherwise = _given(scope, otherwise, [condition], holds=False, depth=depth)
+    return scope.ring.apply("Where", condition, then, otherwise)
+
+
+def _refined_logic(scope: Scope, atom: Atom, depth: int) -> Poly:
+    operands, pending = [], [atom.poly]
+    while pending:
+        poly = pending.pop()
+        if (inner := poly.atom) is not None and inner.op == atom.op:
+            pending += inner.args[::-1]
+        else:
+            operands.append(poly)
+    if len(operands) > _MOST_OPERANDS:
+        return atom.poly
+    before = list(operands)
+    for place in reversed(range(len(operands))):
+        others = operands[:place] + operands[place + 1 :]
+        operands[place] = _given(scope, operands[place], others, holds=atom.op == "Both", depth=depth)
+    if operands == before:
+        return atom.poly
+    result, *rest = operands
+    for operand in rest:
+        result = scope.ring.apply(atom.op, result, operand)
+    return result
+
+
+def _given(scope: Scope, poly: Poly, conditions: list[Poly], *, holds: bool, depth: int) -> Poly:
+    """A form of the polynomial that is equal where the conditions all hold, or all fail."""
+    if scope.tally.is_spent():
+        return poly
+    leaves = _leaves(scope, poly)
+    relevant = [condition for condition in conditions if not leaves.isdisjoint(_leaves(scope, condition))]
+    if not relevant and not _outermost_choices([poly]):
+        return poly
+    inside = scope.copy()
+    scope.ring.work += len(scope.known.ranges)
+    try:
+        assume(inside, relevant, holds=holds)
+        (better,) = refined(inside, settle(inside, [poly]), depth + 1)
+    except (Inconsistent, ZeroDivisionError):  # The branch seems dead. Leaving it alone is right either way.
+        return poly
+    return better if better.weight < poly.weight and _stays_defined(scope, poly, better) else poly
+
+
+def _leaves(scope: Scope, poly: Poly) -> set[Atom]:
+    atoms = atoms_within([poly])
+    scope.ring.work += len(atoms) // _ATOMS_PER_WORK
+    return {atom for atom in atoms if not atom.args}
+
+
+def _stays_defined(scope: Scope, old: Poly, new: Poly) -> bool:
+    """Whether the new form is defined outside the branch too, as everything in the outer scope must be."""
+    before = set(atoms_within([old]))
+    for atom in atoms_within([new]):
+        if atom not in before and atom.op in ("Div", "Mod", "TDiv", "TRem", "Shl", "Shr"):
+            low, high = scope.known.range(atom.args[1])
+            if low < 0 if atom.op in ("Shl", "Shr") else low <= 0 <= high:
+                return False
+    return True

@@ -1,0 +1,152 @@
+"""Does a claim hold on its whole domain? A proof, a counterexample, or "unknown"."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from ..errors import (
+    ArgumentError,
+    ArgumentTypeError,
+    ContradictionError,
+    InternalError,
+    LimitError,
+    UndefinedError,
+)
+from ..expr.definedness import definedness
+from ..expr.nodes import Const, Expr, Var, brief, node, quote
+from ..expr.walk import evaluate, postorder, variables
+from ..prover.enumeration import enumerated
+from ..prover.exhaustive import QUICK_ENUMERATION, searched
+from ..prover.problem import Finding, Point, holds, in_range
+from ..prover.sampling import samples
+from ..prover.verdict import Verdict
+from . import arithmetic
+
+DEFAULT_WORK = 4_000_000
+"""The most steps that Z3 takes, and that enumeration takes, for one claim."""
+
+_SAMPLES = 40
+_WORK_PER_SAMPLED_NODE = 10
+_MOST_SIMPLIFICATIONS = 3
+_LARGE_CLAIM = 400
+"""Past so many subexpressions the e-graph takes seconds, so points are tried before it."""
+_SMALL_CLAIM = 64
+"""A claim that stays larger than this is too dear to simplify a second way."""
+
+
+def work_limit(work: int | None) -> int:
+    """A `work=` argument, checked even where the answer needs no search."""
+    if work is None:
+        return DEFAULT_WORK
+    if not isinstance(work, int) or isinstance(work, bool):
+        raise ArgumentTypeError(f"work is a count of steps, so an integer; got {quote(work)}")
+    if work < 0:
+        raise ArgumentError(f"work is a count of steps, so at least 0; got {brief(work)}")
+    return work
+
+
+def decide(
+    claim: Expr, facts: Sequence[Expr] = (), *, work: int = DEFAULT_WORK, over: Sequence[Var] = ()
+) -> Verdict:
+    """Whether the claim is non-zero at every point of the ranges where the facts hold and it is defined.
+
+    A refutation's witness gives every variable a value. `over` lists further variables of the domain, which
+    nothing need read. An empty domain proves any claim.
+
+    >>> import restride as rs
+    >>> i = rs.var("i", 1000)
+    >>> decide(i * i >= i).status, decide(rs.ne(i * i, 49)).witness
+    ('proved', {'i': 7})
+    """
+    work_limit(work)
+    names = variables([claim, *facts, *over])
+    try:
+        finding = _counterexample(claim, facts, names, work)
+    except ContradictionError:  # The engine found the domain empty.
+        finding = Finding(None, "e-graph")
+    if finding is None:
+        return Verdict("unknown", None, f"no answer within work={work}")
+    if finding.point is None:
+        return Verdict("proved", None, finding.method)
+    ranges = [condition for var in names for condition in in_range(var)]
+    conditions = [*ranges, *facts, node("not", claim)]
+    if not holds(conditions, finding.point):
+        if _is_past_limits(conditions, finding.point):
+            return Verdict("unknown", None, "the values are too large to check a counterexample")
+        raise InternalError(
+            f"{finding.method} gave {brief(finding.point)}, which does not refute `{brief(claim)}`: "
+            "this is a fault in restride"
+        )
+    return Verdict("refuted", finding.point, finding.method)
+
+
+def _is_past_limits(conditions: Sequence[Expr], point: Point) -> bool:
+    """Bounds can refute at a point whose values are too large to compute."""
+    try:
+        all(evaluate(condition, point) for condition in conditions)
+    except (LimitError, UndefinedError) as error:
+        return isinstance(error, LimitError)
+    return False
+
+
+def _counterexample(claim: Expr, facts: Sequence[Expr], names: Sequence[Var], work: int) -> Finding | None:
+    denial = node("not", claim)
+    if _size(claim) <= _LARGE_CLAIM:
+        finding = _by_rules(claim, facts) or _by_points(denial, facts, names, work, QUICK_ENUMERATION)
+    else:
+        finding = _by_points(denial, facts, names, work, work) or _by_rules(claim, facts)
+    if finding:
+        return finding
+    # The simpler claim may read fewer variables, and may be defined at more points.
+    simpler = _simplified(claim, facts)
+    if isinstance(simpler, Const) and simpler.value:
+        return Finding(None, "e-graph")
+    finding = searched([*facts, definedness(claim), node("not", simpler)], names, work)
+    if finding is None and simpler is not claim:  # A cheaper form may have a longer period.
+        return enumerated([*facts, denial], names, work)
+    return finding
+
+
+def _by_rules(claim: Expr, facts: Sequence[Expr]) -> Finding | None:
+    with suppress(UndefinedError):  # A claim that is defined nowhere is left to the searches.
+        if claim.value if isinstance(claim, Const) else arithmetic.constant(claim, facts):
+            return Finding(None, "e-graph")
+    return None
+
+
+def _by_points(
+    denial: Expr, facts: Sequence[Expr], names: Sequence[Var], work: int, most_enumerated: int
+) -> Finding | None:
+    affordable = -(-work // (_WORK_PER_SAMPLED_NODE * _size(denial)))
+    for point in samples(names, facts, min(affordable, _SAMPLES)):
+        if holds([denial], point):
+            return Finding(point, "sampling")
+    return enumerated([*facts, denial], names, min(work, most_enumerated))
+
+
+def _simplified(claim: Expr, facts: Sequence[Expr]) -> Expr:
+    """The smallest form that is found.
+
+    Which rules fire depends on what else is in the question. So the sides of an equation are first simplified
+    alone, which takes them most of the way to one form, and the equation as it was written is a second try.
+    """
+    forms = [claim]
+    with suppress(UndefinedError):
+        if claim.op == "==":
+            sides = [arithmetic.simplified([side], facts).exprs[0] for side in claim.args]
+            forms.append(_shrunk(node("==", *sides), facts))
+        if len(forms) == 1 or 1 < _size(forms[-1]) <= _SMALL_CLAIM:
+            forms.append(_shrunk(claim, facts))
+    return min(forms[::-1], key=_size)
+
+
+def _shrunk(claim: Expr, facts: Sequence[Expr]) -> Expr:
+    """Two terms that the rules left apart are often written alike, and then cancel in the next pass."""
+    for _ in range(_MOST_SIMPLIFICATIONS):
+        before, (claim,) = claim, arithmetic.simplified([claim], facts).exprs
+        if isinstance(claim, Const) or _size(claim) * 4 > _size(before) * 3:
+            break
+    return claim
+
+
+def _size(expr: Expr) -> int:
+    return len(postorder([expr]))

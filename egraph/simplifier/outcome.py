@@ -1,0 +1,38 @@
+"""What the arithmetic engine is asked, and what it answers."""
+
+from collections.abc import Mapping
+from typing import Literal, NamedTuple
+
+from ..expr.cost import DEFAULT_COST, Cost
+from ..expr.nodes import Expr
+
+
+class Options(NamedTuple):
+    cost: Cost = DEFAULT_COST
+    effort: float = 1
+    """Scales every work budget."""
+    index_bits: int | None = None
+    report: bool = True
+    """Count iterations and matches, which takes time in every round."""
+    record: bool = False
+    """Also fill in the outcome's `equalities` and `ranges`."""
+
+
+class Report(NamedTuple):
+    """What a saturation did."""
+
+    iterations: int
+    nodes: int
+    stop_reason: Literal["saturated", "budget"]
+    matches: Mapping[str, int]
+    """How often each named rule matched."""
+
+
+class Outcome(NamedTuple):
+    exprs: tuple[Expr, ...]
+    """The cheapest equal expressions found: together never dearer than the input."""
+    report: Report
+    equalities: tuple[tuple[Expr, Expr], ...] = ()
+    """Pairs that were found equal on the domain of the question."""
+    ranges: Mapping[Expr, tuple[int | None, int | None]] = {}
+    """Inclusive bounds of the subexpressions of the input and of the result, on that domain."""

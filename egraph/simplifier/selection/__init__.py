@@ -1,0 +1,1 @@
+"""Choosing the cheapest way to write a normal form."""

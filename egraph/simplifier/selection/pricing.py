@@ -1,0 +1,132 @@
+"""The running price of a result while extraction changes one piece of it at a time.
+
+Each atom and sum is paid once for as long as anything uses it, so a change costs time only for what it
+touches. Sums are priced from their coefficients, which is exact but for products that two sums happen to
+share.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ...expr.cost import CostModel
+from ..ring import Atom, Poly, Ring
+from .writing import Item, Plan, Writer
+
+_QUOTIENTS = {"Div": "Div", "Mod": "Div", "TDiv": "TDiv", "TRem": "TDiv"}
+_BIT_OPERATORS = frozenset({"And", "Or", "Xor", "Shl", "Shr"})
+_CYCLE_REACH = 4
+_STEPS_PER_WORK = 4
+
+
+class Ledger:
+    def __init__(self, writer: Writer, model: CostModel, roots: Sequence[Poly]) -> None:
+        self.writer, self.model = writer, model
+        self.total: float = 0
+        self.choices: dict[Item, Poly] = {}
+        self.live: dict[Item, Plan] = {}
+        self._uses: dict[Item, int] = {}
+        self._halves: dict[object, int] = {}
+        self._sum_prices: dict[Poly, float] = {}
+        self._move(list(roots), 1)
+
+    def choose(self, item: Item, choice: Poly | None) -> None:
+        """Write the item as `choice`, or with None as itself."""
+        if choice is None:
+            self.choices.pop(item, None)
+        else:
+            self.choices[item] = choice
+        old = self.live.get(item)
+        if old is not None:
+            new = self.live[item] = self.writer.plan(item, choice)
+            self._pay(old, -1)
+            self._pay(new, 1)
+            self._move(list(new.operands), 1)
+            self._move(list(old.operands), -1)
+
+    def _move(self, stack: list[Item], step: int) -> None:
+        uses, live, steps = self._uses, self.live, 0
+        while stack:
+            steps += 1
+            item = stack.pop()
+            count = uses[item] = uses.get(item, 0) + step
+            if count == 0:
+                plan = live.pop(item)
+            elif count == 1 == step:
+                plan = live[item] = self.writer.plan(item, self.choices.get(item))
+            else:
+                continue
+            if plan.operands:
+                self._pay(plan, step)
+                stack += plan.operands
+        self.writer.ring.work += steps // _STEPS_PER_WORK
+
+    def _pay(self, plan: Plan, sign: int) -> None:
+        op, operands, total = plan
+        if total is not None:
+            price = self._sum_prices.get(total)
+            if price is None:
+                price = self._sum_prices[total] = _sum_price(self.writer.ring, total, self.model)
+        else:
+            price = operator_price(op, operands, self.model)
+            if op in _QUOTIENTS and price > self.model.remainder_beside_quotient:
+                key = (_QUOTIENTS[op], operands)
+                halves = self._halves[key] = self._halves.get(key, 0) + sign
+                if halves - (sign > 0) == 1:  # The other half is computed too.
+                    price = self.model.remainder_beside_quotient
+        self.total += sign * price
+
+    def is_circular(self, item: Item) -> bool:
+        """Whether the item now needs itself. Equal forms are about equally deep, so the search stays near."""
+        floor = _depth(item) - _CYCLE_REACH
+        seen: set[Item] = set()
+        stack = list(self.live[item].operands) if item in self.live else []
+        while stack:
+            other = stack.pop()
+            if other is item:
+                return True
+            if other not in seen and _depth(other) >= floor:
+                seen.add(other)
+                stack += self.live[other].operands
+        return False
+
+
+def _depth(item: Item) -> int:
+    return item.depth if isinstance(item, Atom) else max([atom.depth for atom in item.atoms], default=0)
+
+
+def operator_price(op: str, operands: Sequence[Item], model: CostModel) -> float:
+    if op in _QUOTIENTS:
+        divisor = operands[1]
+        assert isinstance(divisor, Poly)
+        if divisor.value is None:
+            return model.divide
+        return model.by_power_of_two if divisor.value.bit_count() == 1 else model.divide_by_constant
+    if op in ("Leaf", "Same"):
+        return 0
+    return model.multiply if op == "Mul" else model.bit_operation if op in _BIT_OPERATORS else model.simple
+
+
+def _sum_price(ring: Ring, poly: Poly, model: CostModel) -> float:
+    """Follows sums.py: equal coefficients share a multiplication, and those a shift apart, most of it."""
+    if not poly.atoms:
+        return 0
+    strides, factors, families = set(), set(), set()
+    needs_negation = True
+    for monomial, coefficient in poly.terms:
+        needs_negation = needs_negation and coefficient == -1 and monomial != 1
+        if monomial != 1:
+            atoms = ring.factored[monomial]
+            size = 1
+            if len(atoms) > 1:
+                youngest = max(atoms, key=lambda atom: (not atom.is_size, atom.prime))
+                factors.add(size := monomial // youngest.prime)
+            if (coefficient := abs(coefficient)) > 1:
+                strides.add((coefficient, size))
+                families.add(coefficient // (coefficient & -coefficient))
+    families.discard(1)
+    return (
+        (len(poly.terms) - 1 + needs_negation) * model.simple
+        + (len(factors) + len(families)) * model.multiply
+        + (len(strides) - len(families)) * model.by_power_of_two
+    )

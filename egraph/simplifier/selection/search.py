@@ -1,0 +1,135 @@
+"""Extraction: a local search for the cheapest way to write the result, priced as a whole DAG.
+
+egglog's own extraction prices trees, and so cannot see that a quotient is free once it has been computed.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+from ...expr.cost import DEFAULT_COST, Cost, CostModel
+from ...expr.walk import postorder
+from ..ring import Atom, Poly
+from ..rounds import Tally
+from .pricing import Ledger, operator_price
+from .spellings import Spellings
+from .writing import Draft, Item, Writer
+
+_WORK_PER_MOVE = 4
+_READS_PER_WORK = 4
+_OVERFLOW_PRICE = 10**6
+
+
+class Search:
+    def __init__(
+        self,
+        writer: Writer,
+        roots: Sequence[Poly],
+        spellings: Spellings,
+        tally: Tally,
+        cost: Cost,
+        overflows: Callable[[Draft], int] | None = None,
+    ) -> None:
+        """`overflows` counts the intermediates that are too wide, which the search then avoids first."""
+        self.writer, self.roots, self.spellings, self.tally = writer, roots, spellings, tally
+        self.cost, self.overflows = cost, overflows
+        self.has_moves = bool(spellings.atoms or spellings.sums.about)
+        model = cost if type(cost) is CostModel else DEFAULT_COST
+        self.ledger = Ledger(writer, model, roots if self.has_moves else ())
+        self.price = math.inf
+
+    def run(self) -> list[Draft]:
+        """The best choices that were found, written in each style that differs."""
+        if self.has_moves:
+            self.price = self._price()
+            for atom, choice in self._likely_spellings():
+                before = self.price
+                if choice.atoms[0].op == "NonNeg" and self.overflows is None:
+                    self.price = math.inf
+                if not self._take_best(atom, [choice], or_equal=True):
+                    self.price = before
+                elif self.price > before:  # A comparison may pay only once the remainder is written with it.
+                    self._improve(self._sums())
+            while self._improve(
+                [*[item for item in self.ledger.live if item in self.spellings.atoms], *self._sums()]
+            ):
+                pass
+        write, choices = self.writer.write, self.ledger.choices
+        drafts = [write(self.roots, choices) or write(self.roots, {})]
+        if self.writer.met_products:
+            drafts.append(write(self.roots, choices, factor_sizes=False))
+        return [draft for draft in drafts if draft is not None]
+
+    def _price(self) -> float:
+        """The price of the ledger's choices. Writing them out is slow, so it is avoided where possible."""
+        is_estimated = type(self.cost) is CostModel
+        if is_estimated and (self.overflows is None or self.ledger.total > self.price):
+            return self.ledger.total
+        draft = self.writer.write(self.roots, self.ledger.choices)
+        if draft is None:
+            return math.inf
+        if not is_estimated:  # The function also reads what the leaves hide.
+            self.writer.ring.work += len(postorder(draft.exprs)) // _READS_PER_WORK
+        price = self.ledger.total if is_estimated else self.cost(*draft.exprs)
+        return price if self.overflows is None else price + _OVERFLOW_PRICE * self.overflows(draft)
+
+    def _take_best(self, item: Item, moves: Iterable[Poly | None], *, or_equal: bool = False) -> bool:
+        ledger = self.ledger
+        best = start = current = ledger.choices.get(item)
+        for current in itertools.takewhile(lambda _: not self.tally.is_spent(), moves):
+            self.writer.ring.work += _WORK_PER_MOVE
+            ledger.choose(item, current)
+            price = self._price()
+            if (price < self.price or (or_equal and price == self.price)) and not ledger.is_circular(item):
+                best, self.price = current, price
+        if best is not current:
+            ledger.choose(item, best)
+        return best is not start
+
+    def _likely_spellings(self) -> Iterator[tuple[Atom, Poly]]:
+        """Each quotient in its locally cheapest spelling, even where that pays only after a later move."""
+        live, model = self.ledger.live, self.ledger.model
+        for atom, others in self.spellings.atoms.items():
+            if atom.op == "Div":
+                steps = [
+                    other for other in others if other.op == "NonNeg" or _steps_from(other, atom) in live
+                ]
+                prices = [
+                    (operator_price(o.op, o.args, model), o.args[-1].terms[::-1], o.prime) for o in steps
+                ]
+                price = operator_price(atom.op, atom.args, model)
+                if steps and min(prices)[0] <= price > model.remainder_beside_quotient:
+                    yield atom, steps[prices.index(min(prices))].poly
+
+    def _sums(self) -> list[Item]:
+        about = self.spellings.sums.about.keys()
+        return [
+            item for item in self.ledger.live if isinstance(item, Poly) and not about.isdisjoint(item.atoms)
+        ]
+
+    def _improve(self, items: Iterable[Item]) -> bool:
+        live, improved = self.ledger.live, False
+        for item in items:
+            while item in live and not self.tally.is_spent() and self._take_best(item, self._moves(item)):
+                improved = True
+        return improved
+
+    def _moves(self, item: Item) -> Iterator[Poly | None]:
+        current = self.ledger.choices.get(item)
+        if isinstance(item, Atom):
+            others = [None, *[atom.poly for atom in self.spellings.atoms[item]]]
+            yield from [other for other in others if other is not current]
+        else:
+            equations = self.spellings.sums
+            for _, change in equations.eliminations(current or item):
+                other = equations.changed(current or item, change)
+                yield None if other is item else other
+
+
+def _steps_from(step: Atom, atom: Atom) -> Atom | None:
+    """x // a, if `step` is (x // a) // b and the atom is x // (a*b)."""
+    base = step.args[0].atom
+    is_step = step.op == "Div" and base is not None and base.op == "Div" and base.args[0] is atom.args[0]
+    return base if is_step else None

@@ -1,1 +1,0 @@
-"""Immutable values: expressions, index maps and layouts."""

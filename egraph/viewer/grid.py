@@ -1,0 +1,146 @@
+"""A layout's addresses as a grid: the last axis runs across, and the others run down."""
+
+import colorsys
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+
+from ..errors import RestrideError, UndefinedError
+from ..expr.nodes import Expr, Var, as_expr, brief
+from ..expr.walk import evaluate, postorder, variables
+from ..layout.layout import Layout, offset_formula
+from ..simplifier.deciding import decide
+from . import svg
+
+_MOST_CELLS_A_SIDE = 16
+_EXAMPLE_SIZE = 4
+_LARGEST_OFFSET = 5_000
+"""In nodes. Each cell evaluates the whole offset."""
+_SEARCH_WORK = 100_000
+_CELL_HEIGHT, _GAP, _MARGIN = 20, 8, 8
+
+Index = tuple[int, ...]
+
+
+def address_grid(layout: Layout, facts: Sequence[Expr] = ()) -> str | None:
+    """The picture as SVG, or None if the offset is too large or no example of its sizes is found."""
+    formula = offset_formula(layout)
+    (offset,), extents = formula.exprs, [as_expr(extent) for extent in layout.shape]
+    if len(postorder([offset])) > _LARGEST_OFFSET:
+        return None
+    try:
+        coords = set(formula.coords)
+        sizes = _example([var for var in variables([*extents, offset]) if var not in coords], facts)
+        if sizes is None:
+            return None
+        shape = [evaluate(extent, sizes) for extent in extents]
+    except RestrideError:
+        return None
+    captions = [f"shape {brief(layout.shape)}, {layout.bits}-bit elements"]
+    if sizes:
+        captions.append(
+            brief("for example with " + ", ".join(f"{k} = {v}" for k, v in sorted(sizes.items())))
+        )
+    if any(extent <= 0 for extent in shape):
+        return svg.picture(0, 0, [], [*captions, "no elements"])
+
+    names = [coord.name for coord in formula.coords]
+    rows, columns = _sampled(shape[:-1]), _sampled(shape[-1:])
+    cells = [
+        [_address(offset, {**sizes, **dict(zip(names, row + column, strict=True))}) for column in columns]
+        for row in rows
+    ]
+    unit = "elements"
+    if layout.form == "bit_offset":
+        if any(cell and cell % layout.bits for row in cells for cell in row):
+            unit = "bits"
+        else:
+            cells = [[cell and cell // layout.bits for cell in row] for row in cells]
+    captions.append(f"offsets in {unit}; darker is higher")
+    if len(rows) * len(columns) < math.prod(shape):
+        captions[-1] += "; some indices are skipped"
+    return _drawn(rows, columns, cells, captions)
+
+
+def _example(free: Sequence[Var], facts: Sequence[Expr]) -> dict[str, int] | None:
+    """Values within the ranges and the facts: near `_EXAMPLE_SIZE` if they allow it."""
+    point: dict[str, int] = {}
+    if not free:
+        return point
+    is_valid = True
+    for var in variables([*free, *facts]):
+        low = -math.inf if var.low is None else evaluate(var.low, point)
+        high = math.inf if var.high is None else evaluate(var.high, point)
+        value = -(-int(max(low, min(_EXAMPLE_SIZE, high - 1))) // var.multiple_of) * var.multiple_of
+        is_valid &= value < high
+        point[var.name] = value
+    if not (is_valid and all(_address(fact, point) for fact in facts)):
+        roomy = [var >= 2 for var in free]
+        searches = (decide(as_expr(0), [*facts, *more], over=free, work=_SEARCH_WORK) for more in (roomy, []))
+        found = next((verdict.witness for verdict in searches if verdict.witness), None)
+        if found is None:
+            return None
+        point = dict(found)
+    return {var.name: point[var.name] for var in free}
+
+
+def _address(offset: Expr, point: Mapping[str, int]) -> int | None:
+    try:
+        return evaluate(offset, point)
+    except UndefinedError:
+        return None
+
+
+def _sampled(shape: Sequence[int]) -> list[Index]:
+    """The indices along one side of the grid: of each axis the first few, and the last."""
+    counts = [min(extent, _MOST_CELLS_A_SIDE) for extent in shape]
+    while math.prod(counts) > _MOST_CELLS_A_SIDE:
+        counts[counts.index(max(counts))] -= 1
+    axes = [
+        [*range(count - 1), extent - 1] if count > 1 else [0]
+        for count, extent in zip(counts, shape, strict=True)
+    ]
+    return list(itertools.product(*axes))
+
+
+def _places(indices: Sequence[Index], start: float, step: float) -> list[float]:
+    """Where each row or column begins. There is a gap unless its last index is just one more."""
+    places = [start]
+    for before, index in itertools.pairwise(indices):
+        places.append(places[-1] + step + _GAP * (index != (*before[:-1], before[-1] + 1)))
+    return places
+
+
+def _drawn(
+    rows: list[Index], columns: list[Index], cells: list[list[int | None]], captions: list[str]
+) -> str:
+    addresses = sorted({cell for row in cells for cell in row if cell is not None})
+    # By rank, as a large stride would otherwise leave all neighbours one colour.
+    colours = {cell: _colour(rank / max(len(addresses) - 1, 1)) for rank, cell in enumerate(addresses)}
+    row_labels, column_labels = ([",".join(map(_number, at)) for at in side] for side in (rows, columns))
+    longest = max(map(len, [*map(_number, addresses), *column_labels, "00"]))
+    width = round(longest * svg.CHARACTER) + 8
+    left = round(max(map(len, row_labels)) * svg.CHARACTER) + _MARGIN + 4
+    xs, ys = _places(columns, left, width), _places(rows, _CELL_HEIGHT, _CELL_HEIGHT)
+
+    parts = [f'<g text-anchor="end" fill="{svg.QUIET}">']
+    parts += [svg.text(x + width - 5, 14, label) for x, label in zip(xs, column_labels, strict=True)]
+    parts += [svg.text(left - 4, y + 14, label) for y, label in zip(ys, row_labels, strict=True)]
+    parts.append('</g><g class="cells" text-anchor="end">')
+    for y, row in zip(ys, cells, strict=True):
+        for x, cell in zip(xs, row, strict=True):
+            fill, label = ("#eee", "?") if cell is None else (colours[cell], _number(cell))
+            parts.append(f'<path d="M{x} {y}h{width - 1}v{_CELL_HEIGHT - 1}H{x}z" fill="{fill}"/>')
+            parts.append(svg.text(x + width - 5, y + 14, label))
+    parts.append("</g>")
+    return svg.picture(xs[-1] + width + _MARGIN, ys[-1] + _CELL_HEIGHT, parts, captions)
+
+
+def _number(value: int) -> str:
+    return str(value) if value.bit_length() <= 64 else f"{'-' * (value < 0)}~2^{value.bit_length() - 1}"
+
+
+def _colour(share: float) -> str:
+    """From pale yellow to a blue on which black can still be read."""
+    channels = colorsys.hls_to_rgb(0.15 + 0.47 * share, 0.92 - 0.25 * share, 0.7)
+    return "#" + "".join(f"{round(255 * channel):02x}" for channel in channels)
