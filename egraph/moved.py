@@ -28,7 +28,7 @@ _MOVED = {
     "plan.Step": "program.plans.plan.Step",
     "plan.Stored": "program.plans.plan.Stored",
     "tensor.tensor_at": "program.tensor.tensor_at",
-    "walk.unflattened": "expr.walk.unflattened",
+    "walk.unflattened": "expr.walk.unflatten",
 }
 """By the last part of the old module's name. Any other name is public, and is found as users find it."""
 

@@ -5,10 +5,10 @@
 
 from __future__ import annotations
 
-from .api.reasons import explanation, sides
+from .api.reasons import describe_difference, describe_sides
 from .errors import Undecided
 from .expr.parsing import Ranges
-from .layout.equivalence import Comparable, Comparison, comparison, settled
+from .layout.equivalence import Comparable, Comparison, check_comparison, decide_equivalence
 from .prover.verdict import Verdict
 from .simplifier.arguments import Facts
 
@@ -37,13 +37,13 @@ def assert_equivalent(
       b is 8
     """
     __tracebackhide__ = True
-    question = comparison(a, b, vars, assume)
-    verdict = settled(question, work)
+    question = check_comparison(a, b, vars, assume)
+    verdict = decide_equivalence(question, work)
     if verdict.status == "unknown":
         raise _undecided(question, verdict)
     if verdict.status == "refuted":
-        reason, details = explanation(question, verdict)
-        raise AssertionError(_message(f"not equivalent: {reason}", [*sides(question), *details]))
+        reason, details = describe_difference(question, verdict)
+        raise AssertionError(_message(f"not equivalent: {reason}", [*describe_sides(question), *details]))
 
 
 def assert_not_equivalent(
@@ -54,19 +54,19 @@ def assert_not_equivalent(
     >>> assert_not_equivalent("i % 8", "i", vars={"i": 9})
     """
     __tracebackhide__ = True
-    question = comparison(a, b, vars, assume)
-    verdict = settled(question, work)
+    question = check_comparison(a, b, vars, assume)
+    verdict = decide_equivalence(question, work)
     if verdict.status == "unknown":
         raise _undecided(question, verdict)
     if verdict.status == "proved":
         headline = f"expected a difference, but the two are equivalent (proved by {verdict.method})"
-        raise AssertionError(_message(headline, sides(question)))
+        raise AssertionError(_message(headline, describe_sides(question)))
 
 
 def _undecided(question: Comparison, verdict: Verdict) -> UndecidedAssertion:
     headline = f"unknown: equivalence was neither proved nor refuted ({verdict.method})"
     advice = "raise work=, bound the sizes, or state what is known with assume="
-    return UndecidedAssertion(_message(headline, [*sides(question), advice]))
+    return UndecidedAssertion(_message(headline, [*describe_sides(question), advice]))
 
 
 def _message(headline: str, lines: list[str]) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 
 @contextlib.contextmanager
-def collector_paused() -> Iterator[None]:
+def pause_collector() -> Iterator[None]:
     """The tables hold no reference cycles, yet scanning them again and again would take half the time."""
     was_enabled = gc.isenabled()
     gc.disable()

@@ -37,7 +37,7 @@ class FileError(RestrideError, OSError):
     """
 
 
-def shown(value: object) -> str:
+def show(value: object) -> str:
     """A user's value, short enough for a message."""
     import json
     import reprlib

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from numbers import Real
 
-from .collector import collector_paused
-from .errors import GraphError, GraphTypeError, shown
-from .graph import Graph, as_cost, offer, stated_roots
+from .collector import pause_collector
+from .errors import GraphError, GraphTypeError, show
+from .graph import Graph, as_cost, list_choices, stated_roots
 from .greedy import greedy_dag
 from .optimal import optimal_dag
-from .problem import HUGE, posed
+from .problem import HUGE, pose_problem
 from .terms import term_nodes
 from .tree import cheapest_tree
 
@@ -96,13 +96,13 @@ def extract(
     ('twice', 'sum')
     """
     if not isinstance(graph, Graph):
-        raise GraphTypeError(f"extract takes a Graph, as read and loads give, got {shown(graph)}")
+        raise GraphTypeError(f"extract takes a Graph, as read and loads give, got {show(graph)}")
     if method not in METHODS:
-        raise GraphError(f'the method is "tree", "greedy" or "optimal", got {shown(method)}')
+        raise GraphError(f'the method is "tree", "greedy" or "optimal", got {show(method)}')
     seconds, tops, prices = _seconds(time_limit), _roots(graph, roots), _prices(costs)
-    usable = _usable(graph, term_nodes(graph) if only is None else _allowed(graph, only), prices)
-    with collector_paused():
-        problem = posed(graph, tops, usable)
+    usable = _usable(graph, term_nodes(graph) if only is None else _list_allowed(graph, only), prices)
+    with pause_collector():
+        problem = pose_problem(graph, tops, usable)
     for name, root in zip(tops, problem.roots, strict=True):
         if not problem.members[root]:
             raise _no_term(graph, name, usable, prices, is_limited=only is not None)
@@ -142,9 +142,9 @@ def _seconds(limit: object) -> float:
     if limit is None:
         return math.inf
     if isinstance(limit, bool) or not isinstance(limit, Real):
-        raise GraphTypeError(f"the time limit is a number of seconds, or None for none, got {shown(limit)}")
+        raise GraphTypeError(f"the time limit is a number of seconds, or None for none, got {show(limit)}")
     if limit < 0 or limit != limit:
-        raise GraphError(f"the time limit is a number of seconds, at least 0, got {shown(limit)}")
+        raise GraphError(f"the time limit is a number of seconds, at least 0, got {show(limit)}")
     return float(limit) if limit < 1e9 else math.inf
 
 
@@ -153,8 +153,8 @@ def _roots(graph: Graph, roots: Iterable[str] | str | None) -> tuple[str, ...]:
         for root in graph.roots:
             if root not in graph.classes:
                 raise GraphError(
-                    f'"root_eclasses" lists the class {shown(root)}, which has no node. '
-                    f"{_HOW_TO_ROOT}, in place of the file's roots; {offer(graph)}"
+                    f'"root_eclasses" lists the class {show(root)}, which has no node. '
+                    f"{_HOW_TO_ROOT}, in place of the file's roots; {list_choices(graph)}"
                 )
         tops = graph.roots
     elif isinstance(roots, Iterable):
@@ -162,10 +162,10 @@ def _roots(graph: Graph, roots: Iterable[str] | str | None) -> tuple[str, ...]:
         listed = sorted(roots, key=str) if isinstance(roots, set | frozenset) else roots
         tops = tuple(map(graph.find_class, [listed] if isinstance(listed, str) else listed))
     else:
-        raise GraphTypeError(f"roots is a list of class ids or let names, got {shown(roots)}")
+        raise GraphTypeError(f"roots is a list of class ids or let names, got {show(roots)}")
     if not tops:
         cause = '"root_eclasses" is empty or absent' if roots is None else "the list of roots is empty"
-        raise GraphError(f"there are no roots to extract: {cause}. {_HOW_TO_ROOT}; {offer(graph)}")
+        raise GraphError(f"there are no roots to extract: {cause}. {_HOW_TO_ROOT}; {list_choices(graph)}")
     return tops
 
 
@@ -173,23 +173,23 @@ def _prices(costs: Mapping[str, float | None] | None) -> dict[str, float | None]
     if costs is None:
         return {}
     if not isinstance(costs, Mapping) or not all(isinstance(op, str) for op in costs):
-        raise GraphTypeError(f'costs maps operators to numbers, as in {{"*": 4}}, got {shown(costs)}')
+        raise GraphTypeError(f'costs maps operators to numbers, as in {{"*": 4}}, got {show(costs)}')
     prices = {}
     for op, cost in costs.items():
         try:
             prices[op] = as_cost(cost)
         except (TypeError, ValueError, OverflowError) as error:
             raise (GraphTypeError if isinstance(error, TypeError) else GraphError)(
-                f"the cost of {shown(op)} must be a finite number, or None to forbid it, got {shown(cost)}"
+                f"the cost of {show(op)} must be a finite number, or None to forbid it, got {show(cost)}"
             ) from None
     return prices
 
 
-def _allowed(graph: Graph, only: Iterable[str]) -> list[str]:
+def _list_allowed(graph: Graph, only: Iterable[str]) -> list[str]:
     if isinstance(only, str) or not isinstance(only, Iterable):
-        raise GraphTypeError(f"only is a collection of node ids, got {shown(only)}")
+        raise GraphTypeError(f"only is a collection of node ids, got {show(only)}")
     names, nodes = list(only), graph.nodes
-    unknown = [shown(name) for name in names if not isinstance(name, str) or name not in nodes]
+    unknown = [show(name) for name in names if not isinstance(name, str) or name not in nodes]
     if unknown:
         raise GraphError(f"only lists {min(unknown)}, which is no node id. To forbid an operator, use costs")
     return names
@@ -214,7 +214,7 @@ def _no_term(
 ) -> GraphError:
     """Follow classes that have no term down to one with no usable node, or round a cycle."""
     classes = sorted(graph.classes)
-    everything = posed(graph, classes, usable)
+    everything = pose_problem(graph, classes, usable)
     founded = {eclass for eclass, nodes in zip(classes, everything.members, strict=True) if nodes}
     queue, seen = [root], {root}
     for eclass in queue:
@@ -226,18 +226,17 @@ def _no_term(
             elif node.subsumed:
                 why = "is subsumed. Choose another root"
             elif prices.get(node.op, 0) is None:
-                why = f"has the forbidden operator {shown(node.op)}. Give that a cost"
+                why = f"has the forbidden operator {show(node.op)}. Give that a cost"
             else:
                 why = "is not in only. Add it" if is_limited else "is a table row. Choose another root"
-            where = "it" if eclass == root else f"it needs the class {shown(eclass)}, which"
+            where = "it" if eclass == root else f"it needs the class {show(eclass)}, which"
             return GraphError(
-                f"the root {shown(root)} has no term: {where} has no usable node. "
-                f"The node {shown(name)} {why}"
+                f"the root {show(root)} has no term: {where} has no usable node. The node {show(name)} {why}"
             )
         fresh = sorted({child for name in names for child in graph.child_classes(name)} - seen - founded)
         seen.update(fresh)
         queue += fresh
     return GraphError(
-        f"the root {shown(root)} has no finite term: each of its nodes leads into a cycle. "
+        f"the root {show(root)} has no finite term: each of its nodes leads into a cycle. "
         "Choose another root, or add a node that ends the cycle"
     )

@@ -6,7 +6,7 @@ from collections.abc import Collection, Container, Mapping
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
-from .errors import GraphError, GraphTypeError, shown
+from .errors import GraphError, GraphTypeError, show
 
 _KEYS = ("nodes", "root_eclasses", "class_data")
 
@@ -40,7 +40,7 @@ class Graph:
 
     def __init__(self, document: Mapping[str, Any]) -> None:
         if not isinstance(document, Mapping) or "nodes" not in document:
-            found = f"the keys {shown(list(document))}" if isinstance(document, Mapping) else shown(document)
+            found = f"the keys {show(list(document))}" if isinstance(document, Mapping) else show(document)
             raise GraphError(
                 f'an e-graph is a JSON object with a "nodes" key, but this has {found}. '
                 "Give a file in the egraph-serialize format, such as egglog's --to-json writes"
@@ -93,7 +93,7 @@ class Graph:
         """
         nodes = self._nodes
         if not isinstance(node_id, str) or node_id not in nodes:
-            raise GraphError(f"there is no node {shown(node_id)}: give one of the ids in Graph.nodes")
+            raise GraphError(f"there is no node {show(node_id)}: give one of the ids in Graph.nodes")
         return tuple([nodes[child].eclass for child in nodes[node_id].children])
 
     def find_class(self, id_or_name: str) -> str:
@@ -104,7 +104,7 @@ class Graph:
         'a'
         """
         if not isinstance(id_or_name, str):
-            raise GraphTypeError(f"a class id or name is a string, got {shown(id_or_name)}")
+            raise GraphTypeError(f"a class id or name is a string, got {show(id_or_name)}")
         if id_or_name in self._classes:
             return id_or_name
         for name in (id_or_name, f"${id_or_name}"):  # egglog spells its globals with a dollar sign.
@@ -114,13 +114,17 @@ class Graph:
             if data.get("let") == id_or_name and eclass in self._classes:
                 return eclass
         if id_or_name in self._nodes:
-            hint = f"That is a node; its class is {shown(self._nodes[id_or_name].eclass)}"
+            hint = f"That is a node; its class is {show(self._nodes[id_or_name].eclass)}"
         else:
             import difflib
 
             close = difflib.get_close_matches(id_or_name[:200], [*self._names, *self._classes][:5000], n=1)
-            hint = f"Did you mean {shown(close[0])}?" if close else f"Give a class id or name; {offer(self)}"
-        raise GraphError(f"there is no class with the id or name {shown(id_or_name)}. {hint}")
+            hint = (
+                f"Did you mean {show(close[0])}?"
+                if close
+                else f"Give a class id or name; {list_choices(self)}"
+            )
+        raise GraphError(f"there is no class with the id or name {show(id_or_name)}. {hint}")
 
     def to_json(self) -> str:
         """The document as text, on one line.
@@ -143,13 +147,13 @@ class Graph:
         return f"<Graph of {len(self._nodes):,} nodes in {len(self._classes):,} classes>"
 
 
-def offer(graph: Graph) -> str:
+def list_choices(graph: Graph) -> str:
     """What a user who must name a class can choose from."""
     if graph.names:
-        examples = ", ".join(map(shown, sorted(graph.names)[:3]))
+        examples = ", ".join(map(show, sorted(graph.names)[:3]))
         return f"this e-graph binds {len(graph.names):,} names, for example {examples}"
     if graph.classes:
-        return f"this e-graph binds no names, and its last class is {shown(list(graph.classes)[-1])}"
+        return f"this e-graph binds no names, and its last class is {show(list(graph.classes)[-1])}"
     return "this e-graph has no nodes at all"
 
 
@@ -190,13 +194,13 @@ def _names(
 
 def _nodes(entries: Any) -> dict[str, Node]:
     if not isinstance(entries, dict):
-        raise GraphError(f'"nodes" must be an object from node id to node, got {shown(entries)}')
+        raise GraphError(f'"nodes" must be an object from node id to node, got {show(entries)}')
     return {name: _node(name, entry, entries) for name, entry in entries.items()}
 
 
 def _node(name: str, entry: Any, entries: dict[str, Any]) -> Node:
     if not (isinstance(entry, dict) and isinstance(name, str)):
-        raise GraphError(f'node {shown(name)} must be an object with "op" and "eclass", got {shown(entry)}')
+        raise GraphError(f'node {show(name)} must be an object with "op" and "eclass", got {show(entry)}')
     op, eclass = entry.get("op"), entry.get("eclass")
     children, subsumed = entry.get("children", []), entry.get("subsumed", False)
     if not isinstance(op, str):
@@ -230,8 +234,8 @@ def as_cost(value: Any) -> float | None:
 
 def _bad_field(name: str, entry: dict[str, Any], key: str, wanted: str) -> GraphError:
     if key not in entry:
-        return GraphError(f'node {shown(name)} has no "{key}": add it, as {wanted}')
-    return GraphError(f'the "{key}" of node {shown(name)} must be {wanted}, got {shown(entry[key])}')
+        return GraphError(f'node {show(name)} has no "{key}": add it, as {wanted}')
+    return GraphError(f'the "{key}" of node {show(name)} must be {wanted}, got {show(entry[key])}')
 
 
 def _dangling(name: str, child: str, entries: dict[str, Any]) -> GraphError:
@@ -240,28 +244,26 @@ def _dangling(name: str, child: str, entries: dict[str, Any]) -> GraphError:
     mend = (
         "Add that node, or write the file again without a limit on its size"
         if member is None
-        else f"That is a class id, and children are node ids: name one of its nodes, such as {shown(member)}"
+        else f"That is a class id, and children are node ids: name one of its nodes, such as {show(member)}"
     )
-    return GraphError(f'node {shown(name)} has the child {shown(child)}, which is not in "nodes". {mend}')
+    return GraphError(f'node {show(name)} has the child {show(child)}, which is not in "nodes". {mend}')
 
 
 def _roots(roots: Any) -> tuple[str, ...]:
     if not (isinstance(roots, list) and all(isinstance(root, str) for root in roots)):
-        raise GraphError(
-            f'"root_eclasses" must be a list of class ids, which are strings, got {shown(roots)}'
-        )
+        raise GraphError(f'"root_eclasses" must be a list of class ids, which are strings, got {show(roots)}')
     return tuple(roots)
 
 
 def _class_data(entries: Any) -> dict[str, Mapping[str, Any]]:
     if not isinstance(entries, dict):
-        raise GraphError(f'"class_data" must be an object from class id to object, got {shown(entries)}')
+        raise GraphError(f'"class_data" must be an object from class id to object, got {show(entries)}')
     for eclass, data in entries.items():
         if not isinstance(data, dict) or not all(
             isinstance(data.get(k), str | None) for k in ("type", "let")
         ):
             raise GraphError(
-                f'the "class_data" of {shown(eclass)} must be an object whose "type" and "let" are strings, '
-                f"got {shown(data)}"
+                f'the "class_data" of {show(eclass)} must be an object whose "type" and "let" are strings, '
+                f"got {show(data)}"
             )
     return entries

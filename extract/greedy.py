@@ -3,7 +3,7 @@
 import heapq
 from collections.abc import Iterable
 
-from .problem import Choice, Problem
+from .problem import Choice, ExtractionProblem
 from .tree import cheapest_tree, settle
 
 # Work is counted, not timed, so that every machine gives the same answer.
@@ -15,16 +15,16 @@ _ROUNDS = 12
 _PATIENCE = 2
 
 
-def greedy_dag(problem: Problem) -> Choice:
+def greedy_dag(problem: ExtractionProblem) -> Choice:
     """A choice whose DAG cost is never above that of the cheapest tree."""
     tree, _ = cheapest_tree(problem)
     if not problem.has_alternatives():
         return tree
     starts = [tree, _by_shared_cost(problem)]
-    return min((_Search(problem, start).improved() for start in starts if start), key=problem.dag_cost)
+    return min((_GreedySearch(problem, start).improve() for start in starts if start), key=problem.dag_cost)
 
 
-def _by_shared_cost(problem: Problem) -> Choice | None:
+def _by_shared_cost(problem: ExtractionProblem) -> Choice | None:
     """From the leaves up, take the node whose own DAG is cheapest. None if the sets outgrow their limit."""
     eclass, cost = problem.eclass, problem.cost
     missing = [len(needs) for needs in problem.needs]
@@ -54,13 +54,13 @@ def _by_shared_cost(problem: Problem) -> Choice | None:
     return choice
 
 
-class _Search:
+class _GreedySearch:
     """Local search. `uses` counts the references to each class, so a switch costs only what it changes.
 
     `choice` covers the unused classes too, and has no cycle among them either.
     """
 
-    def __init__(self, problem: Problem, start: Choice) -> None:
+    def __init__(self, problem: ExtractionProblem, start: Choice) -> None:
         self.problem, self.choice = problem, dict(start)
         self.uses = [0] * len(problem.members)
         self.steps = _STEPS + 10 * len(problem.ids)
@@ -68,7 +68,7 @@ class _Search:
         self.components: dict[int, set[int]] = {}
         self.cost = self._count(problem.roots, 1)
 
-    def improved(self) -> Choice:
+    def improve(self) -> Choice:
         problem, best, least, idle = self.problem, dict(self.choice), self.cost, 0
         for number in range(_ROUNDS):
             order = problem.order(self.choice, problem.roots)

@@ -6,9 +6,9 @@ from collections import defaultdict
 from fractions import Fraction
 
 from .greedy import greedy_dag
-from .problem import Choice, Problem
-from .pruning import pruned
-from .solver import Program
+from .problem import Choice, ExtractionProblem
+from .pruning import prune
+from .solver import IntegerProgram
 
 _COST_RANGE = 1 << 30
 """The largest cost that the solver is given. It takes much larger ones for infinite."""
@@ -16,12 +16,12 @@ _RESOLUTION = 1e-4
 """A smaller cost than this may vanish in the solver's tolerances, and then its proof does not count."""
 
 
-def optimal_dag(problem: Problem, seconds: float) -> tuple[Choice, int]:
+def optimal_dag(problem: ExtractionProblem, seconds: float) -> tuple[Choice, int]:
     """A choice no dearer than the greedy one, and a lower bound, which equals its cost if it is proved."""
     deadline = time.monotonic() + seconds
     choice, forced = greedy_dag(problem), set(problem.roots)
     if problem.has_alternatives():
-        problem, choice, forced = pruned(problem, choice, deadline)
+        problem, choice, forced = prune(problem, choice, deadline)
     cost = problem.dag_cost(choice)
     if not problem.has_alternatives():
         return choice, cost
@@ -36,7 +36,7 @@ def optimal_dag(problem: Problem, seconds: float) -> tuple[Choice, int]:
     grain = math.gcd(*sizes)
     unit = grain if max(sizes) <= grain * _COST_RANGE else max(min(sizes), max(sizes) // _COST_RANGE)
 
-    program = Program()
+    program = IntegerProgram()
     taken = {
         node: program.variable(choice.get(problem.eclass[node]) == node, cost=price / unit)
         for node, price in prices.items()
@@ -58,7 +58,11 @@ def optimal_dag(problem: Problem, seconds: float) -> tuple[Choice, int]:
 
 
 def _require_a_term(
-    program: Program, problem: Problem, taken: dict[int, int], choice: Choice, forced: set[int]
+    program: IntegerProgram,
+    problem: ExtractionProblem,
+    taken: dict[int, int],
+    choice: Choice,
+    forced: set[int],
 ) -> None:
     """A used class has one node, whose children are used."""
     classes = [eclass for eclass, nodes in enumerate(problem.members) if nodes]
@@ -74,7 +78,9 @@ def _require_a_term(
         program.require({used[eclass]: -1} | {taken[node]: 1 for node in problem.parents[eclass]}, 0)
 
 
-def _forbid_cycles(program: Program, problem: Problem, taken: dict[int, int], choice: Choice) -> None:
+def _forbid_cycles(
+    program: IntegerProgram, problem: ExtractionProblem, taken: dict[int, int], choice: Choice
+) -> None:
     """Within each strongly connected component, a class has a higher level than its chosen children."""
     place = {eclass: number for number, eclass in enumerate(problem.order(choice, problem.roots))}
     for component in sorted(each for each in problem.components() if len(each) > 1):
@@ -92,7 +98,7 @@ def _forbid_cycles(program: Program, problem: Problem, taken: dict[int, int], ch
                         program.require({taken[node]: 1 for node in nodes + users[child][eclass]}, 0, 1)
 
 
-def _users(problem: Problem, eclass: int) -> dict[int, list[int]]:
+def _users(problem: ExtractionProblem, eclass: int) -> dict[int, list[int]]:
     """The nodes of a class that have each child."""
     users = defaultdict(list)
     for node in problem.members[eclass]:

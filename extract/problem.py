@@ -13,7 +13,7 @@ HUGE = 1 << _HUGE_BITS
 """Tree costs can double at each level, so they stop growing here, far past the largest float."""
 
 
-class Problem(NamedTuple):
+class ExtractionProblem(NamedTuple):
     """Classes and nodes are numbered in the order of their ids, so that the smaller number wins a tie."""
 
     ids: list[str]
@@ -91,7 +91,7 @@ class Problem(NamedTuple):
         merged = nx.condensation(links)
         return [sorted(merged.nodes[each]["members"]) for each in nx.topological_sort(merged)]
 
-    def keeping(self, nodes: Iterable[int]) -> "Problem":
+    def keeping(self, nodes: Iterable[int]) -> "ExtractionProblem":
         """The same numbering, with only these nodes in `members` and `parents`. Give them in order."""
         members: list[list[int]] = [[] for _ in self.members]
         parents: list[list[int]] = [[] for _ in self.members]
@@ -105,7 +105,7 @@ class Problem(NamedTuple):
         """The nodes that are in some class's members, in order."""
         return sorted(node for nodes in self.members for node in nodes)
 
-    def trimmed(self) -> "Problem":
+    def trim(self) -> "ExtractionProblem":
         """Without the nodes that have no finite term, or that no root reaches."""
         missing = [len(needs) for needs in self.needs]
         ready = [node for node in self.live() if not missing[node]]
@@ -128,7 +128,7 @@ class Problem(NamedTuple):
         return self.keeping(sorted(kept))
 
 
-def posed(graph: Graph, roots: Sequence[str], costs: Mapping[str, float]) -> Problem:
+def pose_problem(graph: Graph, roots: Sequence[str], costs: Mapping[str, float]) -> ExtractionProblem:
     """The problem of choosing among the nodes that have an entry in `costs`."""
     number = {eclass: place for place, eclass in enumerate(sorted(graph.classes))}
     class_of = {name: number[node.eclass] for name, node in graph.nodes.items()}
@@ -142,5 +142,7 @@ def posed(graph: Graph, roots: Sequence[str], costs: Mapping[str, float]) -> Pro
     scaled = {cost: above * (scale // below) for cost, (above, below) in ratios.items()}
     empty: list[list[int]] = [[]] * len(number)
     tops = [number[root] for root in roots]
-    whole = Problem(ids, eclass, [scaled[costs[n]] for n in ids], children, needs, empty, empty, tops, scale)
-    return whole.keeping(node for node in range(len(ids)) if eclass[node] not in needs[node]).trimmed()
+    whole = ExtractionProblem(
+        ids, eclass, [scaled[costs[n]] for n in ids], children, needs, empty, empty, tops, scale
+    )
+    return whole.keeping(node for node in range(len(ids)) if eclass[node] not in needs[node]).trim()

@@ -8,7 +8,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from .problem import Choice, Problem
+from .problem import Choice, ExtractionProblem
 
 _MAX_CLASSES = 30_000
 """The sets take memory that is quadratic in the classes."""
@@ -17,14 +17,14 @@ _ROUNDS = 10
 
 
 class Pruned(NamedTuple):
-    problem: Problem
+    problem: ExtractionProblem
     choice: Choice
     """No dearer than the one given, and made of nodes that are left."""
     forced: set[int]
     """Classes that every DAG of the pruned problem holds."""
 
 
-def pruned(problem: Problem, choice: Choice, deadline: float) -> Pruned:
+def prune(problem: ExtractionProblem, choice: Choice, deadline: float) -> Pruned:
     forced = set(problem.roots)
     for _ in range(_ROUNDS):
         choice = {eclass: choice[eclass] for eclass in problem.order(choice, problem.roots)}
@@ -40,7 +40,7 @@ def pruned(problem: Problem, choice: Choice, deadline: float) -> Pruned:
         kept = _survivors(problem, choice, bit, must, deadline)
         if len(kept) == len(problem.live()):
             break
-        problem = problem.keeping(sorted(kept)).trimmed()
+        problem = problem.keeping(sorted(kept)).trim()
     return Pruned(problem, {c: choice[c] for c in problem.order(choice, problem.roots)}, forced)
 
 
@@ -51,7 +51,7 @@ def _union(sets: dict[int, int], classes: Iterable[int]) -> int:
     return union
 
 
-def _unavoidable(problem: Problem, bit: dict[int, int], deadline: float) -> dict[int, int] | None:
+def _unavoidable(problem: ExtractionProblem, bit: dict[int, int], deadline: float) -> dict[int, int] | None:
     """For each class, the classes in all its terms. The sets only shrink, so half-done ones are of no use."""
     must: dict[int, int] = {}
     missing = [len(needs) for needs in problem.needs]
@@ -75,7 +75,7 @@ def _unavoidable(problem: Problem, bit: dict[int, int], deadline: float) -> dict
 
 
 def _survivors(
-    problem: Problem, choice: Choice, bit: dict[int, int], must: dict[int, int], deadline: float
+    problem: ExtractionProblem, choice: Choice, bit: dict[int, int], must: dict[int, int], deadline: float
 ) -> list[int]:
     """The nodes to keep. Where a chosen node goes, `choice` gets the one that is as good."""
     cost, ceiling = problem.cost, problem.dag_cost(choice)
@@ -105,7 +105,7 @@ def _survivors(
     return kept
 
 
-def _least_cost(problem: Problem, bit: dict[int, int]) -> Callable[[int], int]:
+def _least_cost(problem: ExtractionProblem, bit: dict[int, int]) -> Callable[[int], int]:
     """A function that gives the cost of a set of classes, each at its cheapest node."""
     by_cost: defaultdict[int, int] = defaultdict(int)
     for eclass, own in bit.items():

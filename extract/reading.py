@@ -5,8 +5,8 @@ import os
 from collections import Counter
 from typing import Any
 
-from .collector import collector_paused
-from .errors import FileError, GraphError, GraphTypeError, shown
+from .collector import pause_collector
+from .errors import FileError, GraphError, GraphTypeError, show
 from .files import decode, write_whole
 from .graph import Graph
 
@@ -23,7 +23,7 @@ def read(path: str | os.PathLike[str]) -> Graph:
     """
     name = _name(path)
     if name.lstrip().startswith('{"'):
-        raise GraphError(f"read takes a path, got {shown(name)}: use loads for JSON text")
+        raise GraphError(f"read takes a path, got {show(name)}: use loads for JSON text")
     try:
         with open(name, "rb") as file:
             data = file.read()
@@ -42,10 +42,10 @@ def loads(data: str | bytes) -> Graph:
     Node(op='x', children=(), eclass='a', cost=1.0, subsumed=False)
     """
     if not isinstance(data, str | bytes | bytearray):
-        raise GraphTypeError(f"loads takes JSON as str or bytes, got {shown(data)}; for a path use read")
+        raise GraphTypeError(f"loads takes JSON as str or bytes, got {show(data)}; for a path use read")
     text = data.removeprefix("\ufeff") if isinstance(data, str) else _text(data)
     try:
-        with collector_paused():
+        with pause_collector():
             return Graph(json.loads(text, object_pairs_hook=_without_repeats))
     except GraphError:
         raise
@@ -63,7 +63,7 @@ def write(graph: Graph, path: str | os.PathLike[str]) -> None:
     restride.extract.errors.FileError: cannot write absent/out.json: No such file or directory
     """
     if not isinstance(graph, Graph):
-        raise GraphTypeError(f"write takes a Graph and then a path, got {shown(graph)}")
+        raise GraphTypeError(f"write takes a Graph and then a path, got {show(graph)}")
     name = _name(path)
     try:
         write_whole(name, graph.to_json())
@@ -73,9 +73,9 @@ def write(graph: Graph, path: str | os.PathLike[str]) -> None:
 
 def _name(path: str | os.PathLike[str]) -> str:
     if not isinstance(path, str | os.PathLike):
-        raise GraphTypeError(f"a path is a str or a Path, got {shown(path)}")
+        raise GraphTypeError(f"a path is a str or a Path, got {show(path)}")
     if "\0" in os.fsdecode(path):
-        raise GraphError(f"the path {shown(os.fsdecode(path))} holds a null character")
+        raise GraphError(f"the path {show(os.fsdecode(path))} holds a null character")
     return os.fsdecode(path)
 
 
@@ -102,7 +102,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     entries = dict(pairs)
     if len(entries) < len(pairs):
         key = Counter(key for key, _ in pairs).most_common(1)[0][0]
-        raise GraphError(f"the key {shown(key)} occurs twice in one JSON object: remove or rename one")
+        raise GraphError(f"the key {show(key)} occurs twice in one JSON object: remove or rename one")
     return entries
 
 
@@ -113,12 +113,12 @@ def _not_json(error: json.JSONDecodeError) -> GraphError:
     place = f"line {error.lineno:,}, column {error.colno:,}"
     if error.msg == "Extra data":
         return GraphError(
-            f"more text follows the JSON at {place}: {shown(rest[:30])}. Keep one e-graph a file"
+            f"more text follows the JSON at {place}: {show(rest[:30])}. Keep one e-graph a file"
         )
     # The parser stops at the start of a broken token, so a cut leaves at most that one token unread.
     if error.msg.startswith("Unterminated") or (error.pos > 0 and not set(rest) & set(",:{}[]")):
         return GraphError(f"the JSON is cut off: it ends unfinished at {place}. {_AGAIN}")
     return GraphError(
-        f"not valid JSON at {place}, near {shown(rest[:30])}: {error.msg.removesuffix(' at')}. "
+        f"not valid JSON at {place}, near {show(rest[:30])}: {error.msg.removesuffix(' at')}. "
         "Mend that place, or write the file again as egraph-serialize JSON"
     )

@@ -16,7 +16,7 @@ class Solution(NamedTuple):
     is_optimal: bool
 
 
-class Program:
+class IntegerProgram:
     """A mixed integer program to minimise, with a feasible point to start from."""
 
     def __init__(self) -> None:

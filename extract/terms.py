@@ -1,6 +1,6 @@
 """Telling terms from the rows of egglog's tables, which a dump writes in the same way."""
 
-from .errors import GraphTypeError, shown
+from .errors import GraphTypeError, show
 from .graph import Graph
 
 # Constructors that mark a dump of the layout vocabulary, with their sorts.
@@ -26,7 +26,7 @@ def term_nodes(graph: Graph) -> frozenset[str]:
     ['primitive-i64-0']
     """
     if not isinstance(graph, Graph):
-        raise GraphTypeError(f"expected a Graph, as read and loads give, got {shown(graph)}")
+        raise GraphTypeError(f"expected a Graph, as read and loads give, got {show(graph)}")
     nodes = graph.nodes
     sorts = {eclass: data.get("type") or "" for eclass, data in graph.class_data.items()}
     primitive = {node.eclass for name, node in nodes.items() if name.startswith("primitive-")}

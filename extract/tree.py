@@ -4,13 +4,13 @@ import heapq
 import itertools
 from collections.abc import Mapping
 
-from .problem import HUGE, Choice, Problem
+from .problem import HUGE, Choice, ExtractionProblem
 
 _STEPS = 2_000_000
 """How long to go on improving inside cycles that hold negative costs, where the problem is NP-hard."""
 
 
-def cheapest_tree(problem: Problem) -> tuple[Choice, int | None]:
+def cheapest_tree(problem: ExtractionProblem) -> tuple[Choice, int | None]:
     """A choice for every class, and the least tree cost if the choice is proved to have it."""
     choice, best = settle(problem, {})
     if problem.has_negative_cost():
@@ -24,7 +24,7 @@ def cheapest_tree(problem: Problem) -> tuple[Choice, int | None]:
     return choice, sum(best[root] for root in problem.roots)
 
 
-def settle(problem: Problem, paid: Mapping[int, int]) -> tuple[Choice, dict[int, int]]:
+def settle(problem: ExtractionProblem, paid: Mapping[int, int]) -> tuple[Choice, dict[int, int]]:
     """Choose for each class in order of tree cost, then height, then node. The choices in `paid` are free."""
     eclass, parents = problem.eclass, problem.parents
     missing = [len(needs) for needs in problem.needs]
@@ -48,7 +48,7 @@ def settle(problem: Problem, paid: Mapping[int, int]) -> tuple[Choice, dict[int,
     return choice, best
 
 
-def _correct(problem: Problem, choice: Choice, best: dict[int, int]) -> None:
+def _correct(problem: ExtractionProblem, choice: Choice, best: dict[int, int]) -> None:
     """Lower costs from the leaves up, as Bellman and Ford do, by switches that close no cycle."""
     place = {eclass: number for number, eclass in enumerate(choice)}
     for component in problem.components():
@@ -76,7 +76,7 @@ def _correct(problem: Problem, choice: Choice, best: dict[int, int]) -> None:
                 break
 
 
-def _by_trying_all(problem: Problem, choice: Choice) -> tuple[Choice, int | None]:
+def _by_trying_all(problem: ExtractionProblem, choice: Choice) -> tuple[Choice, int | None]:
     """The cheapest acyclic choice if there are few enough choices, and otherwise the one given."""
     classes, steps = sorted(choice), sum(len(problem.children[node]) + 1 for node in problem.live())
     for eclass in classes:
@@ -91,7 +91,7 @@ def _by_trying_all(problem: Problem, choice: Choice) -> tuple[Choice, int | None
     return choice, least
 
 
-def _below(problem: Problem, choice: Choice, node: int, inside: set[int]) -> set[int]:
+def _below(problem: ExtractionProblem, choice: Choice, node: int, inside: set[int]) -> set[int]:
     seen: set[int] = set()
     queue = [node]
     for each in queue:

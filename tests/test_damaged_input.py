@@ -6,7 +6,7 @@ from fuzzing import CASES, PARSERS, command
 
 import restride as rs
 from restride.cli import main
-from restride.cli.cases import cases
+from restride.cli.cases import read_cases
 
 LINES = "\n".join(map(json.dumps, CASES))
 ARRAY, INDENTED = json.dumps(CASES), json.dumps(CASES, indent=2)
@@ -58,7 +58,7 @@ def test_saved_files_from_a_path_and_from_standard_input(name, data, tmp_path):
     ids=range(13),
 )
 def test_each_fault_is_one_case_with_its_line(text, expected):
-    found = [f"{case.line}: {case.fault}" if case.fault else case.fields["id"] for case in cases(text)]
+    found = [f"{case.line}: {case.fault}" if case.fault else case.fields["id"] for case in read_cases(text)]
     assert len(found) == len(expected)
     for got, wanted in zip(found, expected, strict=True):
         assert got == wanted or got.startswith(wanted)

@@ -107,7 +107,7 @@ def test_work_is_a_count(work):
 
 
 def test_a_false_witness_is_never_returned(monkeypatch):
-    monkeypatch.setattr(deciding, "_counterexample", lambda *_: Finding({"i": 9}, "z3"))
+    monkeypatch.setattr(deciding, "_find_counterexample", lambda *_: Finding({"i": 9}, "z3"))
     with pytest.raises(rs.InternalError):
         decide(rs.var("i", 8) < 8)
 
@@ -167,7 +167,7 @@ def test_a_rare_domain_is_not_refused():
 
 
 def test_sampling_alone_accepts_every_domain_of_the_corpus(monkeypatch):
-    monkeypatch.setattr(exhaustive, "searched", lambda facts, *_: pytest.fail(f"searched for {facts}"))
+    monkeypatch.setattr(exhaustive, "search", lambda facts, *_: pytest.fail(f"searched for {facts}"))
     cases = [case for case in corpus() if case.get("assume")]
     assert cases
     for expr, facts in map(parsed_case, cases):

@@ -10,7 +10,7 @@ from view_chains import random_chain, random_start
 
 import restride as rs
 from restride.extract import Graph
-from restride.program.recovery import recovered
+from restride.program.recovery import recover_program
 
 SHAPE = ("ShapeLit", ("IntExprCons", 4, ("IntExprCons", 6, ("IntExprNil",))))
 OTHER_SHAPE = ("ShapeLit", ("IntExprCons", 6, ("IntExprCons", 6, ("IntExprNil",))))
@@ -351,7 +351,7 @@ def test_a_constant_with_one_child_is_read(dtype, number):
     program = rs.Program()
     program.output("y", program.input("x", (3,), dtype) + (3 if dtype == "i32" else float(number)))
     data = dumped(program)
-    expected = recovered(Graph(data))._listing()
+    expected = recover_program(Graph(data))._listing()
     nodes = data["nodes"]
     nodes["primitive-f64-0"] = {"op": number, "eclass": "f64-0"}
     for node in nodes.values():
@@ -360,5 +360,5 @@ def test_a_constant_with_one_child_is_read(dtype, number):
     if dtype == "f32":  # It needs no row.
         nodes = {name: node for name, node in nodes.items() if node["op"] != "dtype-of"}
     graph = Graph({**data, "nodes": nodes})
-    assert recovered(graph)._listing() == expected
+    assert recover_program(graph)._listing() == expected
     assert rs.load(graph).check().status == "proved"

@@ -8,8 +8,8 @@ import pytest
 import restride as rs
 from restride.cli import main
 from restride.extract import Graph, extract, loads
-from restride.program.recovery import recovered
-from restride.viewer.contents import contents
+from restride.program.recovery import recover_program
+from restride.viewer.contents import collect_contents
 
 i = rs.var("i", 8)
 AWKWARD = ["q, k", "k", "q", "", " ", " k", "k ", ", ", "a,b", '"', '"#0"', "\\", "a\nb", "$k", "-x", "é"]
@@ -38,7 +38,11 @@ def test_every_name_comes_back(text):
     assert dump.check().status == "proved"
     assert offsets(dump.__getitem__) == offsets(dump.to_egraph().extract) == expected
     assert offsets(lambda name: rs.load(extract(graph, roots=[name]).to_graph())[name]) == expected
-    shown = {name: eclass["id"] for eclass in contents(graph)["classes"] for name in eclass.get("names", ())}
+    shown = {
+        name: eclass["id"]
+        for eclass in collect_contents(graph)["classes"]
+        for name in eclass.get("names", ())
+    }
     assert shown == dict(zip(NAMES, graph.roots[1:], strict=True))
 
 
@@ -68,7 +72,7 @@ def test_the_names_of_inputs_and_outputs_come_back():
     egraph.add(program, name="a, b")
     graph = loads(egraph.to_json())
     assert dict(graph.names) == {"a, b": graph.roots[0]}
-    listing = recovered(graph)._listing()
+    listing = recover_program(graph)._listing()
     assert [port.name for port in listing.inputs] == [port.name for port in listing.outputs] == AWKWARD
 
 

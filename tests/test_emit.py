@@ -28,7 +28,7 @@ from support import corpus, parsed_case
 import restride as rs
 from restride.cli import main
 from restride.expr.walk import variables
-from restride.prover.sampling import samples
+from restride.prover.sampling import sample_points
 
 pytestmark = pytest.mark.filterwarnings("error")
 TARGETS = ("python", "numpy", "c", "triton")
@@ -104,7 +104,7 @@ def test_simplified_corpus_cases_keep_their_values(tmp_path):
     for number, case in enumerate(corpus()[::60]):
         expr, facts = parsed_case(case)
         result = rs.simplify(expr, assume=facts)
-        points = samples(variables([expr, *facts]), facts, 12)
+        points = sample_points(variables([expr, *facts]), facts, 12)
         points = [point for point in points if fits_64_bits(expr, point)]
         if points and points[0]:
             pairs.append(((result, facts, points), number % 2 == 0))

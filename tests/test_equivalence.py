@@ -92,7 +92,7 @@ def test_an_inconsistent_e_graph_gives_no_answer(monkeypatch):
     def broken(*_):
         raise arithmetic.Inconsistent
 
-    monkeypatch.setattr(arithmetic, "constant", broken)
+    monkeypatch.setattr(arithmetic, "find_constant", broken)
     with pytest.raises(rs.InternalError):
         rs.equivalent(n // 2, n)
 

@@ -192,7 +192,7 @@ def test_the_report_covers_both_kinds_of_rule_and_the_budget():
     Reader(graph.to_json()).check({})
     report = graph.saturate()
     assert report.matches["strided-to-column-major"] > 0
-    assert set(arithmetic.simplified(layout.exprs).report.matches) & set(report.matches)
+    assert set(arithmetic.simplify(layout.exprs).report.matches) & set(report.matches)
     assert graph.saturate() == report
 
 
@@ -249,12 +249,12 @@ def test_bad_questions_are_refused():
 
 
 def test_an_unsound_engine_is_caught(monkeypatch):
-    simplified = arithmetic.simplified
+    simplified = arithmetic.simplify
 
     def unsound(*args):
         return simplified(*args)._replace(equalities=((const(1), const(2)),))
 
-    monkeypatch.setattr(arithmetic, "simplified", unsound)
+    monkeypatch.setattr(arithmetic, "simplify", unsound)
     with pytest.raises(rs.InternalError):
         graph_of(i + 1)
 

@@ -9,11 +9,11 @@ from support import all_points, shared_path
 
 import restride as rs
 from restride import rules
-from restride.dump.recording import Findings
-from restride.dump.saturation import saturated
+from restride.dump.recording import Recorder
+from restride.dump.saturation import saturate
 from restride.dump.script import Script
 from restride.dump.serializing import as_json
-from restride.dump.writing import written
+from restride.dump.writing import write_value
 from restride.simplifier.outcome import Options
 
 L = rs.Layout
@@ -38,11 +38,11 @@ def by_graph(*values, assume=()):
 def by_rules(*layouts):
     """Without the extracted layouts, so that only the rules can have found another form."""
     script = Script()
-    findings = Findings(script, ())
-    roots = [(written(script, layout), None) for layout in layouts]
+    findings = Recorder(script, ())
+    roots = [(write_value(script, layout), None) for layout in layouts]
     for layout in layouts:
         findings.about_layout(layout, Options())
-    return Reader(as_json(saturated(script, 1)[0], roots, [], []))
+    return Reader(as_json(saturate(script, 1)[0], roots, [], []))
 
 
 def spellings(shape, strides, bits=16, start=0):

@@ -12,7 +12,7 @@ from support import shared_path
 import restride as rs
 from restride.cli import main
 from restride.extract import loads
-from restride.program.recovery import recovered
+from restride.program.recovery import recover_program
 
 DATA = Path(__file__).parent / "data"
 NAME = 'a "b" \\ (panic "x")\n#0 é'
@@ -59,10 +59,10 @@ def test_the_reference_is_recovered_and_planned(capsys):
 
 @pytest.mark.parametrize("saturate", [False, True])
 def test_our_own_dumps_are_recovered(saturate):
-    check_small(recovered(loads(dump_of(small_program(), saturate=saturate))).plan())
+    check_small(recover_program(loads(dump_of(small_program(), saturate=saturate))).plan())
     for seed in range(500, 504):
         case = random_case(random.Random(seed), 4)
-        case.check(recovered(loads(dump_of(case.program, saturate=saturate))).plan())
+        case.check(recover_program(loads(dump_of(case.program, saturate=saturate))).plan())
 
 
 def test_files_of_version_1_open(capsys, tmp_path):
@@ -96,7 +96,7 @@ def test_bad_input_is_explained(capsys, tmp_path, text, options, message):
 
 def test_an_unknown_operation_is_named():
     with pytest.raises(rs.ArgumentError, match="LogicalSin"):
-        recovered(loads(dump_of(small_program(), saturate=False).replace("LogicalDiv", "LogicalSin")))
+        recover_program(loads(dump_of(small_program(), saturate=False).replace("LogicalDiv", "LogicalSin")))
 
 
 def damaged(rng, document):
@@ -143,7 +143,7 @@ def test_a_damaged_dump_gives_an_error_of_ours_or_a_program(rng):
         else:
             node["op"] = rng.choice(list(nodes.values()))["op"]
         try:
-            recovered(loads(json.dumps(document)))
+            recover_program(loads(json.dumps(document)))
         except rs.RestrideError:
             refused += 1
     assert 30 < refused < 90

@@ -14,15 +14,15 @@ from support import ROOT, shared_path
 
 import restride as rs
 from restride import rules
-from restride.dump.saturation import saturated
+from restride.dump.saturation import saturate
 from restride.dump.script import Script
 from restride.dump.serializing import as_json
 from restride.dump.vocabulary import constructors
 from restride.extract import loads, read
 from restride.layout.dtypes import DTYPES
-from restride.program.planner.saturating import Lowering
+from restride.program.planner.saturating import TensorRules
 from restride.program.plans.kernels import KERNELS
-from restride.program.recovery import recovered
+from restride.program.recovery import recover_program
 
 NUMPY_TYPES = {"F16": "f16", "Bf16": "bf16", "F32": "f32", "F64": "f64", "Int": "i32"}
 ELEMENTWISE = {
@@ -163,9 +163,9 @@ def test_every_rule_matches_and_every_class_holds_equal_tensors():
     runs += [(*pair, 4e-3, relaxed) for pair in odd_programs() for relaxed in (False, True)]
     matches = collections.Counter()
     for program, inputs, tolerance, relaxed in runs:
-        lowering = Lowering(Script(), relax_rounding=relaxed)
+        lowering = TensorRules(Script(), relax_rounding=relaxed)
         lowering.add(program._listing())
-        dump, report = saturated(lowering.script, 1, lowering)
+        dump, report = saturate(lowering.script, 1, lowering)
         assert report.stop_reason == "saturated"
         matches.update(report.matches)
         evaluator = Evaluator(as_json(dump, [], [], []), inputs)
@@ -259,7 +259,7 @@ def counterparts(theirs, ours):
 @pytest.mark.parametrize("source", ["python", "recovered"])
 def test_the_reference_has_counterparts(source):
     theirs = read(shared_path("reference", "linear_layer.egraph.json"))
-    ours = loads(dumped(linear_layer() if source == "python" else recovered(theirs))[0])
+    ours = loads(dumped(linear_layer() if source == "python" else recover_program(theirs))[0])
     image, counterpart = counterparts(theirs, ours)
     for sort, count in (("Layout", 19), ("LogicalTensor", 21)):
         classes = [eclass for eclass, data in theirs.class_data.items() if data["type"] == sort]

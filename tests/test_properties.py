@@ -12,7 +12,7 @@ from view_chains import brute_dense, brute_strides, random_chain, random_factors
 
 import restride as rs
 from restride import Layout
-from restride.prover.diophantine import Diophantine, OutOfWork, Term
+from restride.prover.diophantine import Diophantine, LinearTerm, OutOfWork
 
 CASES = int(os.environ.get("RESTRIDE_CASES", "100"))
 
@@ -157,7 +157,7 @@ def test_contiguity_and_views_agree_with_pytorch():
 def test_bounded_equations_against_enumeration(rng):
     for _ in range(400):
         lows = [rng.randint(-3, 2) for _ in range(rng.randint(0, 5))]
-        terms = [Term(rng.randint(-30, 30), low, low + rng.randint(-1, 9) // 2) for low in lows]
+        terms = [LinearTerm(rng.randint(-30, 30), low, low + rng.randint(-1, 9) // 2) for low in lows]
         target = rng.randint(-40, 40)
         solutions = [
             list(values)
@@ -192,7 +192,7 @@ def test_a_hard_instance_is_unknown_within_little_work():
         == "unknown"
     )
     with pytest.raises(OutOfWork):
-        Diophantine(1000).solve([Term(stride, 0, 1) for stride in strides], sum(strides) // 2)
+        Diophantine(1000).solve([LinearTerm(stride, 0, 1) for stride in strides], sum(strides) // 2)
 
 
 def test_a_huge_chain_is_undone_view_by_view():

@@ -12,7 +12,7 @@ import restride as rs
 from restride import IndexMap, Layout
 from restride.expr.walk import evaluate
 from restride.layout.properties.setting import Setting
-from restride.layout.properties.solving import recovered
+from restride.layout.properties.solving import solve_for_coordinates
 from restride.layout.properties.sums import Sums
 
 n, m = rs.size("n"), rs.size("m")
@@ -199,7 +199,9 @@ def test_whatever_is_recovered_is_the_coordinate(rng):
         roots = rng.sample(parts[-3:], 2)
         sums = Sums(roots, coords, Setting((), (), 0))
         given = [rs.var(name, None, None) for name in "xy"]
-        back = recovered(sums, [(sums.of[root], var) for root, var in zip(roots, given, strict=True)], coords)
+        back = solve_for_coordinates(
+            sums, [(sums.of[root], var) for root, var in zip(roots, given, strict=True)], coords
+        )
         if back is not None:
             found += 1
             for point in all_points(coords):

@@ -12,7 +12,7 @@ from pathlib import Path
 import restride as rs
 from restride import extract
 from restride.cli import commands
-from restride.cli.arguments import Parser
+from restride.cli.arguments import CommandParser
 
 PINNED = Path(__file__).parent / "data" / "public_surface.txt"
 MODULES = (rs, rs.hardware, rs.testing, extract)
@@ -83,7 +83,7 @@ def surface():
             is_built_by_users = value in (rs.CostModel, rs.EGraph, rs.Verdict, extract.Graph, extract.Node)
             yield name + (arguments(value) if inspect.isfunction(value) or is_built_by_users else "")
     for command in sorted(module.name for module in pkgutil.iter_modules(commands.__path__)):
-        importlib.import_module(f"{commands.__name__}.{command}").configure(parser := Parser())
+        importlib.import_module(f"{commands.__name__}.{command}").configure(parser := CommandParser())
         for action in parser._actions[1:]:
             choices = "|".join(action.choices or ())
             yield f"restride {command} {' '.join(action.option_strings) or action.metavar} {choices}".rstrip()

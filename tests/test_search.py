@@ -11,11 +11,11 @@ from restride.expr.intervals import intervals
 from restride.expr.nodes import node
 from restride.expr.walk import postorder, variables
 from restride.prover import encodings, enumeration
-from restride.prover.enumeration import enumerated
-from restride.prover.magnitudes import magnitudes
-from restride.prover.periods import one_period
-from restride.prover.sampling import samples
-from restride.prover.smt import solved
+from restride.prover.enumeration import enumerate_points
+from restride.prover.magnitudes import find_magnitudes
+from restride.prover.periods import cut_to_period
+from restride.prover.sampling import sample_points
+from restride.prover.smt import solve
 
 WORK = 2_000_000
 
@@ -41,7 +41,7 @@ def test_magnitudes_bound_every_subexpression(rng):
     for _ in range(200):
         expr = random_expr(rng, random_variables(rng, 2))
         points = all_points([expr])[::3]
-        for part, most in magnitudes(intervals([expr])).items():
+        for part, most in find_magnitudes(intervals([expr])).items():
             assert all(abs(brute_value(part, point) or 0) <= most for point in points), part
 
 
@@ -49,13 +49,13 @@ def test_samples_are_in_the_domain_and_rarely_miss_it(rng):
     missed = 0
     for _ in range(200):
         conditions, names, expected = random_problem(rng)
-        found = list(samples(names, conditions, 20))
+        found = list(sample_points(names, conditions, 20))
         assert all(point in expected for point in found), conditions
         missed += bool(expected and not found)
     assert missed < 10
 
 
-@pytest.mark.parametrize(("search", "rounds"), [(enumerated, 300), (solved, 60)])
+@pytest.mark.parametrize(("search", "rounds"), [(enumerate_points, 300), (solve, 60)])
 def test_a_complete_search_agrees_with_brute_force(search, rounds, rng):
     outcomes = set()
     for _ in range(rounds):
@@ -76,13 +76,13 @@ def test_enumeration_is_exact_past_int64(rng):
         value = brute_value(expr, rng.choice(points)) if points else None
         conditions = [rs.eq(expr, value or 0)]
         expected = all_points([], conditions)
-        point = enumerated(conditions, variables(conditions), WORK).point
+        point = enumerate_points(conditions, variables(conditions), WORK).point
         assert point in expected if expected else point is None, conditions
 
 
 def test_enumeration_gives_up_on_a_large_domain_that_does_not_repeat():
     for i in (rs.var("i", 2**40), rs.size("i")):
-        assert enumerated([rs.eq(i * i % 1009, 11)], [i], 200_000) is None
+        assert enumerate_points([rs.eq(i * i % 1009, 11)], [i], 200_000) is None
 
 
 def test_shrinking_and_halving_lose_no_point(rng, monkeypatch):
@@ -90,7 +90,7 @@ def test_shrinking_and_halving_lose_no_point(rng, monkeypatch):
     outcomes = set()
     for _ in range(250):
         conditions, names, expected = random_problem(rng)
-        point = enumerated(conditions, names, 100 * WORK).point
+        point = enumerate_points(conditions, names, 100 * WORK).point
         assert point in expected if expected else point is None, conditions
         outcomes.add(point is None)
     assert outcomes == {True, False}
@@ -108,9 +108,9 @@ def test_a_period_keeps_the_rarest_and_the_extreme_values(rng, monkeypatch):
         if defined := [value for value in values if value is not None]:
             rarest = min(defined, key=values.get)
             for condition in (rs.eq(expr, rarest), expr >= max(defined), expr <= min(defined)):
-                assert brute_value(condition, enumerated([condition], names, WORK).point), condition
+                assert brute_value(condition, enumerate_points([condition], names, WORK).point), condition
             box = {var: (var.low.value + var.multiple_of // 2, var.high.value - 1) for var in names}
-            shortened += one_period(x, box, [expr], postorder([expr]), intervals([expr, x])) != box[x]
+            shortened += cut_to_period(x, box, [expr], postorder([expr]), intervals([expr, x])) != box[x]
     assert shortened > 30
 
 
@@ -127,18 +127,18 @@ def test_a_period_keeps_the_rarest_and_the_extreme_values(rng, monkeypatch):
 )
 def test_enumeration_covers_a_huge_domain_that_repeats(condition, ranges, point):
     conditions = [rs.parse(condition, vars=ranges)]
-    assert enumerated(conditions, variables(conditions), WORK) == (point, "enumeration")
+    assert enumerate_points(conditions, variables(conditions), WORK) == (point, "enumeration")
 
 
 def test_enumeration_does_not_compute_integers_past_the_limit():
     k = rs.var("k", 4)
-    assert enumerated([rs.eq((1 << k * 500) % 7, 4)], [k], WORK).point == {"k": 1}
-    assert enumerated([rs.eq((1 << k * 2**40) % 7, 3)], [k], WORK) is None
+    assert enumerate_points([rs.eq((1 << k * 500) % 7, 4)], [k], WORK).point == {"k": 1}
+    assert enumerate_points([rs.eq((1 << k * 2**40) % 7, 3)], [k], WORK) is None
 
 
 def test_enumeration_skips_a_variable_that_nothing_reads():
     i, j, n = rs.var("i", 2**40), rs.var("j", 4), rs.size("n", multiple_of=16)
-    assert enumerated([j > 2], [i, j, n], 1000).point == {"i": 0, "j": 3, "n": 16}
+    assert enumerate_points([j > 2], [i, j, n], 1000).point == {"i": 0, "j": 3, "n": 16}
 
 
 @pytest.mark.parametrize("op", sorted(set(ALL_OPERATORS)))
@@ -151,7 +151,7 @@ def test_an_encoding_gives_each_operator_its_value(kind, op):
         op, [(a, b), (a < 0, b > 0), *((a, rs.parse(text)) for text in ("4", "5", "-4", "-6", "1"))]
     )
     exprs = [node(op, *args) for args in operands]
-    encoding = kind(magnitudes(intervals([a, b, *exprs])))
+    encoding = kind(find_magnitudes(intervals([a, b, *exprs])))
     for point in all_points([a, b])[::4]:
         solver = encoding.solver()
         solver.add(encoding.terms[a] == point["a"], encoding.terms[b] == point["b"])
@@ -170,7 +170,7 @@ def test_what_is_said_of_unbounded_bit_operators_is_true(op):
 
     a, b = rs.var("a", None, None), rs.var("b", None, None)
     expr = node(op, a, b)
-    encoding = encodings.Integers(magnitudes(intervals([expr])))
+    encoding = encodings.Integers(find_magnitudes(intervals([expr])))
     solver = encoding.solver()
     solver.add(*encoding.lemmas)
     for x in range(-5, 6):
@@ -189,7 +189,7 @@ def test_z3_is_not_given_a_product_that_it_would_write_out(step, x, monkeypatch)
     e = x
     for _ in range(32):
         e = step(e)
-    assert solved([rs.ne(e, x)], [x], 10**12) is None
+    assert solve([rs.ne(e, x)], [x], 10**12) is None
 
 
 def test_z3_is_not_given_sums_that_it_would_multiply_out(monkeypatch):
@@ -198,7 +198,7 @@ def test_z3_is_not_given_sums_that_it_would_multiply_out(monkeypatch):
     e = x
     for _ in range(6):
         e = (e + n) * (e + y)
-    assert solved([rs.eq(e, x + y + 2)], [x, y, n], WORK) is None
+    assert solve([rs.eq(e, x + y + 2)], [x, y, n], WORK) is None
 
 
 def test_a_variable_squared_32_times_is_not_called_equal_to_itself():

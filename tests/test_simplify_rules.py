@@ -58,12 +58,12 @@ def test_a_goal_is_reached_only_with_the_rules(use_rules, text, goal):
 )
 def test_a_false_goal_stays_unproved(text, goal):
     difference = rs.parse(f"({text}) - ({goal})", vars=NAMES)
-    assert arithmetic.constant(difference) is None
+    assert arithmetic.find_constant(difference) is None
     assert checked(difference) != 0
 
 
 def test_a_true_goal_is_proved():
-    assert arithmetic.constant(rs.parse("(i*8 + j) // 8 - i", vars=NAMES)) == 0
+    assert arithmetic.find_constant(rs.parse("(i*8 + j) // 8 - i", vars=NAMES)) == 0
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import pytest
 import restride as rs
 from restride import hardware
 from restride.cli import main
-from restride.cli.cases import cases
+from restride.cli.cases import read_cases
 
 RANGES = {"i": 8, "j": 8}
 MINUS, MICRO, MU = "\u2212", "\u00b5", "\u03bc"
@@ -95,4 +95,4 @@ def test_arguments_are_given_the_mend(arguments, mend, capsys):
     ],
 )
 def test_case_files_are_given_the_mend(text, mend):
-    assert mend in next(cases(text)).fault
+    assert mend in next(read_cases(text)).fault

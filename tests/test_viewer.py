@@ -15,8 +15,8 @@ import restride as rs
 from restride.cli import main
 from restride.extract import Graph, extract, loads, read
 from restride.viewer import contents as contents_module
-from restride.viewer.contents import contents
-from restride.viewer.grid import address_grid
+from restride.viewer.contents import collect_contents
+from restride.viewer.grid import draw_grid
 
 SVG = "{http://www.w3.org/2000/svg}"
 
@@ -73,8 +73,8 @@ def test_symbolic_sizes_get_an_example_that_they_allow():
     assert "for example with m = 2, n = 32" in texts(picture)
     assert cells(picture)[1, 31] == "63"
     k = rs.size("k")
-    assert "for example with k = 7" in texts(address_grid(rs.Layout.row_major(k, bits=8), [rs.eq(k * k, 49)]))
-    assert address_grid(rs.Layout.row_major(k, bits=8), [k < 0]) is None
+    assert "for example with k = 7" in texts(draw_grid(rs.Layout.row_major(k, bits=8), [rs.eq(k * k, 49)]))
+    assert draw_grid(rs.Layout.row_major(k, bits=8), [k < 0]) is None
 
 
 def test_empty_and_huge_layouts_have_pictures():
@@ -105,20 +105,20 @@ def test_ipython_finds_the_pictures():
 
 def test_classes_without_a_term_and_absent_roots_do_not_hide_the_rest():
     graph = graph_of(["L", "gone"], x=("X", 2), y=("X", 1), loop=("L", 1, "loop"), cut=("C", None))
-    shown = contents(graph)
+    shown = collect_contents(graph)
     assert highlighted(shown) == {"y"}
     assert shown["notes"] == ["The file lists roots that have no node: gone."]
 
 
 def test_the_method_decides_what_is_highlighted():
     graph = graph_of(["R"], x=("X", 3), twice=("R", 0, "x", "x"), leaf=("R", 5))
-    assert highlighted(contents(graph)) == {"x", "leaf"}
-    assert highlighted(contents(graph, method="greedy")) == {"x", "twice"}
+    assert highlighted(collect_contents(graph)) == {"x", "leaf"}
+    assert highlighted(collect_contents(graph, method="greedy")) == {"x", "twice"}
 
 
 def test_a_deep_chain_is_shown():
     chain = {f"n{k}": (f"c{k}", 1, *[f"n{k - 1}"] * 2 * (k > 0)) for k in range(3000)}
-    assert highlighted(contents(graph_of(["c2999"], **chain))) == set(chain)
+    assert highlighted(collect_contents(graph_of(["c2999"], **chain))) == set(chain)
 
 
 def test_named_layouts_keep_their_grids_past_the_limit(monkeypatch):
@@ -126,7 +126,7 @@ def test_named_layouts_keep_their_grids_past_the_limit(monkeypatch):
     egraph = rs.EGraph()
     egraph.add(rs.Layout.row_major(3, bits=8))
     egraph.add(rs.Layout.row_major(4, bits=8), name="kept")
-    shown = contents(loads(egraph.to_json()), roots=[])
+    shown = collect_contents(loads(egraph.to_json()), roots=[])
     assert [eclass.get("names") for eclass in shown["classes"] if "picture" in eclass] == [["kept"]]
     assert "Only 1 of 2 layouts" in shown["notes"][0]
 
@@ -134,7 +134,7 @@ def test_named_layouts_keep_their_grids_past_the_limit(monkeypatch):
 @pytest.mark.parametrize("name", ["egg__integ_part1", "eggcc-bril__diamond.bril", "maxsat__s2v140c2600-1"])
 def test_other_tools_files_show_the_term_that_extract_gives(name):
     graph = read(shared_path("extraction-gym", f"{name}.json"))
-    assert set(extract(graph).choices.values()) <= highlighted(contents(graph))
+    assert set(extract(graph).choices.values()) <= highlighted(collect_contents(graph))
 
 
 def test_the_command_reads_standard_input_and_fails_cleanly(tmp_path, monkeypatch, capsys):

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from ..codegen import text
-from ..codegen.lowering import lowered
-from ..codegen.names import numbered, renamings, unused
-from ..codegen.ranges import ranges_of, require_64_bits
-from ..codegen.targets import C, target_named
+from ..codegen.lowering import lower
+from ..codegen.names import choose_names, generate_names, make_unused
+from ..codegen.ranges import find_ranges, require_64_bits
+from ..codegen.targets import C, get_target
 from ..errors import ArgumentError, ArgumentTypeError
 from ..expr.functions import eq
 from ..expr.nodes import Expr, ExprLike, as_expr, const, quote
@@ -19,9 +19,9 @@ from ..layout.formula import bind
 from ..layout.index_map import IndexMap
 from ..layout.layout import Layout, offset_formula
 from ..prover.satisfiability import require_satisfiable
-from ..simplifier.arguments import Facts, SymPy, checked_facts, named_sizes, without_sympy
+from ..simplifier.arguments import Facts, SymPy, check_facts, named_sizes, without_sympy
 from ..simplifier.claims import require
-from ..simplifier.conditions import is_always_empty, simplified_extent
+from ..simplifier.conditions import is_always_empty, simplify_extent
 
 __all__ = ["emit"]
 
@@ -55,23 +55,23 @@ def emit(
     t0 = i + 1
     result = t0 // 3 * (t0 % 5)
     """
-    language = target_named(target)
+    language = get_target(target)
     if not isinstance(statements, bool):
         raise ArgumentTypeError(f"statements is True or False, got {quote(statements)}")
     (given,), vars, assume = without_sympy([value], vars, assume)
     roots, facts, declared = _question(layout_if_array(given), declare(vars), assume)
-    ranges = ranges_of(roots, facts)
+    ranges = find_ranges(roots, facts)
     if language.is_bounded:
         require_64_bits(roots, facts, ranges, language)
-    renamed = renamings(declared, language)
-    terms = lowered(roots, ranges, renamed, language)
+    renamed = choose_names(declared, language)
+    terms = lower(roots, ranges, renamed, language)
     is_map, results = isinstance(value, IndexMap), []
     if statements:
         taken = {*declared, *renamed.values()}
-        results = [unused(f"result{axis if is_map else ''}", taken) for axis in range(len(terms))]
-        code = "\n".join(text.statements(terms, results, numbered("t", taken), language))
+        results = [make_unused(f"result{axis if is_map else ''}", taken) for axis in range(len(terms))]
+        code = "\n".join(text.write_statements(terms, results, generate_names("t", taken), language))
     else:
-        code = ", ".join(text.expressions(terms, language))
+        code = ", ".join(text.write_expressions(terms, language))
         if is_map:
             code = f"{{{code}}}" if language is C else f"({code}{',' * (len(terms) == 1)})"
     source = Source(code)
@@ -92,7 +92,7 @@ def _question(
         roots, others = list(formula.exprs), [*formula.coords, *formula.free]
     else:
         roots, others = [as_expression(value, names)], []
-    facts = checked_facts(assume, [*roots, *others], {**named_sizes(value), **names})
+    facts = check_facts(assume, [*roots, *others], {**named_sizes(value), **names})
     declared = list(dict.fromkeys([*names, *[var.name for var in variables([*roots, *others, *facts])]]))
     if isinstance(value, Layout | IndexMap):
         about_sizes = [fact for fact in facts if set(formula.coords).isdisjoint(variables([fact]))]
@@ -116,4 +116,4 @@ def _in_elements(bit_offset: Expr, bits: int, facts: Sequence[Expr]) -> Expr:
         ),
         facts,
     )
-    return as_expr(simplified_extent(bit_offset // bits, facts))
+    return as_expr(simplify_extent(bit_offset // bits, facts))

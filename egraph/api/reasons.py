@@ -13,14 +13,14 @@ _WIDTH = 600
 _FRAMES = ("rank", "shape", "source", "width")
 
 
-def sides(question: Comparison) -> list[str]:
+def describe_sides(question: Comparison) -> list[str]:
     lines = [f"a: {brief(question.a, _WIDTH)}", f"b: {brief(question.b, _WIDTH)}"]
     if question.facts:
         lines.append(f"assuming {brief(', '.join(map(str, question.facts)), _WIDTH)}")
     return lines
 
 
-def explanation(question: Comparison, verdict: Verdict) -> tuple[str, list[str]]:
+def describe_difference(question: Comparison, verdict: Verdict) -> tuple[str, list[str]]:
     """What differs, and lines that show the witness and what each side gives there."""
     point = verdict.witness or {}
     named = (("a", question.a), ("b", question.b))

@@ -19,9 +19,9 @@ from ..simplifier import arithmetic
 from ..simplifier.arguments import (
     Facts,
     SymPy,
-    checked_facts,
-    checked_options,
-    listed_facts,
+    check_facts,
+    check_options,
+    list_facts,
     named_sizes,
     without_sympy,
 )
@@ -66,13 +66,13 @@ def simplify(
     >>> simplify("x % 8", vars={"x": 100}, assume=["x < 8"])
     x
     """
-    options = checked_options(cost, effort, index_bits)._replace(report=False)
+    options = check_options(cost, effort, index_bits)._replace(report=False)
     if is_sympy(value):
         from ..interop.sympy import asking
 
-        return asking.simplified(value, vars, listed_facts(assume), options)
+        return asking.simplify_term(value, vars, list_facts(assume), options)
     _, vars, assume = without_sympy([value], vars, assume)
-    return _simplified(layout_if_array(value), declare(vars), assume, options)[0]
+    return _simplify_value(layout_if_array(value), declare(vars), assume, options)[0]
 
 
 def simplify_with_report(
@@ -84,26 +84,26 @@ def simplify_with_report(
     effort: float = 1,
     index_bits: int | None = None,
 ) -> tuple[Any, Report]:
-    options = checked_options(cost, effort, index_bits)
-    return _simplified(layout_if_array(value), declare(vars), assume, options)
+    options = check_options(cost, effort, index_bits)
+    return _simplify_value(layout_if_array(value), declare(vars), assume, options)
 
 
-def _simplified(
+def _simplify_value(
     value: Layout | IndexMap | ExprLike | str, names: Mapping[str, Expr], assume: Facts, options: Options
 ) -> tuple[Layout | IndexMap | Expr, Report]:
     if isinstance(value, Layout | IndexMap):
-        from ..layout.simplifying import simplified_index_map, simplified_layout
+        from ..layout.simplifying import simplify_index_map, simplify_layout
 
         sizes, names = [as_expr(extent) for extent in value.shape], {**named_sizes(value), **names}
         if isinstance(value, Layout):
-            facts = checked_facts(assume, [*sizes, *value.exprs], names)
+            facts = check_facts(assume, [*sizes, *value.exprs], names)
             _require_a_point(facts, sizes)
-            return simplified_layout(value, facts, options)
-        facts = checked_facts(assume, [*sizes, *map(as_expr, value.source), *value.entries], names)
+            return simplify_layout(value, facts, options)
+        facts = check_facts(assume, [*sizes, *map(as_expr, value.source), *value.entries], names)
         _require_a_point(facts, sizes)
-        return simplified_index_map(value, facts, options)
+        return simplify_index_map(value, facts, options)
     root, facts = _expression_question(value, names, assume)
-    outcome = arithmetic.simplified([root], facts, options)
+    outcome = arithmetic.simplify([root], facts, options)
     return outcome.exprs[0], outcome.report
 
 
@@ -111,7 +111,7 @@ def _expression_question(
     value: ExprLike | str, names: Mapping[str, Expr], assume: Facts
 ) -> tuple[Expr, tuple[Expr, ...]]:
     root = as_expression(value, names)
-    facts = checked_facts(assume, [root], names)
+    facts = check_facts(assume, [root], names)
     if facts:
         _require_a_point(facts, [root])
     return root, facts
@@ -142,11 +142,11 @@ def simplify_many(
     """
     if isinstance(values, str | Layout) or not isinstance(values, Iterable):
         raise ArgumentTypeError(f"simplify_many takes a list of values, got `{brief(values)}`: use simplify")
-    checked_options(cost, effort, index_bits)
+    check_options(cost, effort, index_bits)
     # With SymPy, the ranges are read beside each value: they may name its symbols.
     ranges = dict(vars) if "sympy" in sys.modules and isinstance(vars, Mapping) else declare(vars)
     one = functools.partial(
-        simplify, vars=ranges, assume=listed_facts(assume), cost=cost, effort=effort, index_bits=index_bits
+        simplify, vars=ranges, assume=list_facts(assume), cost=cost, effort=effort, index_bits=index_bits
     )
     # An array is read here, as pickling would change its strides.
     return list(ordered_map(one, map(layout_if_array, values), executor))
@@ -163,8 +163,8 @@ def bounds(
     if is_sympy(expr):
         from ..interop.sympy import asking
 
-        return asking.bounds(expr, vars, listed_facts(assume))
+        return asking.bound_term(expr, vars, list_facts(assume))
     (value,), vars, assume = without_sympy([expr], vars, assume)
     root, facts = _expression_question(value, declare(vars), assume)
-    low, high = (end.value if isinstance(end, Const) else end for end in arithmetic.bounds(root, facts))
+    low, high = (end.value if isinstance(end, Const) else end for end in arithmetic.find_bounds(root, facts))
     return low, high

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from ..errors import InternalError, RestrideError, Undecided
 from . import commands
-from .arguments import Parser, PrintVersion
+from .arguments import CommandParser, PrintVersion
 from .status import Status
 
 __all__ = ["main"]
@@ -43,7 +43,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(argv: list[str]) -> int:
-    parser = Parser(prog="restride", description="Simplify tensor layouts and index arithmetic.")
+    parser = CommandParser(prog="restride", description="Simplify tensor layouts and index arithmetic.")
     parser.add_argument("--version", action=PrintVersion, nargs=0, help="show the version and exit")
     choices = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     names = sorted(module.name for module in pkgutil.iter_modules(commands.__path__))

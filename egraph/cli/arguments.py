@@ -10,7 +10,7 @@ from ..expr.parsing import declare, read
 from ..expr.typography import hint
 
 
-class Parser(argparse.ArgumentParser):
+class CommandParser(argparse.ArgumentParser):
     """Reads `-i + 3` and `-1,4` as values, where argparse would take them for options."""
 
     def __init__(self, **settings: Any) -> None:
@@ -55,19 +55,19 @@ def add_outputs(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print machine-readable output")
 
 
-def positive(text: str) -> int:
+def parse_positive(text: str) -> int:
     if not (text.isdecimal() and int(text) > 0):
         raise argparse.ArgumentTypeError(f"expected a whole number of at least 1, got {brief(text)!r}")
     return int(text)
 
 
-def domain(arguments: argparse.Namespace) -> tuple[dict[str, Expr], list[Expr]]:
+def read_domain(arguments: argparse.Namespace) -> tuple[dict[str, Expr], list[Expr]]:
     """The variables of `--var`, by name, and the facts of `--assume`."""
     names = declare(_ranges(arguments.var))
-    return names, [expression(fact, names, "--assume") for fact in arguments.assume]
+    return names, [read_expression(fact, names, "--assume") for fact in arguments.assume]
 
 
-def expression(text: str, names: dict[str, Expr], place: str) -> Expr:
+def read_expression(text: str, names: dict[str, Expr], place: str) -> Expr:
     """Parse text, and say in any error where it came from."""
     try:
         return read(text, names)

@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 
 from ..api.parallel import ordered_map
 from ..errors import InternalError, RestrideError
-from .cases import Case, cases
+from .cases import Case, read_cases
 from .files import read_text
 from .status import Status
 
@@ -32,7 +32,7 @@ def run_batch(
 
     `observe` is called in this process on each row.
     """
-    pending = list(cases(read_text(path)))
+    pending = list(read_cases(read_text(path)))
     if not pending:
         print(f"restride: {'standard input' if path == '-' else path} holds no cases", file=sys.stderr)
     failures = 0

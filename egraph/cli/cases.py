@@ -12,7 +12,7 @@ from ..expr.nodes import Expr, brief
 from ..expr.operators import MAX_BITS
 from ..expr.parsing import declare
 from ..expr.typography import hint
-from .arguments import expression
+from .arguments import read_expression
 from .files import UNDECODABLE
 
 _GAP = re.compile(r"[\s,\ufeff]*")  # Files joined by `cat` have a byte order mark in the middle.
@@ -34,23 +34,23 @@ class Case(NamedTuple):
         """The variables of "vars", by name, and the facts of "assume"."""
         ranges, facts = self.fields.get("vars"), self.fields.get("assume")
         if not isinstance(ranges, dict | None):
-            raise ArgumentTypeError(f'"vars" maps names to ranges, such as {{"i": 8}}; got {_shown(ranges)}')
+            raise ArgumentTypeError(f'"vars" maps names to ranges, such as {{"i": 8}}; got {_show(ranges)}')
         facts = [] if facts is None else [facts] if isinstance(facts, str) else facts
         if not (isinstance(facts, list) and all(isinstance(fact, str) for fact in facts)):
-            raise ArgumentTypeError(f'"assume" lists facts as text, such as ["i < 4"]; got {_shown(facts)}')
+            raise ArgumentTypeError(f'"assume" lists facts as text, such as ["i < 4"]; got {_show(facts)}')
         names = declare(ranges)
-        return names, [expression(fact, names, '"assume"') for fact in facts]
+        return names, [read_expression(fact, names, '"assume"') for fact in facts]
 
     def expr(self, key: str, names: dict[str, Expr]) -> Expr:
         if key not in self.fields:
-            raise ArgumentError(f'the case has no "{key}"; its keys are {_shown(list(self.fields))}')
+            raise ArgumentError(f'the case has no "{key}"; its keys are {_show(list(self.fields))}')
         text = self.fields[key]
         if type(text) not in (str, int):
-            raise ArgumentTypeError(f'"{key}" is an expression as text, got {_shown(text)}')
-        return expression(str(text), names, f'"{key}"')
+            raise ArgumentTypeError(f'"{key}" is an expression as text, got {_show(text)}')
+        return read_expression(str(text), names, f'"{key}"')
 
 
-def cases(text: str) -> Iterator[Case]:
+def read_cases(text: str) -> Iterator[Case]:
     """The cases in order. What cannot be read is one case with a fault, and reading resumes after it."""
     decoder = json.JSONDecoder(
         object_pairs_hook=_without_repeats, parse_constant=_refuse, parse_float=_finite
@@ -68,7 +68,7 @@ def cases(text: str) -> Iterator[Case]:
                 raise ValueError(
                     f'expected a JSON object such as {{"expr": ...}}, got {found}' + hint(text[start])
                 )
-            fields, end = _decoded(decoder, text, start)
+            fields, end = _decode(decoder, text, start)
             if UNDECODABLE in text[start:end]:
                 raise ValueError("some bytes are not text: save the file as UTF-8")
             if _nesting(fields.get("id")) > _DEEPEST_ID:
@@ -76,14 +76,14 @@ def cases(text: str) -> Iterator[Case]:
         except (ValueError, RecursionError) as error:
             indent = start - text.rfind("\n", 0, start) - 1
             end, has_fault = _past_fault(text, start, indent, in_array), True
-            yield Case(line, {}, _explained(error, line, indent))
+            yield Case(line, {}, _explain(error, line, indent))
         else:
             yield Case(line, fields)
     if in_array and not has_fault:  # A fault may have hidden the bracket.
         yield Case(text.rstrip().count("\n") + 1, {}, "the array has no closing ]: the file may be cut off")
 
 
-def _decoded(decoder: json.JSONDecoder, text: str, start: int) -> tuple[Any, int]:
+def _decode(decoder: json.JSONDecoder, text: str, start: int) -> tuple[Any, int]:
     """One object and its end. An error counts the lines of all the text it is given, so it gets little."""
     size = _FIRST_WINDOW
     while True:
@@ -102,7 +102,7 @@ def _past_fault(text: str, start: int, indent: int, in_array: bool) -> int:
     is_object = text[start] == "{"
     if is_object or in_array:
         with contextlib.suppress(ValueError, RecursionError):
-            end = _decoded(json.JSONDecoder(parse_int=str), text, start)[1]
+            end = _decode(json.JSONDecoder(parse_int=str), text, start)[1]
             if is_object or _END_OF_ENTRY.match(text, end):
                 return end
     end = _past(_REST_OF_LINE, text, start)
@@ -126,7 +126,7 @@ def _past(pattern: re.Pattern[str], text: str, start: int) -> int:
     return match.end() if match else start
 
 
-def _explained(error: Exception, line: int, indent: int) -> str:
+def _explain(error: Exception, line: int, indent: int) -> str:
     if isinstance(error, json.JSONDecodeError):
         place = f"line {line + error.lineno - 1}, column {error.colno + indent * (error.lineno == 1)}"
         return f"not JSON: {error.msg.removesuffix(' at')} at {place}{_mend(error)}"
@@ -148,7 +148,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     for key, value in pairs:
         if fields.setdefault(key, value) != value:
-            raise ValueError(f"{_shown(key)} is given twice, as {_shown(fields[key])} and {_shown(value)}")
+            raise ValueError(f"{_show(key)} is given twice, as {_show(fields[key])} and {_show(value)}")
     return fields
 
 
@@ -162,5 +162,5 @@ def _finite(number: str) -> float:
     return value
 
 
-def _shown(value: object) -> str:
+def _show(value: object) -> str:
     return brief(json.dumps(value))

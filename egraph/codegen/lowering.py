@@ -12,33 +12,33 @@ from ..expr.walk import postorder
 from ..simplifier.normalizing import always_read
 from .ranges import outgrows, within
 from .targets import PYTHON, TRITON, C, Target
-from .terms import Term, negation
+from .terms import CodeNode, negate
 
 _GROWING = frozenset({"+", "-", "*", "neg", "<<"})
 _REMAINDERS = frozenset({"%", "trem"})
 
 
-def lowered(
+def lower(
     roots: Sequence[Expr], ranges: Mapping[Expr, Interval], renamed: Mapping[str, str], target: Target
-) -> list[Term]:
-    lowering = _Lowering(ranges, renamed, target, set(always_read(roots)))
+) -> list[CodeNode]:
+    lowering = _TargetLowering(ranges, renamed, target, set(always_read(roots)))
     for expr in postorder(roots):
         lowering.add(expr)
     results = [lowering.number(lowering.terms[root]) for root in roots]
-    return [lowering.widened(term) if target is C and term.args else term for term in results]
+    return [lowering.widen(term) if target is C and term.args else term for term in results]
 
 
-class _Lowering:
+class _TargetLowering:
     def __init__(
         self, ranges: Mapping[Expr, Interval], renamed: Mapping[str, str], target: Target, read: set[Expr]
     ) -> None:
         self.ranges, self.renamed, self.target, self.read = ranges, renamed, target, read
-        self.terms: dict[Expr, Term] = {}
-        self.truths: dict[Expr, Term] = {}
+        self.terms: dict[Expr, CodeNode] = {}
+        self.truths: dict[Expr, CodeNode] = {}
         """Whether an `and` or `or` holds, which is simpler than the operand that it gives."""
         self.wild: set[Expr] = set()
         """What may be outside its range, when a target evaluates a branch that is not taken."""
-        self._made: dict[tuple[object, ...], Term] = {}
+        self._made: dict[tuple[object, ...], CodeNode] = {}
 
     def add(self, expr: Expr) -> None:
         if expr not in self.read and (self._may_fail(expr) or not self.wild.isdisjoint(expr.args)):
@@ -55,63 +55,63 @@ class _Lowering:
         grows = expr.op in _GROWING or (expr.op in DIVISIONS and self.ranges[expr.args[1]][0] < 0)
         return grows and not within(self.ranges[expr], 64)
 
-    def make(self, op: str, *args: Term | int, is_wide: bool = False, is_risky: bool = False) -> Term:
+    def make(self, op: str, *args: CodeNode | int, is_wide: bool = False, is_risky: bool = False) -> CodeNode:
         operands = [self.literal(arg) if isinstance(arg, int) else arg for arg in args]
         key = (op, *operands)
         if key not in self._made:
             typed = operands[:1] if op in SHIFTS else operands[1:] if op == "where" else operands
             is_wide = is_wide or (op not in COMPARISONS and any([term.is_wide for term in typed]))
-            self._made[key] = Term(op, *operands, is_wide=is_wide)
+            self._made[key] = CodeNode(op, *operands, is_wide=is_wide)
         term = self._made[key]
         term.is_risky = term.is_risky or is_risky
         return term
 
-    def literal(self, value: int) -> Term:
+    def literal(self, value: int) -> CodeNode:
         if abs(value) < 1 << 31 or self.target not in (C, TRITON):
             return self.make(str(value))
         if self.target is TRITON:  # It would refuse this beside an int32, or take it for unsigned.
-            return self.widened(self.make(str(value)))
+            return self.widen(self.make(str(value)))
         return self.make("-", value + 1, 1) if value == -(1 << 63) else self.make(str(value), is_wide=True)
 
-    def widened(self, term: Term) -> Term:
+    def widen(self, term: CodeNode) -> CodeNode:
         is_needless = term.is_wide or "widen" not in self.target.forms
         return term if is_needless else self.make("widen", term, is_wide=True)
 
-    def number(self, term: Term) -> Term:
+    def number(self, term: CodeNode) -> CodeNode:
         if not term.is_flag:
             return term
         if self.target is PYTHON:  # Unlike `1 if term else 0`, this is right for NumPy's arrays too.
             return self.make("*", term, 1)
-        return self.widened(term) if self.target is C else self.make("where", term, 1, 0)
+        return self.widen(term) if self.target is C else self.make("where", term, 1, 0)
 
-    def _bitwise_logic(self, op: str, a: Term, b: Term) -> Term:
+    def _bitwise_logic(self, op: str, a: CodeNode, b: CodeNode) -> CodeNode:
         term = self.make(op, a, b)
         term.is_flag = True
         return term
 
-    def _both(self, op: str, a: Term, b: Term) -> Term:
+    def _both(self, op: str, a: CodeNode, b: CodeNode) -> CodeNode:
         """`and` or `or`, where `b` is safe to evaluate in any case. Python's words would refuse arrays."""
         if self.target is PYTHON:
             return self._bitwise_logic("&" if op == "and" else "|", a, b)
         return self.make(op, a, b)
 
-    def _summand(self, term: Term) -> Term:
+    def _summand(self, term: CodeNode) -> CodeNode:
         """In Python a condition is fit for arithmetic beside an integer."""
         return term if self.target is PYTHON else self.number(term)
 
-    def _truth(self, expr: Expr) -> Term:
+    def _truth(self, expr: Expr) -> CodeNode:
         term = self.truths.get(expr) or self.terms[expr]
         return term if term.is_flag else self.make("!=", term, 0)
 
     def _needs_64_bits(self, expr: Expr) -> bool:
         return not within(self.ranges[expr], 32) if self.target is C else outgrows(self.ranges[expr], 32)
 
-    def _term(self, expr: Expr) -> Term:
+    def _term(self, expr: Expr) -> CodeNode:
         if isinstance(expr, Const):
             return self.literal(expr.value)
         if isinstance(expr, Var):
             name = self.make(self.renamed.get(expr.name, expr.name), is_wide=self.target is C)
-            return self.widened(name) if self._needs_64_bits(expr) else name
+            return self.widen(name) if self._needs_64_bits(expr) else name
         op, last = expr.op, expr.args[-1]
         if (op in DIVISIONS and self.ranges[last] == (0, 0)) or (op in SHIFTS and self.ranges[last][1] < 0):
             return self.literal(0)  # It has no value, so it is in a branch that is never taken.
@@ -131,15 +131,15 @@ class _Lowering:
         if op in SHIFTS:
             return self._shift(expr, *args)
         if gives_an_int and self._needs_64_bits(expr) and not any([arg.is_wide for arg in args]):
-            args[0] = self.widened(args[0])
+            args[0] = self.widen(args[0])
         if op in DIVISIONS:
-            return self._guarded_division(expr, *args)
+            return self._guard_division(expr, *args)
         return self._extreme(op, *args) if op in ("min", "max") else self.make(op, *args)
 
-    def _logic(self, expr: Expr) -> Term:
+    def _logic(self, expr: Expr) -> CodeNode:
         op, holds = expr.op, self._truth(expr.args[0])
         if op == "not":
-            return negation(holds, self.make)
+            return negate(holds, self.make)
         first, last = self.terms[expr.args[0]], self.terms[expr.args[-1]]
         if op == "where":
             return self.make(op, holds, self.number(self.terms[expr.args[1]]), self.number(last))
@@ -151,7 +151,7 @@ class _Lowering:
             return self.make("where", holds, self.number(last), 0)
         return self.make("where", holds, 1 if first.is_flag else first, self.number(last))
 
-    def _extreme(self, op: str, a: Term, b: Term | int) -> Term:
+    def _extreme(self, op: str, a: CodeNode, b: CodeNode | int) -> CodeNode:
         if op in self.target.forms:
             return self.make(op, a, b)
         return a if a is b else self.make("where", self.make("<" if op == "min" else ">", a, b), a, b)
@@ -159,7 +159,7 @@ class _Lowering:
     def _is_speculated(self, expr: Expr) -> bool:
         return not self.target.is_lazy and expr not in self.read
 
-    def _shift(self, expr: Expr, a: Term, count: Term) -> Term:
+    def _shift(self, expr: Expr, a: CodeNode, count: CodeNode) -> CodeNode:
         op, (shifted, by) = expr.op, expr.args
         (low, high), (least, most) = self.ranges[shifted], self.ranges[by]
         is_wild = self._is_speculated(expr) and by in self.wild
@@ -171,7 +171,7 @@ class _Lowering:
         if is_wild or (most > 63 and (op == ">>" or low <= 0 <= high or self._is_speculated(expr))):
             count = self.literal(63) if least >= 63 else self._extreme("min", count, 63)
         if is_wild or most > 31 or self._needs_64_bits(expr):
-            a = self.widened(a)
+            a = self.widen(a)
         if op == "<<" and low < 0 and self.target is C:
             if isinstance(by, Const) and by.value < 63:
                 return self.make("*", a, 1 << by.value)
@@ -179,7 +179,7 @@ class _Lowering:
             return self.make("widen", bits, is_wide=True)
         return self.make(op, a, count)
 
-    def _guarded_division(self, expr: Expr, a: Term, d: Term) -> Term:
+    def _guard_division(self, expr: Expr, a: CodeNode, d: CodeNode) -> CodeNode:
         """A division whose divisor is replaced wherever the target would fail and the input does not."""
         dividend, divisor = expr.args
         low, high = self.ranges[divisor]
@@ -211,7 +211,7 @@ class _Lowering:
             else self.make("where", is_minus_one, self.make("neg", a), result)
         )
 
-    def _triton_division(self, expr: Expr, a: Term, d: Term) -> Term:
+    def _triton_division(self, expr: Expr, a: CodeNode, d: CodeNode) -> CodeNode:
         """A division in which `//` and `%` get no negative dividend, even in a branch that is not taken.
 
         Triton's compiler takes a run of consecutive dividends to be non-negative, and gives one lane's
@@ -225,7 +225,7 @@ class _Lowering:
             return special
         make, is_negative = self.make, self.make("<", a, 0)
 
-        def by_divisor(positive: Term, negative: Term) -> Term:
+        def by_divisor(positive: CodeNode, negative: CodeNode) -> CodeNode:
             if bottom[0] >= 0 or bottom[1] <= 0:
                 return positive if bottom[0] >= 0 else negative
             return make("where", make(">", d, 0), positive, negative)
@@ -247,7 +247,7 @@ class _Lowering:
             return by_divisor(quotient, make("-", quotient, self.number(is_inexact)))
         return by_divisor(make("+", quotient, self.number(is_inexact)), quotient)
 
-    def _division(self, expr: Expr, a: Term, d: Term) -> Term:
+    def _division(self, expr: Expr, a: CodeNode, d: CodeNode) -> CodeNode:
         op, (top, bottom) = expr.op, [self.ranges[arg] for arg in expr.args]
         # The two roundings differ only where the quotient is negative.
         signs_agree = min(top[0], bottom[0]) >= 0 or max(top[1], bottom[1]) <= 0
@@ -272,7 +272,9 @@ class _Lowering:
             return self.make("-" if truncates else "+", rest, step)
         return self.make("+" if truncates else "-", quotient, self._summand(is_off))
 
-    def _by_positive(self, op: str, a: Term, d: Term, top: Interval, bottom: Interval) -> Term | None:
+    def _by_positive(
+        self, op: str, a: CodeNode, d: CodeNode, top: Interval, bottom: Interval
+    ) -> CodeNode | None:
         """The shorter forms that a positive divisor allows, if there is one."""
         (low, high), (least, most) = top, bottom
         if op in ("tdiv", "trem") or least < 1 or not within((least, most), 64):
@@ -288,7 +290,7 @@ class _Lowering:
         if step is not None and step.bit_count() == 1:
             if op == "%":
                 return self.make("&", a, step - 1)
-            return self.make(">>", a if step < 1 << 31 else self.widened(a), step.bit_length() - 1)
+            return self.make(">>", a if step < 1 << 31 else self.widen(a), step.bit_length() - 1)
         if low >= 0:
             return None
         if step is not None and within((low - step, max(high, 0) - low + step), 31):
@@ -299,7 +301,7 @@ class _Lowering:
             return self.make("%", self.make("+", self.make("%", a, d), d), d)
         return None
 
-    def _has_sign(self, rest: Term, other: Term, interval: Interval, *, same: bool) -> Term:
+    def _has_sign(self, rest: CodeNode, other: CodeNode, interval: Interval, *, same: bool) -> CodeNode:
         """Whether the remainder is not 0 and has the other's sign, or else the opposite one."""
         if interval[0] >= 0 or interval[1] <= 0:
             return self.make(">" if same == (interval[0] >= 0) else "<", rest, 0)

@@ -33,21 +33,21 @@ def _is_usable(name: str, target: Target) -> bool:
     return name.isidentifier() and name not in _RESERVED[target.name]
 
 
-def renamings(names: Sequence[str], target: Target) -> dict[str, str]:
+def choose_names(names: Sequence[str], target: Target) -> dict[str, str]:
     """A new name for each one that the target cannot take. It differs from all the others, old and new."""
     taken, renamed = set(names), {}
     for name in sorted(name for name in names if not _is_usable(name, target)):
         stem = re.sub(r"[^A-Za-z0-9_]", lambda match: f"u{ord(match[0]):04x}", name)
         stem = re.sub(r"_+", "_", stem).strip("_")
         stem = stem if stem[:1].isalpha() else f"v{stem}"
-        renamed[name] = unused(f"{stem}_", taken)
+        renamed[name] = make_unused(f"{stem}_", taken)
         taken.add(renamed[name])
     return renamed
 
 
-def unused(wanted: str, taken: Collection[str]) -> str:
-    return wanted if wanted not in taken else next(numbered(f"{wanted.rstrip('_')}_", taken))
+def make_unused(wanted: str, taken: Collection[str]) -> str:
+    return wanted if wanted not in taken else next(generate_names(f"{wanted.rstrip('_')}_", taken))
 
 
-def numbered(prefix: str, taken: Collection[str]) -> Iterator[str]:
+def generate_names(prefix: str, taken: Collection[str]) -> Iterator[str]:
     return (name for number in itertools.count() if (name := f"{prefix}{number}") not in taken)

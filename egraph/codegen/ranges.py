@@ -25,7 +25,7 @@ def outgrows(interval: Interval, bits: int) -> bool:
     return any([not math.isinf(end) and not within((end, end), bits) for end in interval])
 
 
-def ranges_of(roots: Sequence[Expr], facts: Sequence[Expr]) -> dict[Expr, Interval]:
+def find_ranges(roots: Sequence[Expr], facts: Sequence[Expr]) -> dict[Expr, Interval]:
     """Ranges that hold wherever the subexpression is defined, whichever branches are taken."""
     rough, order = intervals(roots), postorder(roots)
     if len(order) > _MOST_NODES_TO_STUDY or not (facts or any(_leaves_doubt(expr, rough) for expr in order)):
@@ -36,7 +36,7 @@ def ranges_of(roots: Sequence[Expr], facts: Sequence[Expr]) -> dict[Expr, Interv
         if any(arg in partial for arg in expr.args) or (expr not in read and may_be_undefined(expr, rough)):
             partial.add(expr)
             total += expr.args
-    return intervals(roots, arithmetic.ranges([expr for expr in total if expr not in partial], facts))
+    return intervals(roots, arithmetic.find_ranges([expr for expr in total if expr not in partial], facts))
 
 
 def _leaves_doubt(expr: Expr, ranges: Mapping[Expr, Interval]) -> bool:

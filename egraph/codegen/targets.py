@@ -51,7 +51,7 @@ TRITON = Target("triton", "Triton", "either", False, True, _TRITON, 100, 100)
 TARGETS = {target.name: target for target in (PYTHON, NUMPY, C, TRITON)}
 
 
-def target_named(name: object) -> Target:
+def get_target(name: object) -> Target:
     if not isinstance(name, str) or name not in TARGETS:
         raise ArgumentError(
             f"the target is one of {', '.join(map(repr, TARGETS))} (CUDA and C++ take 'c'); got {quote(name)}"

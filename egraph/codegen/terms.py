@@ -11,12 +11,12 @@ from ..expr.walk import postorder
 _OPPOSITE = {"<": ">=", ">=": "<", ">": "<=", "<=": ">", "==": "!=", "!=": "=="}
 
 
-class Term:
+class CodeNode:
     """An operator with the meaning that it has in the target. A leaf's `op` is its text."""
 
     __slots__ = ("args", "guard", "is_flag", "is_large", "is_risky", "is_wide", "op")
 
-    def __init__(self, op: str, *args: Term, is_wide: bool = False) -> None:
+    def __init__(self, op: str, *args: CodeNode, is_wide: bool = False) -> None:
         self.op, self.args = op, args
         self.is_flag: bool = op in COMPARISONS or op in ("and", "or")
         """Whether its type is the target's bool, which is not always fit for arithmetic."""
@@ -26,14 +26,16 @@ class Term:
         """Whether its value may be past 32 bits."""
         self.is_risky: bool = any([arg.is_risky for arg in args])
         """Whether evaluating it where the input does not read it could go wrong."""
-        self.guard: Term | None = None
+        self.guard: CodeNode | None = None
         """The condition without which a statement may not evaluate it."""
 
 
-def negation(flag: Term, make: Callable[..., Term] = Term) -> Term:
+def negate(flag: CodeNode, make: Callable[..., CodeNode] = CodeNode) -> CodeNode:
     return make(_OPPOSITE[flag.op], *flag.args) if flag.op in _OPPOSITE else make("==", flag, make("0"))
 
 
-def ordered(roots: Iterable[Term], children: Callable[[Term], Sequence[Term]] | None = None) -> list[Term]:
+def order_nodes(
+    roots: Iterable[CodeNode], children: Callable[[CodeNode], Sequence[CodeNode]] | None = None
+) -> list[CodeNode]:
     """Every distinct term, operands first. The walk over expressions reads nothing but `args`."""
-    return cast(list[Term], postorder(cast(Any, roots), cast(Any, children)))
+    return cast(list[CodeNode], postorder(cast(Any, roots), cast(Any, children)))

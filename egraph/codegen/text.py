@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from ..errors import LimitError
 from ..expr.operators import COMPARISONS
-from ..expr.printing import joined
+from ..expr.printing import join_pieces
 from .constexprs import with_types
-from .guards import with_guards
+from .guards import add_guards
 from .targets import TRITON, C, Target
-from .terms import Term, ordered
+from .terms import CodeNode, order_nodes
 
 MAX_LENGTH = 1_000_000
 """The longest single expression, in characters."""
@@ -23,12 +23,12 @@ _ASSOCIATIVE = frozenset({"&", "|", "^", "and", "or"})
 _HOLE = re.compile(r"\{(\d)\}")
 
 
-def expressions(roots: Sequence[Term], target: Target) -> list[str]:
+def write_expressions(roots: Sequence[CodeNode], target: Target) -> list[str]:
     """Each root with nothing named, unless that is too long or too deep for the target."""
     if target is TRITON:
         roots = list(map(with_types(roots).__getitem__, roots))
-    pieces = {term: _pieces(term, {}, target) for term in ordered(roots)}
-    sizes: dict[Term, tuple[int, int, int]] = {}
+    pieces = {term: _pieces(term, {}, target) for term in order_nodes(roots)}
+    sizes: dict[CodeNode, tuple[int, int, int]] = {}
     for term, parts in pieces.items():
         length = depth = parentheses = opened = 0
         for part in parts:
@@ -46,32 +46,32 @@ def expressions(roots: Sequence[Term], target: Target) -> list[str]:
                 "ask for statements (statements=True, or --statements)"
             )
         sizes[term] = length, depth, parentheses
-    return [joined(root, pieces.__getitem__) for root in roots]
+    return [join_pieces(root, pieces.__getitem__) for root in roots]
 
 
-def statements(
-    roots: Sequence[Term], results: Sequence[str], fresh: Iterator[str], target: Target
+def write_statements(
+    roots: Sequence[CodeNode], results: Sequence[str], fresh: Iterator[str], target: Target
 ) -> list[str]:
     """Assignments that end by giving each root its name in `results`."""
     if target.is_lazy:
-        roots = with_guards(roots)
+        roots = add_guards(roots)
     named = _worth_naming(roots, lambda term: term.args)
     if any(term.guard for term in named):
         named = _worth_naming(roots, _operands_and_guard)
     if target is TRITON:
         copies = with_types(roots, named)
         roots, named = [copies[root] for root in roots], {copies[term] for term in named}
-    order = ordered(roots, lambda term: _operands_and_guard(term) if term in named else term.args)
+    order = order_nodes(roots, lambda term: _operands_and_guard(term) if term in named else term.args)
     names = {term: next(fresh) for term in order if term in named}
     form = "const int64_t {} = {};" if target is C else "{} = {}"
 
-    def text(term: Term) -> str:
-        return joined(term, lambda inner: _pieces(inner, names, target))
+    def text(term: CodeNode) -> str:
+        return join_pieces(term, lambda inner: _pieces(inner, names, target))
 
-    def value(term: Term) -> str:
+    def value(term: CodeNode) -> str:
         if term.guard is None:
             return text(term)
-        return text(Term("where", term.guard, Term(term.op, *term.args), Term("0")))
+        return text(CodeNode("where", term.guard, CodeNode(term.op, *term.args), CodeNode("0")))
 
     return [
         *[form.format(name, value(term)) for term, name in names.items()],
@@ -82,15 +82,17 @@ def statements(
     ]
 
 
-def _operands_and_guard(term: Term) -> Sequence[Term]:
+def _operands_and_guard(term: CodeNode) -> Sequence[CodeNode]:
     return term.args if term.guard is None else (term.guard, *term.args)
 
 
-def _worth_naming(roots: Sequence[Term], children: Callable[[Term], Sequence[Term]]) -> set[Term]:
-    order = ordered(roots, children)
+def _worth_naming(
+    roots: Sequence[CodeNode], children: Callable[[CodeNode], Sequence[CodeNode]]
+) -> set[CodeNode]:
+    order = order_nodes(roots, children)
     uses = Counter([*roots, *[child for term in order for child in children(term)]])
-    named: set[Term] = set()
-    depths: dict[Term, int] = {}
+    named: set[CodeNode] = set()
+    depths: dict[CodeNode, int] = {}
     for term in order:
         depths[term] = max([1 + depths[arg] * (arg not in named) for arg in term.args], default=0)
         if term.args and (uses[term] > 1 or depths[term] > _STATEMENT_DEPTH):
@@ -98,12 +100,12 @@ def _worth_naming(roots: Sequence[Term], children: Callable[[Term], Sequence[Ter
     return named
 
 
-def _pieces(term: Term, names: Mapping[Term, str], target: Target) -> list[str | Term]:
+def _pieces(term: CodeNode, names: Mapping[CodeNode, str], target: Target) -> list[str | CodeNode]:
     """One operator's text, with holes for its operands."""
     if not term.args:
         return [term.op]
     form = target.forms.get(term.op) or _PREFIXES.get(term.op) or f"{{0}} {term.op} {{1}}"
-    parts: list[str | Term] = []
+    parts: list[str | CodeNode] = []
     for number, part in enumerate(_HOLE.split(form)):
         if number % 2 == 0:
             parts.append(part)
@@ -114,7 +116,7 @@ def _pieces(term: Term, names: Mapping[Term, str], target: Target) -> list[str |
     return parts
 
 
-def _needs_parentheses(parent: Term, place: int, target: Target) -> bool:
+def _needs_parentheses(parent: CodeNode, place: int, target: Target) -> bool:
     """They are left out only where Python and C agree, and no compiler asks for them."""
     op, inner = parent.op, parent.args[place]
     if any(target.forms.get(name, "").endswith(")") for name in (op, inner.op)):

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from ..errors import LimitError
 from ..expr.definedness import definedness
-from ..expr.extents import exact_quotient, is_literal, tidy
+from ..expr.extents import exact_quotient, is_literal, normalize
 from ..expr.intervals import Interval, intervals, may_be_undefined
 from ..expr.nodes import Expr, Var, as_expr, brief, const, node, variable
 from ..expr.operators import LAZY
@@ -20,7 +20,7 @@ from ..layout.layout import Layout, address
 from ..prover.satisfiability import require_satisfiable
 from ..prover.verdict import Status, Verdict
 from ..simplifier.claims import nonempty
-from ..simplifier.deciding import decide, work_limit
+from ..simplifier.deciding import check_work, decide
 from .reading import DumpReader, Malformed, MapLiteral, Meaning, Unreadable, signatures
 from .tables import Tables
 from .terms import is_known
@@ -68,8 +68,8 @@ class _Claim(NamedTuple):
     coords: Sequence[Var] = ()
 
 
-def checked(reader: DumpReader, work: int | None) -> Findings:
-    work = work_limit(work)
+def check_dump(reader: DumpReader, work: int | None) -> Findings:
+    work = check_work(work)
     require_satisfiable(reader.facts, list(reader.variables.values()))
     return _Checker(reader, work).findings()
 
@@ -201,7 +201,7 @@ class _Checker:
             self.problems.append(Problem(class_id, "unknown", f"{subject}: {error}", nodes))
 
     def _is_never_defined(self, expr: Expr) -> bool:
-        return self._decided(node("not", definedness(expr)), self.reader.facts).status == "proved"
+        return self._decide(node("not", definedness(expr)), self.reader.facts).status == "proved"
 
     def _check_bounds(self, class_id: str, members: Sequence[str], *, is_total: bool) -> None:
         """A member that always has a value stands for the class. Otherwise each is checked."""
@@ -285,11 +285,13 @@ class _Checker:
             self.problems.append(undecided)
 
     def _verdict(self, class_id: str, claim: _Claim) -> Verdict:
-        if claim.op == "==" and (claim.left is claim.right or is_literal(tidy(claim.left - claim.right), 0)):
+        if claim.op == "==" and (
+            claim.left is claim.right or is_literal(normalize(claim.left - claim.right), 0)
+        ):
             return _PLAIN
         condition, facts = node(claim.op, claim.left, claim.right), [*self.reader.facts, *claim.facts]
         over = [*claim.coords, *variables([claim.left, claim.right])]
-        verdict = self._decided(condition, facts, over)
+        verdict = self._decide(condition, facts, over)
         if verdict.status == "proved" or not self.reader.is_ours:
             return verdict
         # Our dumps speak only of points where every range is inhabited and what was added is defined.
@@ -298,11 +300,11 @@ class _Checker:
         narrower = [fact for fact in (*narrower, self._all_defined(class_id)) if fact is not const(1)]
         if not narrower:
             return verdict
-        if self._decided(const(0), [*facts, *narrower], over).status == "proved":
+        if self._decide(const(0), [*facts, *narrower], over).status == "proved":
             return verdict
-        return self._decided(condition, [*facts, *narrower], over)
+        return self._decide(condition, [*facts, *narrower], over)
 
-    def _decided(self, claim: Expr, facts: Sequence[Expr], over: Sequence[Var] = ()) -> Verdict:
+    def _decide(self, claim: Expr, facts: Sequence[Expr], over: Sequence[Var] = ()) -> Verdict:
         try:
             return decide(claim, facts, work=self.work, over=over)
         except LimitError as error:
@@ -349,7 +351,7 @@ class _Checker:
                 self._check_injectivity(
                     node_id, [layout for key in keys for layout in self.tables.layouts(key)]
                 )
-            for right in dict.fromkeys(self.tables.expected(node_id)):
+            for right in dict.fromkeys(self.tables.list_expected(node_id)):
                 if right != row.eclass:
                     self._check_recorded(node_id, right)
                 self.visited.add(node_id)

@@ -15,7 +15,7 @@ from ..api.simplifying import simplify_with_report
 from ..errors import UndefinedError
 from ..expr.nodes import Expr, brief
 from ..expr.parsing import Ranges
-from ..layout.equivalence import Comparable, Side, comparison, settled
+from ..layout.equivalence import Comparable, Side, check_comparison, decide_equivalence
 from ..prover.verdict import Verdict
 from ..simplifier.arguments import Facts
 from .graph import EGraph
@@ -46,7 +46,7 @@ class Explanation(NamedTuple):
             return f"{a} differs from {b}, at {self.verdict.witness}"
         if self.verdict.status == "unknown":
             return f"whether {a} equals {b} is unknown: {self.verdict.method}"
-        lines = [f"{a} equals {b}", *described(self.rules)]
+        lines = [f"{a} equals {b}", *describe_matches(self.rules)]
         if self.verdict.method in ("enumeration", "z3"):
             lines.append(f"the rules alone did not join them: {self.verdict.method} settled it")
         return "\n".join(lines)
@@ -66,7 +66,7 @@ def explain(
     >>> why.verdict.status, bool(why.rules)
     ('proved', True)
     """
-    question = comparison(a, a if b is None else b, vars, assume)
+    question = check_comparison(a, a if b is None else b, vars, assume)
     first, second, facts = question.a, question.b, question.facts
     matches: Counter[str] = Counter()
     if b is None:
@@ -74,7 +74,7 @@ def explain(
         verdict = Verdict("proved", None, "e-graph")
         matches.update(report.matches)
     else:
-        verdict = settled(question, work)
+        verdict = decide_equivalence(question, work)
     if verdict.status != "proved" or first == second:
         return Explanation(first, second, verdict, ())
     if not (isinstance(first, Expr) and isinstance(second, Expr)):
@@ -88,17 +88,17 @@ def explain(
             matches = Counter(one.matches) + Counter(other.matches)
             if x is not y:
                 matches.update(simplify_with_report(x - y, assume=facts)[1].matches)
-    return Explanation(first, second, verdict, matched(matches))
+    return Explanation(first, second, verdict, list_matches(matches))
 
 
-def matched(matches: Mapping[str, int]) -> tuple[RuleMatch, ...]:
+def list_matches(matches: Mapping[str, int]) -> tuple[RuleMatch, ...]:
     known = identities()
     return tuple(
         RuleMatch(name, count, known.get(name, "")) for name, count in sorted(matches.items()) if count
     )
 
 
-def described(found: tuple[RuleMatch, ...]) -> list[str]:
+def describe_matches(found: tuple[RuleMatch, ...]) -> list[str]:
     if not found:
         return ["no named rule matched: sums and products are regrouped, and constants folded, without rules"]
     width = max(len(rule.name) for rule in found)

@@ -12,17 +12,17 @@ from ..expr.walk import variables
 from ..interop.arrays import Array, layout_if_array
 from ..layout.index_map import IndexMap
 from ..layout.layout import Layout
-from ..layout.simplifying import simplified_index_map, simplified_layout
+from ..layout.simplifying import simplify_index_map, simplify_layout
 from ..program.listing import Listing, sizes_of
 from ..program.program import Program
 from ..prover.satisfiability import require_satisfiable
-from ..simplifier.arguments import Facts, SymPy, checked_facts, checked_options, listed_facts, named_sizes
+from ..simplifier.arguments import Facts, SymPy, check_facts, check_options, list_facts, named_sizes
 from ..simplifier.outcome import Options, Report
-from .recording import Findings
-from .saturation import combined, saturated
+from .recording import Recorder
+from .saturation import combined, saturate
 from .script import Script, Term
-from .serializing import Dump, as_json
-from .writing import Value, written
+from .serializing import Serialized, as_json
+from .writing import Value, write_value
 
 if TYPE_CHECKING:
     from ..program.plans.plan import Plan
@@ -60,9 +60,9 @@ class EGraph(NotAnArray):
     """
 
     def __init__(self, *, assume: Facts = ()) -> None:
-        self._assume = listed_facts(assume)
+        self._assume = list_facts(assume)
         # Text and SymPy have to wait for their variables. The other facts are checked now.
-        built = checked_facts([f for f in self._assume if not (isinstance(f, str) or is_sympy(f))])
+        built = check_facts([f for f in self._assume if not (isinstance(f, str) or is_sympy(f))])
         self._variables = {var.name: var for var in variables(built)}
         self._nameable: dict[str, Expr] = {}
         """The sizes that the roots were built from, which a fact may name even if views dropped them."""
@@ -74,9 +74,9 @@ class EGraph(NotAnArray):
         self._as_added: list[tuple[object, Listing]] = []
         """What `add` returned for each program, and how it stood then: it may have grown since."""
         self._answers: dict[Value, _Answer] = {}
-        self._findings: Findings | None = None
+        self._findings: Recorder | None = None
         self._effort: float = 0
-        self._dump: Dump | None = None
+        self._dump: Serialized | None = None
 
     @overload
     def add(self, value: Layout | Array, *, name: str | None = None) -> Root[Layout]: ...
@@ -108,7 +108,7 @@ class EGraph(NotAnArray):
             self._roots.append((added, name))
         else:
             with self._script.all_or_nothing():
-                self._roots.append((written(self._script, added), name))
+                self._roots.append((write_value(self._script, added), name))
             self._answers.setdefault(added, _Answer(added, 0))
         self._variables.update((var.name, var) for var in free)
         self._nameable.update(named_sizes(added))
@@ -131,17 +131,17 @@ class EGraph(NotAnArray):
         >>> g.saturate().matches["strided-to-row-major"] > 0
         True
         """
-        options = checked_options(effort=effort)
+        options = check_options(effort=effort)
         facts = self._facts()
-        self._findings = findings = self._findings or Findings(self._script, facts)
+        self._findings = findings = self._findings or Recorder(self._script, facts)
         self._dump = None
         for value, known in self._answers.items():
             if known.effort < options.effort:
-                found = _simplified(value, findings, options)
+                found = _simplify_root(value, findings, options)
                 is_worse = known.effort and _price(found) > _price(known.value)
                 self._answers[value] = _Answer(known.value if is_worse else found, options.effort)
         self._effort = max(self._effort, options.effort)
-        self._dump, report = self._saturated()
+        self._dump, report = self._run_rules()
         return combined(report, findings.reports)
 
     @overload
@@ -164,21 +164,21 @@ class EGraph(NotAnArray):
         >>> g.extract(root)
         i
         """
-        options = checked_options(cost=cost)
-        value = self._added(root)
+        options = check_options(cost=cost)
+        value = self._look_up(root)
         if isinstance(value, Listing):
             if cost is not None:
                 raise ArgumentError(
                     "cost prices index arithmetic: for a program, see the options of its plan"
                 )
-            from ..program.planner.planning import planned
+            from ..program.planner.planning import make_plan
 
-            return planned(value)
+            return make_plan(value)
         answer = self._answers[value]
         if options.cost is DEFAULT_COST or self._findings is None or not answer.effort:
             return answer.value
         self._dump = None
-        return _simplified(value, self._findings, options._replace(effort=answer.effort))
+        return _simplify_root(value, self._findings, options._replace(effort=answer.effort))
 
     def to_json(self) -> str:
         """The whole e-graph in egraph-serialize's JSON form, which docs/json.md describes.
@@ -191,7 +191,7 @@ class EGraph(NotAnArray):
         """
         facts = self._findings.everywhere.facts if self._findings else self._facts()
         if self._dump is None:
-            self._dump, _ = self._saturated()
+            self._dump, _ = self._run_rules()
         roots = [
             (root if isinstance(root, Term) else self._programs[root], name) for root, name in self._roots
         ]
@@ -201,32 +201,32 @@ class EGraph(NotAnArray):
         return f"<EGraph of {len(self._roots)} root{'' if len(self._roots) == 1 else 's'}>"
 
     def _repr_svg_(self) -> str | None:
-        from ..viewer.notebook import egraph_svg
+        from ..viewer.notebook import render_svg
 
-        return egraph_svg(self)
+        return render_svg(self)
 
     def _repr_html_(self) -> str | None:
-        from ..viewer.notebook import egraph_html
+        from ..viewer.notebook import render_html
 
-        return egraph_html(self)
+        return render_html(self)
 
-    def _saturated(self) -> tuple[Dump, Report]:
+    def _run_rules(self) -> tuple[Serialized, Report]:
         programs = dict.fromkeys(root for root, _ in self._roots if isinstance(root, Listing))
         if not programs:
-            return saturated(self._script, self._effort)
-        from ..program.planner.saturating import Lowering
+            return saturate(self._script, self._effort)
+        from ..program.planner.saturating import TensorRules
 
-        lowering = Lowering(self._script.copy())  # Its answers belong to one run of the rules.
+        lowering = TensorRules(self._script.copy())  # Its answers belong to one run of the rules.
         self._programs = {listing: lowering.add(listing).root for listing in programs}
-        return saturated(lowering.script, self._effort, lowering)
+        return saturate(lowering.script, self._effort, lowering)
 
     def _facts(self) -> tuple[Expr, ...]:
         declared = list(self._variables.values())
-        facts = checked_facts(self._assume, declared, self._nameable)
+        facts = check_facts(self._assume, declared, self._nameable)
         require_satisfiable(facts, declared)
         return facts
 
-    def _added(self, root: object) -> Value | Listing:
+    def _look_up(self, root: object) -> Value | Listing:
         if isinstance(root, str):
             if root not in self._names:
                 names = brief(", ".join(map(repr, self._names))) or "none"
@@ -245,9 +245,9 @@ def _as_value(value: object, known: Iterable[Var]) -> Value | Listing:
     if isinstance(value, Program):
         return value._listing()
     if is_sympy(value):
-        from ..interop.sympy.asking import converted
+        from ..interop.sympy.asking import convert_terms
 
-        (value,), _ = converted([value], None, known)
+        (value,), _ = convert_terms([value], None, known)
     value = layout_if_array(value)
     if isinstance(value, Layout | IndexMap):
         return value
@@ -274,7 +274,7 @@ def _price(value: Value) -> float:
     return DEFAULT_COST(*_exprs(value))
 
 
-def _simplified(value: Value, findings: Findings, options: Options) -> Value:
+def _simplify_root(value: Value, findings: Recorder, options: Options) -> Value:
     """The answer to the value's own question, which is also written into the graph."""
     if isinstance(value, Expr):
         return findings.about_expr(value, options)
@@ -284,11 +284,11 @@ def _simplified(value: Value, findings: Findings, options: Options) -> Value:
         fact for fact in findings.everywhere.facts if bound.isdisjoint(v.name for v in variables([fact]))
     ]
     if isinstance(value, IndexMap):
-        index_map, report = simplified_index_map(value, facts, options)
+        index_map, report = simplify_index_map(value, facts, options)
         findings.reports.append(report)
         findings.about_index_map(value, index_map, options)
         return index_map
-    layout, report = simplified_layout(value, facts, options)
+    layout, report = simplify_layout(value, facts, options)
     findings.reports.append(report)
     findings.about_layout(value, options)
     findings.same_layout(value, layout)

@@ -14,7 +14,7 @@ from ..expr.parsing import Ranges
 from ..extract import Graph, read
 from ..layout.index_map import IndexMap
 from ..layout.layout import Layout
-from .checking import Findings, checked
+from .checking import Findings, check_dump
 from .graph import EGraph
 from .reading import DumpReader, Unreadable
 
@@ -78,7 +78,7 @@ class Dump(NotAnArray):
 
     def check(self, *, work: int | None = None) -> Findings:
         """Verify the file's equalities and bounds, as `restride check` does. `work` limits each search."""
-        return checked(self._reader, work)
+        return check_dump(self._reader, work)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return functools.partial(load, vars=self._reader.variables), (self._graph,)

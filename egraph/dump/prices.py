@@ -15,7 +15,7 @@ _ROW_COST = 1
 """More than the term that shares its class, so that no extractor takes a row for a term."""
 
 
-class Node(NamedTuple):
+class PricedNode(NamedTuple):
     op: str
     children: tuple[str, ...]
     """Classes."""
@@ -23,17 +23,17 @@ class Node(NamedTuple):
     subsumed: bool
 
 
-def prices(nodes: Sequence[Node]) -> list[float]:
+def price_nodes(nodes: Sequence[PricedNode]) -> list[float]:
     """A price for each node. Each must come after a node of each of its children's classes."""
     values = _constants(nodes)
     unknown = variable("x", None, None)
 
-    def is_negation(node: Node) -> bool:
+    def is_negation(node: PricedNode) -> bool:
         return node.op == "IntMul" and values.get(node.children[1]) == -1
 
     not_only_negations = {node.eclass for node in nodes if not is_negation(node)}
 
-    def price(node: Node) -> float:
+    def price(node: PricedNode) -> float:
         if node.op not in OPERATORS:
             return _ROW_COST if node.op in ROWS else 0
         if node.op == "IntAdd" and node.children[1] not in not_only_negations:
@@ -50,7 +50,7 @@ def prices(nodes: Sequence[Node]) -> list[float]:
     return [price(node) for node in nodes]
 
 
-def _constants(nodes: Sequence[Node]) -> Mapping[str, int]:
+def _constants(nodes: Sequence[PricedNode]) -> Mapping[str, int]:
     """The value of each class that holds a literal, or a sum or product of constants."""
     texts = {node.eclass: node.op for node in nodes if not node.children and node.op not in constructors()}
     values: dict[str, int] = {}

@@ -114,7 +114,7 @@ class DumpReader(Terms):
             given = brief(", ".join(part.sort for part in parts))
             raise Malformed(f"{op} takes ({', '.join(takes)}), and is given ({given})")
         try:
-            return Meaning(gives, self._built(op, [part.value for part in parts], node_id))
+            return Meaning(gives, self._build(op, [part.value for part in parts], node_id))
         except Unreadable:
             raise
         except RestrideError as error:  # Past a limit, or a shape that depends on its own coordinates.
@@ -148,7 +148,7 @@ class DumpReader(Terms):
         entries: dict[Expr, Expr] = dict(zip(self.coordinates(literal.source), literal.entries, strict=True))
         return tuple(substitute(exprs, entries))
 
-    def _composed(self, inner: MapLiteral, outer: MapLiteral) -> MapLiteral:
+    def _compose(self, inner: MapLiteral, outer: MapLiteral) -> MapLiteral:
         """The one map that views a tensor as `inner` does, and then views that as `outer` does."""
         shape = self.result_shape(inner)
         if shape is not None and shape != outer.source:
@@ -162,7 +162,7 @@ class DumpReader(Terms):
         found = self.graph.nodes[node_id]
         return bool(found.children) and found.op != "IntVar"
 
-    def _built(self, op: str, args: list[Any], node_id: str) -> object:
+    def _build(self, op: str, args: list[Any], node_id: str) -> object:
         if op in OPERATORS:
             return node(OPERATORS[op], *args)
         if op in FORM_OF:
@@ -188,7 +188,7 @@ class DumpReader(Terms):
                     raise Malformed(f"there are {len(entries)} entries for the source {brief(source)}")
                 return MapLiteral(entries, source)
             case "IndexMapCompose", [inner, outer]:
-                return self._composed(inner, outer)
+                return self._compose(inner, outer)
         return args[0] if args else ()  # A wrapper, or the end of a list.
 
     def _layout(self, form: Any, args: list[Any]) -> Layout:

@@ -19,17 +19,17 @@ from ..simplifier import arithmetic
 from ..simplifier.domain import Domain, conditions
 from ..simplifier.outcome import Options, Outcome, Report
 from .script import Script, Term
-from .writing import IndexMapWriter, LayoutWriter, Writer, dense_strides, strided_sum
+from .writing import IndexMapWriter, LayoutWriter, TermWriter, dense_strides, strided_sum
 
 
-class Findings:
+class Recorder:
     def __init__(self, script: Script, facts: Sequence[Expr]) -> None:
         self.script = script
         self.reports: list[Report] = []
         """One for each simplification that was asked for."""
         self.everywhere = Domain(facts, self.reports)
         self._narrower: dict[tuple[Expr, ...], Domain] = {(): self.everywhere}
-        self._write = Writer(script)
+        self._write = TermWriter(script)
 
     def about_expr(self, root: Expr, options: Options) -> Expr:
         """Simplify an expression, and record what was found on the way."""
@@ -97,7 +97,7 @@ class Findings:
             self.script.unite(self._write(expr), self._write(canonical))
         return canonical
 
-    def _under(self, shape: Sequence[Extent], write: Writer) -> tuple[tuple[Var, ...], Domain]:
+    def _under(self, shape: Sequence[Extent], write: TermWriter) -> tuple[tuple[Var, ...], Domain]:
         """Coordinates that all equal shapes share, and the domain on which the shape is not empty."""
         extents = [self._canonical(as_expr(extent)) for extent in shape]
         coords = named_coordinates(extents, "c'")  # No user's variable has such a name.
@@ -108,17 +108,19 @@ class Findings:
             self._narrower[also] = Domain([*self.everywhere.facts, *also], self.reports)
         return coords, self._narrower[also]
 
-    def _placement(self, layout: Layout) -> "_Placement":
+    def _placement(self, layout: Layout) -> "_LayoutRecorder":
         write = LayoutWriter(self.script, layout)
         coords, inside = self._under(layout.shape, write)
         dense = [*dense_strides(layout.shape, "row_major"), *dense_strides(layout.shape, "column_major")]
         for stride in dense:
             self._canonical(stride)
         (offset,) = substitute([write.offset()], dict(zip(write.coords, coords, strict=True)))
-        return _Placement(write, coords, offset, dense, inside, self.everywhere.is_whole([*coords, offset]))
+        return _LayoutRecorder(
+            write, coords, offset, dense, inside, self.everywhere.is_whole([*coords, offset])
+        )
 
 
-class _Placement:
+class _LayoutRecorder:
     """One layout's offset, and the questions about it."""
 
     def __init__(
@@ -151,12 +153,12 @@ class _Placement:
             _record(outcome, write)
         self.unite(self.form, write(self.offset), write(best))
         if self.form == "bit_offset":
-            if arithmetic.constant(best % bits, self.inside.facts) != 0:
+            if arithmetic.find_constant(best % bits, self.inside.facts) != 0:
                 self.find_twin("bit_offset", best)
                 return
             (best,) = self.inside.simplified([best // bits], options).exprs
             self.unite("bit_offset", write(self.offset), write.in_bits(best))
-        if parts := arithmetic.affine(best, self.coords, self.inside.facts):
+        if parts := arithmetic.find_affine(best, self.coords, self.inside.facts):
             self.regroup(best, *parts)
         else:
             self.find_twin("element_offset", best)
@@ -174,7 +176,7 @@ class _Placement:
         self.unite("element_offset", self.write(offset), self.write(regrouped))
 
 
-def _record(outcome: Outcome, write: Writer) -> None:
+def _record(outcome: Outcome, write: TermWriter) -> None:
     for a, b in outcome.equalities:
         write.script.unite(write(a), write(b))
     for expr, (low, high) in outcome.ranges.items():

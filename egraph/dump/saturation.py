@@ -11,7 +11,7 @@ from ..backend import runtime
 from ..errors import InternalError
 from ..simplifier.outcome import Report
 from .script import Script
-from .serializing import Dump, tidied
+from .serializing import Serialized, canonicalize
 
 _TOPICS = ("vocabulary", "document", "layouts")
 _BASE_ITERATIONS = 100
@@ -31,7 +31,7 @@ class Extension(Protocol):
         """Write the answers into the script. `asked` holds every row so far, in order."""
 
 
-def saturated(script: Script, effort: float, extension: Extension | None = None) -> tuple[Dump, Report]:
+def saturate(script: Script, effort: float, extension: Extension | None = None) -> tuple[Serialized, Report]:
     """The e-graph of the script after the rules have run. With an effort of 0 no rule runs."""
     limit = math.ceil(min(effort * (_BASE_ITERATIONS + _ITERATIONS_PER_AXIS * script.rank), _MOST_ITERATIONS))
     try:
@@ -39,7 +39,7 @@ def saturated(script: Script, effort: float, extension: Extension | None = None)
     except InternalError as error:
         fault = str(error)
     else:
-        dump = tidied(json.loads(serialized), script.texts)
+        dump = canonicalize(json.loads(serialized), script.texts)
         return dump, report._replace(nodes=len(dump.nodes))
     raise InternalError(fault)  # Without the old traceback, which could carry egglog to another thread.
 
@@ -57,7 +57,7 @@ def _run(script: Script, limit: int, extension: Extension | None) -> tuple[str, 
         done = len(script.commands)
         if not limit:
             break
-        reports.append(_iterated(egraph, limit))
+        reports.append(_iterate(egraph, limit))
         if extension is not None:
             if not rounds_left:
                 break
@@ -69,7 +69,7 @@ def _run(script: Script, limit: int, extension: Extension | None) -> tuple[str, 
     return egraph.serialize([]).to_json(), report._replace(stop_reason="saturated") if is_finished else report
 
 
-def _iterated(egraph: Any, limit: int) -> Report:
+def _iterate(egraph: Any, limit: int) -> Report:
     (output,) = runtime.run(egraph, *egraph.parse_program(f"(run document {limit})"))
     report = output.report
     iterations = report.iterations

@@ -76,7 +76,7 @@ class Script:
         self.bound(made, value, value)
         return made
 
-    def listed(self, items: Sequence[Term], kind: str = "IntExpr") -> Term:
+    def make_list(self, items: Sequence[Term], kind: str = "IntExpr") -> Term:
         self.rank = max(self.rank, len(items))
         made = self.term(f"{kind}Nil")
         for item in reversed(items):

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence, Set
 from typing import Any, NamedTuple
 
 from ..expr.nodes import Const, Expr, Var
-from .prices import Node, prices
+from .prices import PricedNode, price_nodes
 from .script import Term
 from .vocabulary import ROWS, constructors
 
@@ -17,7 +17,7 @@ VERSION = 1
 _ESCAPE = re.compile(r"\\u\{([0-9a-f]+)\}")
 
 
-class Dump(NamedTuple):
+class Serialized(NamedTuple):
     nodes: Mapping[str, Mapping[str, Any]]
     sorts: Mapping[str, str]
     """The sort of each class, by its id."""
@@ -25,7 +25,7 @@ class Dump(NamedTuple):
     """The class id of each term of the script, by its number."""
 
 
-def tidied(serialized: Mapping[str, Any], texts: Mapping[str, int]) -> Dump:
+def canonicalize(serialized: Mapping[str, Any], texts: Mapping[str, int]) -> Serialized:
     """The ids and the order depend only on what the e-graph holds, and not on how egglog came by it."""
     raw = serialized["nodes"]
     sort_of = {name: data["type"] for name, data in serialized["class_data"].items()}
@@ -33,19 +33,21 @@ def tidied(serialized: Mapping[str, Any], texts: Mapping[str, int]) -> Dump:
     others = sorted({op for entry in raw.values() if (op := entry["op"])[:1].isupper()} - set(constructors()))
     rank = {op: place for place, op in enumerate((*constructors(), *others, *ROWS))}
     strings = {f'"#{number}"': json.dumps(text, ensure_ascii=False) for text, number in texts.items()}
-    terms: list[Node] = []
-    rows: list[Node] = []
-    primitives: list[Node] = []
+    terms: list[PricedNode] = []
+    rows: list[PricedNode] = []
+    primitives: list[PricedNode] = []
     numbered: dict[int, str] = {}
     for name, entry in raw.items():
         op = entry["op"]
         if name.startswith("primitive-"):
             # egglog prints a string as Rust source, in which a combining mark is an escape.
             text = strings.get(op) or _ESCAPE.sub(lambda match: chr(int(match[1], 16)), op)
-            primitives.append(Node(text, (), entry["eclass"], False))
+            primitives.append(PricedNode(text, (), entry["eclass"], False))
         elif op in rank:
             children = tuple([raw[child]["eclass"] for child in entry["children"]])
-            (rows if op in ROWS else terms).append(Node(op, children, entry["eclass"], entry["subsumed"]))
+            (rows if op in ROWS else terms).append(
+                PricedNode(op, children, entry["eclass"], entry["subsumed"])
+            )
         elif op.startswith("numbered-"):
             numbered[int(raw[entry["children"][0]]["op"])] = entry["eclass"]
 
@@ -63,7 +65,7 @@ def tidied(serialized: Mapping[str, Any], texts: Mapping[str, int]) -> Dump:
     first: dict[str, str] = {}
     counts: Counter[str] = Counter()
     nodes: dict[str, Mapping[str, object]] = {}
-    for node, cost in zip(kept, prices(kept), strict=True):
+    for node, cost in zip(kept, price_nodes(kept), strict=True):
         class_id = class_ids.setdefault(node.eclass, f"{sort_of[node.eclass]}-{len(class_ids)}")
         name = f"function-{counts[node.op]}-{node.op}" if node.op in rank else f"primitive-{class_id}"
         counts[node.op] += 1
@@ -76,12 +78,12 @@ def tidied(serialized: Mapping[str, Any], texts: Mapping[str, int]) -> Dump:
             "subsumed": node.subsumed,
         }
     sorts = {class_id: sort_of[eclass] for eclass, class_id in class_ids.items()}
-    return Dump(nodes, sorts, {number: class_ids[eclass] for number, eclass in numbered.items()})
+    return Serialized(nodes, sorts, {number: class_ids[eclass] for number, eclass in numbered.items()})
 
 
 def _in_founding_order(
-    primitives: Sequence[Node], terms: Sequence[Node], rank: Mapping[str, int]
-) -> list[Node]:
+    primitives: Sequence[PricedNode], terms: Sequence[PricedNode], rank: Mapping[str, int]
+) -> list[PricedNode]:
     """Nodes by the depth of their shallowest term, then by operator and children.
 
     A node comes after a node of each of its children's classes. One that has no finite term without the
@@ -93,7 +95,7 @@ def _in_founding_order(
             parents[child].append(index)
     missing = [len(node.children) for node in terms]
     place: dict[str, int] = {}
-    order: list[Node] = []
+    order: list[PricedNode] = []
     level = [*primitives, *sorted((node for node in terms if not node.children), key=lambda n: rank[n.op])]
     while level:
         order += level
@@ -110,7 +112,10 @@ def _in_founding_order(
 
 
 def as_json(
-    dump: Dump, roots: Sequence[tuple[Term, str | None]], variables: Sequence[Var], facts: Sequence[Expr]
+    dump: Serialized,
+    roots: Sequence[tuple[Term, str | None]],
+    variables: Sequence[Var],
+    facts: Sequence[Expr],
 ) -> str:
     """The text of a dump, with these named roots. Each variable must come after those in its bounds."""
     dump = _avoiding(dump, {name for _, name in roots})
@@ -135,7 +140,7 @@ def as_json(
     )
 
 
-def _avoiding(dump: Dump, names: Set[str | None]) -> Dump:
+def _avoiding(dump: Serialized, names: Set[str | None]) -> Serialized:
     """The dump with another number for each class whose id is also a name, as readers try ids first."""
     numbers = itertools.count(len(dump.sorts))
     ids = {
@@ -155,7 +160,7 @@ def _avoiding(dump: Dump, names: Set[str | None]) -> Dump:
         for name, node in dump.nodes.items()
     }
     sorts = {ids.get(old, old): sort for old, sort in dump.sorts.items()}
-    return Dump(nodes, sorts, {number: ids.get(old, old) for number, old in dump.classes.items()})
+    return Serialized(nodes, sorts, {number: ids.get(old, old) for number, old in dump.classes.items()})
 
 
 def _range(var: Var) -> object:

@@ -16,7 +16,7 @@ _ROW_LIMITS = (40,)
 """egglog's default for the rows of one function in a picture of an e-graph."""
 
 
-def summary(reader: DumpReader) -> dict[str, Any]:
+def summarize(reader: DumpReader) -> dict[str, Any]:
     graph = reader.graph
     classes: Counter[str] = Counter()
     operators: defaultdict[str, Counter[str]] = defaultdict(Counter)
@@ -51,7 +51,7 @@ def summary(reader: DumpReader) -> dict[str, Any]:
     }
 
 
-def about_class(reader: DumpReader, class_id: str) -> dict[str, Any]:
+def describe_class(reader: DumpReader, class_id: str) -> dict[str, Any]:
     graph = reader.graph
     inside = frozenset(graph.classes[class_id])
 

@@ -42,7 +42,7 @@ class Tables:
             if row.op in _INHERITED and len(row.children) == 1
         }
 
-    def expected(self, node_id: str) -> Iterator[Meaning | str]:
+    def list_expected(self, node_id: str) -> Iterator[Meaning | str]:
         """What a row's class must equal: values, and classes by their ids. Nothing if that is not known.
 
         Raises Malformed where the keys allow no row at all.
@@ -67,19 +67,19 @@ class Tables:
                     raise Malformed("its second key is no index map")
                 yield Meaning("IntExpr", *self.reader.under(literal, [self.expr(expr)]))
             case "layout-tensor-list-length-of", [cell]:
-                yield Meaning("i64", len(self._stored(cell)))
+                yield Meaning("i64", len(self._list_stored(cell)))
             case "layout-tensor-list-nth-from-end", [cell, axis]:
-                stored = self._stored(cell)
+                stored = self._list_stored(cell)
                 yield stored[self._place(axis, stored)]
             case _, [key] if table in _ACCESSORS:
-                yield from self._accessed(table, key)
+                yield from self._access(table, key)
 
     def layouts(self, stored: str) -> list[Layout]:
         """The layouts that the members of a class of stored tensors name."""
-        found = (self.reader.value(str(child)) for child in self._accessed("layout-of", stored))
+        found = (self.reader.value(str(child)) for child in self._access("layout-of", stored))
         return [layout for layout in found if isinstance(layout, Layout)]
 
-    def _accessed(self, table: str, key: str) -> Iterator[Meaning | str]:
+    def _access(self, table: str, key: str) -> Iterator[Meaning | str]:
         for op, children in self._terms(key):
             if (place := _ACCESSORS[table].get(op, len(children))) < len(children):
                 yield children[place]
@@ -117,7 +117,7 @@ class Tables:
         place = self._place(axis, items)
         return items[:place] + items[place + 1 :]
 
-    def _stored(self, cell: str) -> list[str]:
+    def _list_stored(self, cell: str) -> list[str]:
         """The classes in a list of stored tensors."""
         items: list[str] = []
         while name := self.reader.chosen.get(cell):

@@ -115,7 +115,7 @@ class Terms:
         text, precedence = self._text(self.chosen[class_id], budget)
         return brief(text, _WIDTH), precedence
 
-    def _shared(self, classes: Sequence[str], budget: int) -> list[tuple[str, int]]:
+    def _share_budget(self, classes: Sequence[str], budget: int) -> list[tuple[str, int]]:
         """The text of each class. The small ones are shown whole, and the large share what is left."""
         sizes = [self._keys.get(class_id, (0, 1))[1] for class_id in classes]
         shares, left = [0] * len(classes), max(budget, 0)
@@ -128,13 +128,13 @@ class Terms:
         """The text, and the precedence of its outermost operator."""
         op, children = self.graph.nodes[node_id].op, self.graph.child_classes(node_id)
         if _is_cell(op, children):
-            return self._listed(node_id, budget), _ATOM
+            return self._write_list(node_id, budget), _ATOM
         if op in FORM_OF and len(children) in (2, 3):  # A layout's size does not count its parts.
             shown = [self._class_text(child, budget // 2)[0] for child in children]
             return f"{FORM_OF[op]}({', '.join(shown[:-1])}, bits={shown[-1]})", _ATOM
         if op == "CoordVar" and len(children) == 2:
             return f"c{self._class_text(children[1], budget - 1)[0]}", _ATOM
-        parts = self._shared(children[:_ITEMS_SHOWN], budget - 1)
+        parts = self._share_budget(children[:_ITEMS_SHOWN], budget - 1)
         texts = [text for text, _ in parts] + ["..."] * (len(children) > _ITEMS_SHOWN)
         if op == "ShapeLit" and len(parts) == 1 and texts[0].startswith("["):
             cell = self.chosen.get(children[0])
@@ -156,7 +156,7 @@ class Terms:
         rest = self.chosen.get(children[1]) if len(children) == 2 else None
         return rest is not None and self.graph.nodes[rest].op.endswith("Nil")
 
-    def _listed(self, node_id: str, budget: int) -> str:
+    def _write_list(self, node_id: str, budget: int) -> str:
         items: list[str] = []
         cell: str | None = node_id
         while cell is not None and len(items) < _ITEMS_SHOWN and self.graph.nodes[cell].children:
@@ -166,7 +166,7 @@ class Terms:
             if cell is not None and not _is_cell(self.graph.nodes[cell].op, self.graph.nodes[cell].children):
                 cell = None
         is_whole = cell is not None and not self.graph.nodes[cell].children
-        texts = [text for text, _ in self._shared(items, budget - 1)]
+        texts = [text for text, _ in self._share_budget(items, budget - 1)]
         return f"[{', '.join(texts if is_whole else [*texts, '...'])}]"
 
 

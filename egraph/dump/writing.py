@@ -19,7 +19,7 @@ _CONSTRUCTOR = {op: name for name, op in OPERATORS.items()}
 _UNARY = {"neg": ("*", -1), "~": ("^", -1), "not": ("==", 0)}
 
 
-class Writer:
+class TermWriter:
     """Writes expressions. Under a shape, the variables given to `bind` are its `CoordVar`s."""
 
     def __init__(self, script: Script) -> None:
@@ -28,7 +28,7 @@ class Writer:
         self._varying: set[Expr] = set()
 
     def shape(self, extents: Sequence[Extent]) -> Term:
-        return self.script.term("ShapeLit", self.script.listed([self(extent) for extent in extents]))
+        return self.script.term("ShapeLit", self.script.make_list([self(extent) for extent in extents]))
 
     def bind(self, coords: Sequence[Var], shape: Term) -> None:
         for axis, coord in enumerate(reversed(coords)):
@@ -45,7 +45,7 @@ class Writer:
             if expr not in self._terms:
                 if not self._varying.isdisjoint(expr.args):
                     self._varying.add(expr)
-                self._terms[expr] = self._written(expr)
+                self._terms[expr] = self._write(expr)
         return self._terms[root]
 
     def _unwritten_parts(self, expr: Expr) -> Sequence[Expr]:
@@ -53,12 +53,12 @@ class Writer:
         parts = () if expr in self._terms else operands_and_bounds(expr)
         return [part for part in parts if not isinstance(part, Const)]
 
-    def _written(self, expr: Expr) -> Term:
+    def _write(self, expr: Expr) -> Term:
         if isinstance(expr, Const):
             return self.script.literal(expr.value)
         if isinstance(expr, Var):
             return self._variable(expr)
-        op, args = _respelled(expr)
+        op, args = _respell(expr)
         if op == "-":
             return self.script.term("IntAdd", self(args[0]), self(node("neg", args[1])))
         made = self.script.term(_CONSTRUCTOR[op], *map(self, args))
@@ -80,7 +80,7 @@ class Writer:
         return made
 
 
-def _respelled(expr: Expr) -> tuple[str, Sequence[Expr]]:
+def _respell(expr: Expr) -> tuple[str, Sequence[Expr]]:
     """The outermost operator as one that has a constructor, or as a subtraction."""
     op, args = expr.op, expr.args
     if op in (">", ">="):
@@ -96,7 +96,7 @@ def _respelled(expr: Expr) -> tuple[str, Sequence[Expr]]:
     return op, args
 
 
-class LayoutWriter(Writer):
+class LayoutWriter(TermWriter):
     """Writes the layouts that have the shape and the width of one layout."""
 
     def __init__(self, script: Script, layout: Layout) -> None:
@@ -120,7 +120,7 @@ class LayoutWriter(Writer):
         if exprs[0] is not const(0):
             return self.at("element_offset", self(self.offset()))
         terms = [self(coord * stride) for coord, stride in zip(self.coords, exprs[1:], strict=True)]
-        listed = self.script.listed(terms, "IntAffineExpr")
+        listed = self.script.make_list(terms, "IntAffineExpr")
         return self.script.term(FORMS[form], self._shape, listed, self._width)
 
     def at(self, form: str, offset: Term) -> Term:
@@ -157,7 +157,7 @@ def dense_strides(shape: Sequence[Extent], form: str) -> list[Expr]:
     return strides[::-1] if form == "row_major" else strides
 
 
-class IndexMapWriter(Writer):
+class IndexMapWriter(TermWriter):
     """Writes an index map, and other expressions over its coordinates."""
 
     def __init__(self, script: Script, index_map: IndexMap) -> None:
@@ -166,13 +166,13 @@ class IndexMapWriter(Writer):
         self.bind(index_map.coords, self.shape(index_map.shape))
 
     def as_written(self) -> Term:
-        entries = self.script.listed([self(entry) for entry in self.index_map.entries])
+        entries = self.script.make_list([self(entry) for entry in self.index_map.entries])
         return self.script.term("IndexMapLit", entries, self.shape(self.index_map.source))
 
 
-def written(script: Script, value: Value) -> Term:
+def write_value(script: Script, value: Value) -> Term:
     if isinstance(value, Layout):
         return LayoutWriter(script, value).as_written()
     if isinstance(value, IndexMap):
         return IndexMapWriter(script, value).as_written()
-    return Writer(script)(value)
+    return TermWriter(script)(value)

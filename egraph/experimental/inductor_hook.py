@@ -57,7 +57,7 @@ def inductor(*, allow_untested: bool = False) -> Iterator[IndexCounts]:
     >>> with inductor() as counts:  # doctest: +SKIP
     ...     y = torch.compile(model)(x)
     """
-    torch = _checked_torch(allow_untested)
+    torch = _import_torch(allow_untested)
     handler = importlib.import_module("torch._inductor.sizevars").SimplifyIndexing
     counts = IndexCounts()
     with contextlib.ExitStack() as undo:
@@ -66,12 +66,12 @@ def inductor(*, allow_untested: bool = False) -> Iterator[IndexCounts]:
             config = torch.compiler.config
             tag = f"{config.cache_key_tag}+restride-{importlib.metadata.version('restride')}"
             undo.enter_context(config.patch(cache_key_tag=tag))
-        undo.enter_context(_patched(handler))
+        undo.enter_context(_patch(handler))
         undo.callback(_open.reset, _open.set((*_open.get(), counts)))
         yield counts
 
 
-def _checked_torch(allow_untested: bool) -> Any:
+def _import_torch(allow_untested: bool) -> Any:
     try:
         torch = importlib.import_module("torch")
     except ImportError:
@@ -103,7 +103,7 @@ def _checked_torch(allow_untested: bool) -> Any:
 
 
 @contextlib.contextmanager
-def _patched(handler: Any) -> Iterator[None]:
+def _patch(handler: Any) -> Iterator[None]:
     """All threads share the class, so the first to come patches it and the last to leave restores it."""
     with _Patch.lock:
         if not _Patch.users:
@@ -120,7 +120,7 @@ def _patched(handler: Any) -> Iterator[None]:
 
 
 def _with_restride(original: Any) -> Any:
-    from .inductor_indices import improved
+    from .inductor_indices import improve_index
 
     @functools.wraps(original)
     def initialise(self: Any, inner: Any, var_ranges: Any) -> None:
@@ -130,7 +130,7 @@ def _with_restride(original: Any) -> Any:
         def simplify(index: Any) -> Any:
             index = own(index)
             try:
-                better = improved(index, var_ranges)
+                better = improve_index(index, var_ranges)
             except Exception:  # SymPy and PyTorch raise all kinds, and none is worth a failed compilation.
                 logging.getLogger(__package__).debug("left %s to Inductor", index, exc_info=True)
                 better, outcome = index, "unsupported"

@@ -15,7 +15,7 @@ from ..expr.functions import eq
 from ..expr.intervals import intervals
 from ..expr.nodes import Const, Expr, const, fold
 from ..expr.walk import postorder, substitute
-from ..interop.sympy.asking import Question
+from ..interop.sympy.asking import SymPyQuestion
 from ..interop.sympy.reading import TORCH_FUNCTIONS, kind_of
 from ..interop.sympy.symbols import terms_of
 from ..interop.sympy.widths import stays_within
@@ -38,7 +38,7 @@ _WORK_FOR_PROOF = 200_000
 Ranges = tuple[tuple[Any, tuple[Any, Any]], ...]
 
 
-def improved(index: Any, loops: Mapping[Any, Any]) -> Any:
+def improve_index(index: Any, loops: Mapping[Any, Any]) -> Any:
     """A cheaper index, or this very object. `loops` has the extent of each loop variable."""
     if not isinstance(index, sympy.Expr) or not index.has(*_DIVISIONS):
         return index
@@ -55,7 +55,7 @@ def improved(index: Any, loops: Mapping[Any, Any]) -> Any:
     )
     multiples = [term for term in sizes.shape_env.divisible if term.free_symbols <= used]
     facts = tuple(sympy.Eq(term, 0, evaluate=False) for term in sorted(multiples, key=str))
-    better = cheaper(index, ranges, facts, trips)
+    better = find_cheaper(index, ranges, facts, trips)
     return better if better is not None and _vectorises_as_well(index, better, kernel) else index
 
 
@@ -71,12 +71,12 @@ def _range_of(symbol: Any, shape_env: Any) -> tuple[Any, Any]:
 
 
 @functools.lru_cache(maxsize=4096)
-def cheaper(index: Any, ranges: Ranges, facts: tuple[Any, ...], trips: tuple[Any, ...]) -> Any:
+def find_cheaper(index: Any, ranges: Ranges, facts: tuple[Any, ...], trips: tuple[Any, ...]) -> Any:
     """A cheaper index that is proved equal and safe, or None.
 
     Inductor has checked that the product of `trips` fits the kernel's integers.
     """
-    question = Question(index, dict(ranges), facts, _SEALED)
+    question = SymPyQuestion(index, dict(ranges), facts, _SEALED)
     question.torch_kinds = {"ModularIndexing"}
     checked = [fold("*", [const(1), *map(question.read, trips)])]
     price, stand_ins, own = DEFAULT_COST(question.root), len(question.leaves), set(terms_of(index))
@@ -97,7 +97,7 @@ def cheaper(index: Any, ranges: Ranges, facts: tuple[Any, ...], trips: tuple[Any
     return None
 
 
-def _candidates(question: Question) -> Iterator[Expr]:
+def _candidates(question: SymPyQuestion) -> Iterator[Expr]:
     """The whole simplified. Then each factor alone, which gains less and rarely grows an intermediate."""
     options = Options(_printed_price, report=False)
     yield question.cheapest(question.root, options)
@@ -140,7 +140,7 @@ def _as_inductor_leaves_it(term: Any) -> Any:
     return sympy.expand(rebuilt[id(term)])
 
 
-def _prints_rightly(question: Question, term: Any) -> bool:
+def _prints_rightly(question: SymPyQuestion, term: Any) -> bool:
     """Whether every backend has the term's operator, and C's division gives what Python's does."""
     if isinstance(term, _functions.FloorDiv | _functions.ModularIndexing):
         return all(question.is_natural(question.read(arg)) for arg in term.args)

@@ -94,7 +94,7 @@ Cost: TypeAlias = Callable[..., float] | CostModel
 """Takes one or more expressions that are computed together, and gives their price. Lower is better."""
 
 
-def checked_cost(cost: Cost | None) -> Cost:
+def check_cost(cost: Cost | None) -> Cost:
     """What `cost=` was given, as a cost whose every price can be compared."""
     if cost is None:
         return DEFAULT_COST
@@ -105,10 +105,10 @@ def checked_cost(cost: Cost | None) -> Cost:
     if type(cost) is CostModel:
         _check_model(cost)
         return cost
-    return functools.partial(_checked_call, cost)
+    return functools.partial(_check_call, cost)
 
 
-def _checked_call(cost: Cost, *exprs: Expr) -> float:
+def _check_call(cost: Cost, *exprs: Expr) -> float:
     price = cost(*exprs)
     if error := _fault(price):
         shown = brief(", ".join(map(brief, exprs)))

@@ -32,16 +32,16 @@ def is_literal(value: Extent, number: int) -> bool:
     return isinstance(value, int) and value == number
 
 
-def tidy(value: Extent) -> Extent:
+def normalize(value: Extent) -> Extent:
     """The canonical sum of products, so that `n + 2 - 1` and `1 + n` become one expression."""
-    return value if isinstance(value, int) else _written(_expanded(value))
+    return value if isinstance(value, int) else _write(_expand(value))
 
 
 def product(factors: Iterable[Extent]) -> Extent:
     total: Extent = 1
     for factor in factors:
         total = weighted_sum([(total, factor)])
-    return tidy(total)
+    return normalize(total)
 
 
 def weighted_sum(terms: Iterable[tuple[Extent, Extent]], start: Extent = 0) -> Extent:
@@ -55,25 +55,25 @@ def weighted_sum(terms: Iterable[tuple[Extent, Extent]], start: Extent = 0) -> E
         if is_literal(weight, 0):
             continue
         subtract = isinstance(weight, int) and weight < 0 and not is_literal(total, 0)
-        term = _scaled(value, -weight if subtract else weight)
+        term = _scale(value, -weight if subtract else weight)
         total = total - term if subtract else term if is_literal(total, 0) else total + term
     return total
 
 
-def _scaled(value: Extent, weight: Extent) -> Extent:
+def _scale(value: Extent, weight: Extent) -> Extent:
     return value if is_literal(weight, 1) else -value if is_literal(weight, -1) else value * weight
 
 
 def exact_quotient(dividend: Extent, divisor: Extent) -> Extent | None:
     """The polynomial that gives `dividend` when multiplied by `divisor`, if long division finds one."""
-    rest, by = _expanded(dividend), _expanded(divisor)
+    rest, by = _expand(dividend), _expand(divisor)
     if not by:
         return None
     lead = min(by, key=_term_order)
     quotient: _Polynomial = {}
     for _ in range(_MAX_TERMS + 1):
         if not rest:
-            return _written(quotient)
+            return _write(quotient)
         top = min(rest, key=_term_order)
         factors = list(top)
         for atom in lead:
@@ -91,14 +91,14 @@ def is_multiple(value: Extent, of: int) -> bool:
     """Whether the coefficients and the sizes' `multiple_of` show that `of` divides the value."""
     return all(
         coefficient * math.prod(atom.multiple_of for atom in atoms if isinstance(atom, Var)) % of == 0
-        for atoms, coefficient in _expanded(value).items()
+        for atoms, coefficient in _expand(value).items()
     )
 
 
 def is_plainly_nonnegative(value: Extent) -> bool:
     """Whether the literal ends of the variables' ranges show that `value >= 0`. False proves nothing."""
     least = 0
-    for atoms, coefficient in _expanded(value).items():
+    for atoms, coefficient in _expand(value).items():
         ends = [_literal_end(atom, coefficient > 0) for atom in atoms]
         if len(atoms) > 1 and any((low := _literal_end(atom, True)) is None or low < 0 for atom in atoms):
             return False
@@ -118,16 +118,16 @@ def _literal_end(atom: Expr, lowest: bool) -> int | None:
 def linear_parts(expr: Expr, over: Sequence[Var]) -> tuple[Extent, list[Extent]] | None:
     """(start, weights), free of `over`, if multiplying out leaves `start + sum(v * weight)`."""
     parts: dict[Expr | None, _Polynomial] = {key: {} for key in (None, *over)}
-    for atoms, coefficient in _expanded(expr).items():
+    for atoms, coefficient in _expand(expr).items():
         varying = [atom for atom in atoms if atom in parts]
         fixed = tuple(atom for atom in atoms if atom not in parts)
         if len(varying) > 1 or any(part in parts for part in postorder(fixed)):
             return None
         parts[varying[0] if varying else None][fixed] = coefficient
-    return _written(parts[None]), [_written(parts[var]) for var in over]
+    return _write(parts[None]), [_write(parts[var]) for var in over]
 
 
-def _expanded(value: Extent) -> _Polynomial:
+def _expand(value: Extent) -> _Polynomial:
     root = const(value) if isinstance(value, int) else value
     done: dict[Expr, _Polynomial] = {}
     for expr in postorder([root], lambda expr: expr.args if expr.op in _RING else ()):
@@ -172,7 +172,7 @@ def _term_order(atoms: _Monomial) -> tuple[int, list[tuple[bool, str, int]]]:
     return -len(atoms), [_atom_order(atom) for atom in atoms]
 
 
-def _written(polynomial: _Polynomial) -> Extent:
+def _write(polynomial: _Polynomial) -> Extent:
     # Positive terms go first, so that `8 - n` is not written as `-n + 8`.
     order = sorted(polynomial, key=lambda atoms: (polynomial[atoms] < 0, _term_order(atoms)))
     return weighted_sum((fold("*", atoms) if atoms else 1, polynomial[atoms]) for atoms in order)

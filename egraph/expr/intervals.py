@@ -21,16 +21,16 @@ LARGEST = 2**256
 """No finite bound or coefficient is larger, so that mixing them with infinite floats cannot overflow."""
 
 
-def clamped(low: float, high: float) -> Interval:
+def clamp(low: float, high: float) -> Interval:
     """Huge ends are given up, since Python cannot multiply a huge int by an infinite float."""
     return (min(low, LARGEST) if low > -LARGEST else -INF), (max(high, -LARGEST) if high < LARGEST else INF)
 
 
 def times(a: Interval, b: Interval) -> Interval:
     if a[0] >= 0 and b[0] >= 0 and a[1] and b[1]:
-        return clamped(a[0] * b[0], a[1] * b[1])
+        return clamp(a[0] * b[0], a[1] * b[1])
     corners = [x * y if x and y else 0 for x in a for y in b]
-    return clamped(min(corners), max(corners))
+    return clamp(min(corners), max(corners))
 
 
 def intervals(roots: Iterable[Expr], known: Mapping[Expr, Interval] | None = None) -> dict[Expr, Interval]:
@@ -45,10 +45,10 @@ def intervals(roots: Iterable[Expr], known: Mapping[Expr, Interval] | None = Non
             low = -INF if expr.low is None else found[expr.low][0]
             high = INF if expr.high is None else found[expr.high][1] - 1
         else:
-            low, high = _applied(expr.op, *[found[arg] for arg in expr.args])
+            low, high = _apply(expr.op, *[found[arg] for arg in expr.args])
         if known and expr in known:
             low, high = max(low, known[expr][0]), min(high, known[expr][1])
-        found[expr] = clamped(low, high)
+        found[expr] = clamp(low, high)
     return found
 
 
@@ -60,7 +60,7 @@ def may_be_undefined(expr: Expr, ranges: Mapping[Expr, Interval]) -> bool:
     return expr.op in SHIFTS and ranges[expr.args[1]][0] < 0
 
 
-def _applied(op: str, a: Interval, b: Interval = EVERYTHING, c: Interval = EVERYTHING) -> Interval:
+def _apply(op: str, a: Interval, b: Interval = EVERYTHING, c: Interval = EVERYTHING) -> Interval:
     match op:
         case "+":
             return a[0] + b[0], a[1] + b[1]

@@ -17,7 +17,7 @@ from typing import Any, ClassVar, NoReturn, SupportsIndex, TypeAlias
 from ..errors import ArgumentTypeError, LimitError
 from .foreign import is_symbolic
 from .numpy_functions import ON_INTEGERS, Scalar
-from .operators import COMMUTATIVE, COMPARISONS, MEANING, checked, is_defined
+from .operators import COMMUTATIVE, COMPARISONS, MEANING, check_bits, is_defined
 
 MAX_DEPTH = 20_000
 """The deepest nesting of operators."""
@@ -71,9 +71,9 @@ class Expr(Scalar):
         return str(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        from .walk import flattened, unflattened
+        from .walk import flatten, unflatten
 
-        return unflattened, (flattened(self),)
+        return unflatten, (flatten(self),)
 
     def __setattr__(self, name: str, value: object) -> NoReturn:
         raise AttributeError("an expression is immutable")
@@ -264,7 +264,7 @@ def const(value: int) -> Expr:
     ref = _interned.get(value)
     if ref is not None and (known := ref()) is not None:
         return known
-    made = _blank(Const, "const", (), 0, zlib.crc32(b"%x" % checked(value)) << 20 | value & 0xFFFFF)
+    made = _blank(Const, "const", (), 0, zlib.crc32(b"%x" % check_bits(value)) << 20 | value & 0xFFFFF)
     _set(made, "value", value)
     return _publish(value, made)
 
@@ -319,9 +319,9 @@ def as_expr(value: object) -> Expr:
             "so write rs.eq(a, b) or rs.ne(a, b) for a condition"
         )
     if is_symbolic(value):
-        from ..interop.sympy.operands import operand
+        from ..interop.sympy.operands import read_operand
 
-        return operand(value)
+        return read_operand(value)
     if isinstance(value, SupportsIndex):
         try:
             return const(operator.index(value))

@@ -29,7 +29,7 @@ class Scalar:
 
     def __array_ufunc__(self, function: Any, method: str, *operands: Any, **named: Any) -> Any:
         if not function.__name__.startswith("logical_"):
-            return _compared(self, function, method, operands, named)
+            return _compare(self, function, method, operands, named)
         if any(isinstance(value, Scalar) for value in (*named.get("out", ()), named.get("where"))):
             raise _refusal(self, function, " there")
         return getattr(function, method)(
@@ -60,14 +60,14 @@ class NotAnArray:
                 f"this {type(self).__name__} has no elements for NumPy to read: use its own methods, "
                 "or pass dtype=object to store it in an array"
             )
-        return _boxed(self)
+        return _box(self)
 
     def __array_ufunc__(self, function: Any, method: str, *operands: Any, **named: Any) -> Any:
-        return _compared(self, function, method, operands, named)
+        return _compare(self, function, method, operands, named)
 
     def __array_function__(self, function: Any, types: Any, args: Any, named: Any) -> Any:
         if _name(function) == "array_equal":
-            return function(*map(_boxed, args), **{name: _boxed(value) for name, value in named.items()})
+            return function(*map(_box, args), **{name: _box(value) for name, value in named.items()})
         if (method := self._numpy_methods.get(_name(function))) is None:
             raise _refusal(self, function)
         try:
@@ -79,14 +79,14 @@ class NotAnArray:
         return method(*args, **named)
 
 
-def _compared(value: object, function: Any, method: str, operands: Any, named: Any) -> Any:
+def _compare(value: object, function: Any, method: str, operands: Any, named: Any) -> Any:
     """`==` and `!=` beside an array are ufuncs, and work element by element."""
     if function.__name__ not in ("equal", "not_equal") or method != "__call__" or named:
         raise _refusal(value, function)
-    return function(*map(_boxed, operands))
+    return function(*map(_box, operands))
 
 
-def _boxed(value: object) -> object:
+def _box(value: object) -> object:
     """One of our values as an array of rank 0, and all else as it is."""
     import numpy as np
 

@@ -14,7 +14,7 @@ def _tdiv(a: int, b: int) -> int:
     return quotient if (a < 0) == (b < 0) else -quotient
 
 
-def checked(value: int) -> int:
+def check_bits(value: int) -> int:
     if value.bit_length() > MAX_BITS:
         raise LimitError(f"an integer of {value.bit_length():,} bits is past the limit of {MAX_BITS:,} bits")
     return value
@@ -22,14 +22,14 @@ def checked(value: int) -> int:
 
 def _shift_left(a: int, count: int) -> int:
     if a and count > MAX_BITS:
-        raise LimitError(f"a shift by {checked(count):,} is past the limit of {MAX_BITS:,} bits")
-    return checked(a << count)
+        raise LimitError(f"a shift by {check_bits(count):,} is past the limit of {MAX_BITS:,} bits")
+    return check_bits(a << count)
 
 
 MEANING: dict[str, Callable[..., int]] = {
     "+": operator.add,
     "-": operator.sub,
-    "*": lambda a, b: checked(a * b),
+    "*": lambda a, b: check_bits(a * b),
     "neg": operator.neg,
     "//": operator.floordiv,
     "%": operator.mod,

@@ -70,7 +70,7 @@ def declare(ranges: "Ranges | None") -> dict[str, Expr]:
             users.setdefault(other, []).append(name)
     ready = [name for name, others in needs.items() if not others]
     for name in ready:  # The list grows: a bound may use a name that is declared after it.
-        names[name] = _declared(name, ranges[name], names)
+        names[name] = _declare_one(name, ranges[name], names)
         for user in users.get(name, ()):
             needs[user].remove(name)
             if not needs[user]:
@@ -85,7 +85,7 @@ def _mentions(spec: object) -> list[str]:
     return [token for end in ends if isinstance(end, str) for token in _TOKEN.findall(end)]
 
 
-def _declared(name: str, spec: object, names: Mapping[str, Expr]) -> Var:
+def _declare_one(name: str, spec: object, names: Mapping[str, Expr]) -> Var:
     if isinstance(spec, Var) and spec.name == name:
         return spec
     if isinstance(spec, range) and spec.step == 1:
@@ -180,7 +180,7 @@ class _Parser:
                         value = right
                 if token != ")":
                     break
-                value = self.closed(waiting, value, at)
+                value = self.close(waiting, value, at)
                 at += 1
             if token in _BINARY:
                 waiting.append((rank, token, [value], at))
@@ -246,7 +246,7 @@ class _Parser:
             self.fail(f"{brief(token)} is {cause}", at)
         return const(value)
 
-    def closed(self, waiting: list[tuple[int, str, list[Expr], int]], last: Expr, at: int) -> Expr:
+    def close(self, waiting: list[tuple[int, str, list[Expr], int]], last: Expr, at: int) -> Expr:
         if not waiting:
             self.fail("this parenthesis closes nothing", at)
         _, name, operands, start = waiting.pop()

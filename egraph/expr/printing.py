@@ -25,17 +25,17 @@ def to_text(root: Expr) -> str:
         total = sum(len(part) if isinstance(part, str) else length[part] for part in parts)
         length[expr] = min(total, LONG_TEXT + 1)
     if length[root] <= LONG_TEXT:
-        return joined(root, pieces.__getitem__)
+        return join_pieces(root, pieces.__getitem__)
     taken = {var.name for var in postorder([root], operands_and_bounds) if isinstance(var, Var)}
     fresh = (name for number in itertools.count() if (name := f"t{number}") not in taken)
     uses = Counter(arg for expr in order for arg in expr.args)
     names = {expr: next(fresh) for expr in order if expr.args and uses[expr] > 1}
     pieces = {expr: _pieces(expr, names) for expr in order}
-    bindings = [f"{name} = {joined(expr, pieces.__getitem__)}" for expr, name in names.items()]
-    return "; ".join([*bindings, joined(root, pieces.__getitem__)])
+    bindings = [f"{name} = {join_pieces(expr, pieces.__getitem__)}" for expr, name in names.items()]
+    return "; ".join([*bindings, join_pieces(root, pieces.__getitem__)])
 
 
-def joined(root: Node, pieces: Callable[[Node], list[str | Node]]) -> str:
+def join_pieces(root: Node, pieces: Callable[[Node], list[str | Node]]) -> str:
     """The text of a term, without recursion. `pieces` gives one node's text, with holes for its operands."""
     text: list[str] = []
     stack: list[str | Node] = [root]

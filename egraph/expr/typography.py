@@ -48,11 +48,11 @@ def hint(text: str) -> str:
     """
     for character in "" if text.isascii() else dict.fromkeys(text):
         if not character.isascii() and (advice := _advice(character)):
-            return f"; it has {_described(character)}: {advice}"
+            return f"; it has {_describe(character)}: {advice}"
     return ""
 
 
-def _described(character: str) -> str:
+def _describe(character: str) -> str:
     return f"U+{ord(character):04X} ({unicodedata.name(character, 'unnamed').lower()})"
 
 
@@ -75,4 +75,4 @@ def _advice(character: str) -> str | None:
     plain = unicodedata.normalize("NFKC", character)
     if plain == character or "FRACTION" in name:
         return None
-    return f"write `{plain}`" + ("" if plain.isascii() else f", which is {_described(plain[0])}")
+    return f"write `{plain}`" + ("" if plain.isascii() else f", which is {_describe(plain[0])}")

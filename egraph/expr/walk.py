@@ -121,7 +121,7 @@ def _apply(expr: Expr, operands: list[int], point: Mapping[str, int]) -> int:
     return MEANING[expr.op](*operands)
 
 
-def flattened(root: Expr) -> list[Any]:
+def flatten(root: Expr) -> list[Any]:
     """The DAG as a flat list, which pickle can write without recursion."""
     order = postorder([root], operands_and_bounds)
     place: dict[Expr | None, int | None] = {None: None, **{expr: k for k, expr in enumerate(order)}}
@@ -134,7 +134,7 @@ def flattened(root: Expr) -> list[Any]:
     return [row(expr) for expr in order]
 
 
-def unflattened(rows: list[Any]) -> Expr:
+def unflatten(rows: list[Any]) -> Expr:
     made: list[Expr] = []
     for row in rows:
         if isinstance(row, int):

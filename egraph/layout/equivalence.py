@@ -15,9 +15,9 @@ from ..expr.walk import evaluate, postorder, substitute, variables
 from ..interop.arrays import Array, layouts_if_arrays
 from ..prover.satisfiability import require_satisfiable
 from ..prover.verdict import Verdict
-from ..simplifier.arguments import Facts, SymPy, checked_facts, named_sizes, without_sympy
+from ..simplifier.arguments import Facts, SymPy, check_facts, named_sizes, without_sympy
 from ..simplifier.claims import nonempty
-from ..simplifier.deciding import decide, work_limit
+from ..simplifier.deciding import check_work, decide
 from .index_map import IndexMap
 from .layout import Layout, address
 from .shapes import Shape, coordinates, is_empty
@@ -65,10 +65,10 @@ def equivalent(
     >>> equivalent(rows, Layout.column_major((2, 3), bits=16)).witness
     {'c1': 1, 'c0': 0}
     """
-    return settled(comparison(a, b, vars, assume), work)
+    return decide_equivalence(check_comparison(a, b, vars, assume), work)
 
 
-def comparison(a: Comparable, b: Comparable, ranges: Ranges | None, assume: Facts) -> Comparison:
+def check_comparison(a: Comparable, b: Comparable, ranges: Ranges | None, assume: Facts) -> Comparison:
     """The arguments of `equivalent`, checked. Text may also name the variables of the other side."""
     (a, b), ranges, assume = without_sympy(layouts_if_arrays(a, b), ranges, assume)
     if _kind(a) != _kind(b):
@@ -81,7 +81,7 @@ def comparison(a: Comparable, b: Comparable, ranges: Ranges | None, assume: Fact
     first, second = (
         side if isinstance(side, Layout | IndexMap) else as_expression(side, names) for side in (a, b)
     )
-    facts = checked_facts(assume, (), named_sizes(a, b) | names)
+    facts = check_facts(assume, (), named_sizes(a, b) | names)
     free = variables([*names.values(), *facts])
     require_satisfiable(facts, free)
     return Comparison(first, second, free, facts)
@@ -108,9 +108,9 @@ def _free_parts(side: Layout | IndexMap | ExprLike) -> list[Expr]:
     return [*[extent for extent in extents if isinstance(extent, Expr)], *read]
 
 
-def settled(question: Comparison, work: int | None) -> Verdict:
-    work = work_limit(work)
-    verdict = _compared(question, work)
+def decide_equivalence(question: Comparison, work: int | None) -> Verdict:
+    work = check_work(work)
+    verdict = _compare(question, work)
     if verdict.status == "proved" and question.facts:
         # The proof had more work than the first look at the facts, and may rest on their contradiction.
         emptiness = decide(const(0), question.facts, work=work, over=question.free)
@@ -120,7 +120,7 @@ def settled(question: Comparison, work: int | None) -> Verdict:
     return verdict
 
 
-def _compared(question: Comparison, work: int) -> Verdict:
+def _compare(question: Comparison, work: int) -> Verdict:
     a, b = question.a, question.b
     if isinstance(a, Expr) or isinstance(b, Expr):
         return _all(_agreement(as_expr(a), as_expr(b), question.facts, question.free, work))

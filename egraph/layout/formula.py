@@ -13,7 +13,7 @@ from ..errors import ArgumentTypeError, RestrideError
 from ..expr.extents import Extent, plain
 from ..expr.nodes import Expr, Var, as_expr, quote
 from ..expr.walk import evaluate, operands_and_bounds, postorder, substitute
-from .shapes import Shape, check_rank, coordinates, free_variables, named_coordinates, shown
+from .shapes import Shape, check_rank, coordinates, free_variables, named_coordinates, show
 
 _nesting = contextvars.ContextVar("nesting", default=0)
 
@@ -45,7 +45,7 @@ class Formula:
     @property
     def exprs(self) -> tuple[Expr, ...]:
         if self._body is None:
-            self._body = self._composed()
+            self._body = self._compose()
         return self._body
 
     def after(self, step: Formula, beside: Sequence[Extent] = ()) -> Formula:
@@ -63,23 +63,23 @@ class Formula:
         """The same formula, over coordinates that the variables of a question's facts cannot be taken for."""
         return bind(self.shape, self._coords, self.exprs, (*self.free, *facts)) if facts else self
 
-    def _composed(self) -> tuple[Expr, ...]:
+    def _compose(self) -> tuple[Expr, ...]:
         # From the outermost step inward, so that each step is walked once and the growing result never is.
         values: Sequence[Expr] = self._coords
         inner = self
         while inner._body is None:
             assert inner._parts is not None
             inner, step = inner._parts
-            values = step._substituted(values)
-        return tuple(inner._substituted(values))
+            values = step._substitute(values)
+        return tuple(inner._substitute(values))
 
-    def _substituted(self, values: Sequence[Expr]) -> list[Expr]:
+    def _substitute(self, values: Sequence[Expr]) -> list[Expr]:
         return substitute(self.exprs, dict(zip(self._coords, values, strict=True)))
 
     def at(self, coord: Sequence[Extent]) -> tuple[Extent, ...]:
         """The values at a coordinate, which must be in range."""
         if self.free or not all(isinstance(index, int) for index in coord):
-            return tuple(map(plain, self._substituted([as_expr(index) for index in coord])))
+            return tuple(map(plain, self._substitute([as_expr(index) for index in coord])))
         point = {
             var.name: index for var, index in zip(self._coords, coord, strict=True) if type(index) is int
         }
@@ -110,7 +110,7 @@ def bind(
     return Formula(shape, free, tuple(body), own)
 
 
-def traced(shape: Shape, function: Callable[..., object]) -> tuple[tuple[Var, ...], object]:
+def trace_function(shape: Shape, function: Callable[..., object]) -> tuple[tuple[Var, ...], object]:
     """Call a user's function on coordinates, whose primed names no user's variable can have."""
     if not callable(function):
         raise ArgumentTypeError(
@@ -126,7 +126,7 @@ def traced(shape: Shape, function: Callable[..., object]) -> tuple[tuple[Var, ..
         if isinstance(error, RestrideError) or not in_the_call:
             raise
         raise ArgumentTypeError(
-            f"the function must take {len(shape)} coordinates, one for each axis of {shown(shape)}: {error}"
+            f"the function must take {len(shape)} coordinates, one for each axis of {show(shape)}: {error}"
         ) from None
     finally:
         _nesting.reset(token)

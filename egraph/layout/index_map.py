@@ -11,7 +11,7 @@ from ..expr.extents import Extent, is_literal, plain
 from ..expr.nodes import Expr, Var, brief
 from ..simplifier.claims import nonempty, require, within
 from . import views
-from .formula import Formula, bind, traced
+from .formula import Formula, bind, trace_function
 from .questions import Facts
 from .shapes import (
     OneOrMany,
@@ -22,7 +22,7 @@ from .shapes import (
     coordinates,
     is_empty,
     latest_by_name,
-    shown,
+    show,
 )
 from .viewable import Viewable
 
@@ -56,11 +56,11 @@ class IndexMap(Viewable):
         IndexMap.from_function((4,), lambda c0: (c0, 3 - c0), source=(4, 4))
         """
         result, read = as_shape(shape), as_shape(source, "the source")
-        coords, returned = traced(result, function)
+        coords, returned = trace_function(result, function)
         entries = as_extents(returned, "the function's result")
         if len(entries) != len(read):
             raise ArgumentError(
-                f"the function must give one entry for each axis of the source {shown(read)}, "
+                f"the function must give one entry for each axis of the source {show(read)}, "
                 f"and gave {len(entries)}"
             )
         made = build_index_map(result, read, entries, coords)
@@ -77,7 +77,7 @@ class IndexMap(Viewable):
         (c0, c1)
         """
         checked = as_shape(shape)
-        return _made(views.identity(checked), checked)
+        return _make(views.identity(checked), checked)
 
     @property
     def shape(self) -> Shape:
@@ -111,16 +111,16 @@ class IndexMap(Viewable):
         >>> IndexMap.identity((4, 6)).T.reshape((24,)).inverse()
         IndexMap.from_function((4, 6), lambda c1, c0: (c0 * 4 + c1,), source=(24,))
         """
-        from .properties.inverse import inverse
+        from .properties.inverse import invert
 
-        return inverse(self, assume, work)._built_from(self._sizes)
+        return invert(self, assume, work)._built_from(self._sizes)
 
-    def _viewed(self, step: Formula) -> Self:
+    def _view(self, step: Formula) -> Self:
         formula = self._formula.after(step, self._source)
-        return _made(formula, self._source, (*self._sizes, *step.free))  # type: ignore[return-value]
+        return _make(formula, self._source, (*self._sizes, *step.free))  # type: ignore[return-value]
 
     def _built_from(self, sizes: Iterable[Var]) -> Self:
-        return _made(self._formula, self._source, (*sizes, *self._sizes))  # type: ignore[return-value]
+        return _make(self._formula, self._source, (*sizes, *self._sizes))  # type: ignore[return-value]
 
     def _key(self) -> tuple[Any, ...]:
         return self.shape, self._source, self.entries, self.coords
@@ -150,10 +150,10 @@ def build_index_map(
 ) -> IndexMap:
     """An index map, unchecked. The entries are over `coords`, by default `coordinates(shape, source)`."""
     result, read = tuple(map(plain, shape)), tuple(map(plain, source))
-    return _made(bind(result, coordinates(result, read) if coords is None else coords, entries, read), read)
+    return _make(bind(result, coordinates(result, read) if coords is None else coords, entries, read), read)
 
 
-def _made(formula: Formula, source: Shape, earlier: Sequence[Var] = ()) -> IndexMap:
+def _make(formula: Formula, source: Shape, earlier: Sequence[Var] = ()) -> IndexMap:
     made = object.__new__(IndexMap)
     object.__setattr__(made, "_formula", formula)
     object.__setattr__(made, "_sizes", latest_by_name((*earlier, *formula.free)))
@@ -173,7 +173,7 @@ def _check_entry(made: IndexMap, axis: int) -> None:
         within(plain(entry), made.source[axis]),
         OutOfRangeError,
         lambda: (
-            f"the entry `{brief(entry)}` is out of range for axis {axis} of the source {shown(made.source)}"
+            f"the entry `{brief(entry)}` is out of range for axis {axis} of the source {show(made.source)}"
         ),
         facts,
     )

@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias, overload
 
 from ..errors import ArgumentError, ArgumentTypeError
-from ..expr.extents import Extent, is_literal, linear_parts, plain, product, tidy, weighted_sum
+from ..expr.extents import Extent, is_literal, linear_parts, normalize, plain, product, weighted_sum
 from ..expr.nodes import Expr, ExprLike, Var, as_expr, quote
 from ..simplifier.claims import equal
 from . import views
 from .dtypes import width
-from .formula import Formula, bind, traced
+from .formula import Formula, bind, trace_function
 from .questions import Facts, Properties
 from .shapes import (
     OneOrMany,
@@ -26,7 +26,7 @@ from .shapes import (
     is_empty,
     latest_by_name,
     row_major_strides,
-    shown,
+    show,
 )
 from .viewable import Viewable
 
@@ -101,7 +101,7 @@ class Layout(Viewable, Properties):
         extents, steps = as_shape(shape), as_extents(strides, "the strides")
         if len(steps) != len(extents):
             raise ArgumentError(
-                f"the shape {shown(extents)} has rank {len(extents)}, but the strides {shown(steps)} have "
+                f"the shape {show(extents)} has rank {len(extents)}, but the strides {show(steps)} have "
                 f"{len(steps)}: give one stride for each axis"
             )
         return build_layout("strided", extents, width(bits, dtype), (as_extent(offset, "the offset"), *steps))
@@ -139,9 +139,9 @@ class Layout(Viewable, Properties):
         >>> Layout.of(x[1:, ::-2], base=x)
         Layout.strided((3, 3), (6, -2), bits=32, offset=11)
         """
-        from ..interop.arrays.reading import layout_of
+        from ..interop.arrays.reading import read_layout
 
-        return layout_of(array, base)
+        return read_layout(array, base)
 
     @property
     def shape(self) -> Shape:
@@ -189,9 +189,9 @@ class Layout(Viewable, Properties):
         """
         if self._formula is None:
             return self._strides
-        from .strides import strides_of
+        from .strides import find_strides
 
-        return strides_of(self)
+        return find_strides(self)
 
     @property
     def offset(self) -> Extent | None:
@@ -202,9 +202,9 @@ class Layout(Viewable, Properties):
         """
         if self._formula is None:
             return self._start
-        from .strides import offset_of
+        from .strides import find_offset
 
-        return offset_of(self)
+        return find_offset(self)
 
     def bit_offset(self, coord: OneOrMany, *, assume: Facts = ()) -> Extent:
         """The address of a coordinate's first bit: an int, or an expression if anything is symbolic.
@@ -229,9 +229,9 @@ class Layout(Viewable, Properties):
         >>> Layout.row_major((4, 16), dtype="f16")[:, 8:].reinterpret(dtype="f32")
         Layout.strided((4, 4), (8, 1), bits=32, offset=4)
         """
-        from .reinterpret import reinterpreted
+        from .reinterpret import reinterpret
 
-        return reinterpreted(self, width(bits, dtype), axis)._built_from(self._sizes)
+        return reinterpret(self, width(bits, dtype), axis)._built_from(self._sizes)
 
     @overload
     def apply(self, index_map: IndexMap) -> Self: ...
@@ -258,31 +258,31 @@ class Layout(Viewable, Properties):
                 f"expected an IndexMap, a NumPy array or a PyTorch tensor, got {quote(index_map)}: "
                 "make a map with rs.IndexMap.from_function"
             )
-        from ..interop.arrays.applying import applied
+        from ..interop.arrays.applying import view_buffer
 
-        return applied(self, index_map)
+        return view_buffer(self, index_map)
 
-    def _viewed(self, step: Formula) -> Self:
+    def _view(self, step: Formula) -> Self:
         if self._formula is None and (strided := _strided_view(self, step)) is not None:
             return strided._built_from((*self._sizes, *step.free))  # type: ignore[return-value]
         form: Form = "bit_offset" if self._form == "bit_offset" else "element_offset"
         formula = offset_formula(self).after(step)
         sizes = latest_by_name((*self._sizes, *step.free, *formula.free))
-        return _made(form, step.shape, self._bits, sizes, formula=formula)  # type: ignore[return-value]
+        return _make(form, step.shape, self._bits, sizes, formula=formula)  # type: ignore[return-value]
 
-    def _reshaped(self, shape: Shape) -> Self:
+    def _reshape(self, shape: Shape) -> Self:
         if self._form == "row_major":
             return build_layout("row_major", shape, self._bits)._built_from(self._sizes)  # type: ignore[return-value]
         if shape == self._shape:
             return self
-        merged = self if self._formula is not None else _coalesced(self)
-        return merged._viewed(views.reshape(merged.shape, shape))._built_from(self._sizes)  # type: ignore[return-value]
+        merged = self if self._formula is not None else _coalesce(self)
+        return merged._view(views.reshape(merged.shape, shape))._built_from(self._sizes)  # type: ignore[return-value]
 
     def _built_from(self, sizes: Iterable[Var]) -> Self:
         if len(known := latest_by_name((*sizes, *self._sizes))) == len(self._sizes):
             return self
         parts = self._form, self._shape, self._bits, known
-        return _made(*parts, formula=self._formula, start=self._start, strides=self._strides)  # type: ignore[return-value]
+        return _make(*parts, formula=self._formula, start=self._start, strides=self._strides)  # type: ignore[return-value]
 
     def _key(self) -> tuple[Any, ...]:
         coords = None if self._formula is None else self._formula.coords
@@ -301,9 +301,9 @@ class Layout(Viewable, Properties):
         object.__setattr__(self, "_sizes", sizes)
 
     def _repr_svg_(self) -> str | None:
-        from ..viewer.grid import address_grid
+        from ..viewer.grid import draw_grid
 
-        return address_grid(self)
+        return draw_grid(self)
 
     def __repr__(self) -> str:
         if self._formula is not None:
@@ -331,13 +331,13 @@ def build_layout(
     extents = tuple(map(plain, shape))
     if form in FORMULA_FORMS:
         formula = bind(extents, coordinates(extents) if coords is None else coords, exprs)
-        return _made(form, extents, bits, formula.free, formula=formula)
+        return _make(form, extents, bits, formula.free, formula=formula)
     if form == "strided":
         start, *strides = map(plain, exprs)
         sizes = free_variables((*extents, start, *strides))  # Refuses one name with two ranges.
-        return _made(form, extents, bits, sizes, start=start, strides=tuple(strides))
+        return _make(form, extents, bits, sizes, start=start, strides=tuple(strides))
     dense = row_major_strides if form == "row_major" else column_major_strides
-    return _made(form, extents, bits, free_variables(extents), strides=dense(extents))
+    return _make(form, extents, bits, free_variables(extents), strides=dense(extents))
 
 
 def offset_formula(layout: Layout) -> Formula:
@@ -362,7 +362,7 @@ def address(layout: Layout, coord: Sequence[Extent]) -> Extent:
     return offset if layout.form == "bit_offset" else weighted_sum([(offset, layout.bits)])
 
 
-def _made(
+def _make(
     form: Form,
     shape: Shape,
     bits: int,
@@ -380,7 +380,7 @@ def _made(
 
 
 def _from_function(form: Form, shape: Shape, bits: int, function: Callable[..., object]) -> Layout:
-    coords, offset = traced(shape, function)
+    coords, offset = trace_function(shape, function)
     return build_layout(form, shape, bits, [as_extent(offset, "the function's result")], coords)
 
 
@@ -390,8 +390,8 @@ def _strided_offset(layout: Layout, coord: Sequence[Extent], unit: int) -> Exten
         if isinstance(index, int):
             start += index * stride
         elif not is_literal(extent, 1):
-            varying.append((index, tidy(stride * unit)))
-    return weighted_sum(varying, tidy(start * unit))
+            varying.append((index, normalize(stride * unit)))
+    return weighted_sum(varying, normalize(start * unit))
 
 
 def _strided_view(layout: Layout, step: Formula) -> Layout | None:
@@ -407,10 +407,10 @@ def _strided_view(layout: Layout, step: Formula) -> Layout | None:
                     strides[axis] += weight * stride
         elif not (is_literal(stride, 0) or is_literal(extent, 1) or is_empty(step.shape)):
             return None
-    return build_layout("strided", step.shape, layout.bits, [tidy(value) for value in (start, *strides)])
+    return build_layout("strided", step.shape, layout.bits, [normalize(value) for value in (start, *strides)])
 
 
-def _coalesced(layout: Layout) -> Layout:
+def _coalesce(layout: Layout) -> Layout:
     """The same strided layout in row-major order, without unit axes and with evenly spaced axes merged."""
     shape: list[Extent] = []
     strides: list[Extent] = []

@@ -34,18 +34,18 @@ class Rearrangement(NamedTuple):
     """Changes nothing but how that shape is written, so that `n // 4 * 4` is `n` again."""
 
 
-def rearrangement(
+def plan_rearrangement(
     source: Shape, pattern: str, sizes: Mapping[str, object], *, repeats: bool
 ) -> Rearrangement:
     """What a pattern does to a shape. With `repeats`, the right side may have axes that the left lacks."""
     left, right = _sides(pattern)
     _check_axes(_axes(left), _axes(right), sizes, repeats)
     hidden = _hidden_axes(left, len(source))
-    read, written = _spelled_out(left, hidden), _spelled_out(right, hidden)
+    read, written = _expand_ellipsis(left, hidden), _expand_ellipsis(right, hidden)
     extents = {name: _size(name, value) for name, value in sizes.items()}
     free_variables((*source, *extents.values()))  # Refuses one name with two ranges.
     for group, extent in zip(read, source, strict=True):
-        extents |= _inferred(group, extent, extents)
+        extents |= _infer_size(group, extent, extents)
 
     def shape_of(axes: Sequence[str]) -> Shape:
         return tuple(int(axis) if axis.isdecimal() else extents[axis] for axis in axes)
@@ -67,9 +67,9 @@ def rearrangement(
 def _as_one_size(extent: Extent) -> Extent:
     if isinstance(extent, int) or extent.op != "*" or all(arg.op != "//" for arg in extent.args):
         return extent
-    from ..simplifier.conditions import simplified_extent
+    from ..simplifier.conditions import simplify_extent
 
-    simpler = simplified_extent(extent)
+    simpler = simplify_extent(extent)
     return simpler if isinstance(simpler, Var) else extent
 
 
@@ -97,15 +97,15 @@ def _side(text: str) -> _Side:
             side.append(tuple(group))
             group = None
         elif group is not None:
-            group += _named(token)
+            group += _name_axis(token)
         else:
-            side.append(None if token == _ELLIPSIS else _named(token))
+            side.append(None if token == _ELLIPSIS else _name_axis(token))
     if group is not None:
         raise ParseError("a `(` has no `)`")
     return side
 
 
-def _named(token: str) -> _Group:
+def _name_axis(token: str) -> _Group:
     """The axis that a token names. `1` names none, like `()`."""
     if token.isdecimal():
         if len(token) > _MOST_DIGITS:
@@ -165,7 +165,7 @@ def _hidden_axes(left: _Side, rank: int) -> _Group:
     return tuple(f"{_ELLIPSIS}{axis}" for axis in range(rank - named))
 
 
-def _spelled_out(side: _Side, hidden: _Group) -> list[_Group]:
+def _expand_ellipsis(side: _Side, hidden: _Group) -> list[_Group]:
     groups: list[_Group] = []
     for group in side:
         if group is None:
@@ -181,7 +181,7 @@ def _size(name: str, value: object) -> Extent:
     return size
 
 
-def _inferred(group: _Group, extent: Extent, known: Mapping[str, Extent]) -> dict[str, Extent]:
+def _infer_size(group: _Group, extent: Extent, known: Mapping[str, Extent]) -> dict[str, Extent]:
     """The size that one group leaves open, if any. The group is proved to make up its extent."""
     check_rank(len(group))
     missing = [axis for axis in group if axis not in known]

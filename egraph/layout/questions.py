@@ -59,9 +59,9 @@ class Properties:
         >>> rs.Layout.row_major((2, 3, 4), bits=8).permute((1, 2, 0)).is_dense().status
         'proved'
         """
-        from .properties.density import density
+        from .properties.density import decide_density
 
-        return density(self._layout, assume, work)[0]
+        return decide_density(self._layout, assume, work)[0]
 
     def dense_order(self, *, assume: Facts = (), work: int | None = None) -> tuple[int, ...] | None:
         """The axes for which `permute` gives a row-major layout, or None if there are none.
@@ -70,9 +70,9 @@ class Properties:
         >>> rs.Layout.row_major((2, 3, 4), bits=8).permute((1, 2, 0)).dense_order()
         (2, 0, 1)
         """
-        from .properties.density import dense_order
+        from .properties.density import find_dense_order
 
-        return dense_order(self._layout, assume, work)
+        return find_dense_order(self._layout, assume, work)
 
     def is_injective(self, *, assume: Facts = (), work: int | None = None) -> Verdict:
         """Whether no two coordinates share a bit. A witness has two that do, the second under primed names.
@@ -104,9 +104,9 @@ class Properties:
         >>> rs.Layout.row_major((rs.size("n"), 6), bits=8)[:, 1:3].span()
         (8, n * 48 - 24)
         """
-        from .properties.span import span
+        from .properties.span import find_span
 
-        return span(self._layout, assume, work)
+        return find_span(self._layout, assume, work)
 
     def can_view(self, shape: OneOrMany, *, assume: Facts = (), work: int | None = None) -> Verdict:
         """Whether `reshape(shape)` has strides, so that NumPy or PyTorch would need no copy.
@@ -129,9 +129,9 @@ class Properties:
         >>> rs.Layout.row_major((3, 4, 7), bits=8)[..., :5].blocking_axes((60,))
         ((1, 2),)
         """
-        from .properties.reshapes import blocking_axes
+        from .properties.reshapes import find_blocking_axes
 
-        return blocking_axes(self._layout, shape, assume, work)
+        return find_blocking_axes(self._layout, shape, assume, work)
 
     def vector_length(self, axis: int = -1, *, assume: Facts = (), work: int | None = None) -> int:
         """The greatest length that cuts the axis evenly into runs of elements without gaps.
@@ -140,9 +140,9 @@ class Properties:
         >>> rs.Layout.from_offset((8, 64), lambda r, k: r * 64 + (k ^ r * 8), bits=16).vector_length()
         8
         """
-        from .properties.vectors import vector_length
+        from .properties.vectors import find_vector_length
 
-        return vector_length(self._layout, axis, assume, work)
+        return find_vector_length(self._layout, axis, assume, work)
 
     def alignment(self, axis: int = -1, *, assume: Facts = (), work: int | None = None) -> int:
         """The greatest common divisor of the bit addresses at which those runs start. 0 if all are 0.
@@ -151,6 +151,6 @@ class Properties:
         >>> rs.Layout.row_major((8, 64), bits=16)[:, 4:].alignment()
         64
         """
-        from .properties.vectors import alignment
+        from .properties.vectors import find_alignment
 
-        return alignment(self._layout, axis, assume, work)
+        return find_alignment(self._layout, axis, assume, work)

@@ -3,14 +3,14 @@
 import math
 
 from ..errors import ArgumentError
-from ..expr.extents import Extent, exact_quotient, is_literal, is_multiple, plain, tidy, weighted_sum
+from ..expr.extents import Extent, exact_quotient, is_literal, is_multiple, normalize, plain, weighted_sum
 from ..expr.functions import eq, logical_or, where
 from ..simplifier.claims import equal, nonempty, require
 from .layout import FORMULA_FORMS, Layout, address, build_layout, offset_formula
-from .shapes import Shape, as_axis, is_empty, shown
+from .shapes import Shape, as_axis, is_empty, show
 
 
-def reinterpreted(layout: Layout, bits: int, axis: object) -> Layout:
+def reinterpret(layout: Layout, bits: int, axis: object) -> Layout:
     """Join the elements along an axis into one string of bits, and cut that every `bits`."""
     if layout.rank == 0:
         if bits == layout.bits:
@@ -24,14 +24,14 @@ def reinterpreted(layout: Layout, bits: int, axis: object) -> Layout:
         return layout
     common = math.gcd(layout.bits, bits)
     group, pieces = bits // common, layout.bits // common  # `group` old elements make `pieces` new ones.
-    shape = _with(layout.shape, along, tidy(_whole_groups(layout, along, group, bits) * pieces))
+    shape = _with(layout.shape, along, normalize(_whole_groups(layout, along, group, bits) * pieces))
     if is_empty(shape):
         return build_layout("row_major", shape, bits)
     if (layout.form, along) in (("row_major", layout.rank - 1), ("column_major", 0)):
         return build_layout(layout.form, shape, bits)
     if group > 1:
         _require_adjacent(layout, along, group, bits)
-    if (strided := _strided(layout, along, shape, bits)) is not None:
+    if (strided := _reinterpret_strides(layout, along, shape, bits)) is not None:
         return strided
 
     in_elements = group == 1 and layout.form != "bit_offset"
@@ -60,7 +60,7 @@ def _whole_groups(layout: Layout, axis: int, group: int, bits: int) -> Extent:
         is_multiple(extent, group) or equal(extent % group, 0),
         ArgumentError,
         lambda: (
-            f"axis {axis} of {shown(layout.shape)} has elements of {layout.bits} bits that do not fill whole "
+            f"axis {axis} of {show(layout.shape)} has elements of {layout.bits} bits that do not fill whole "
             f"elements of {bits} bits: make its extent a multiple of {group}"
         ),
     )
@@ -82,7 +82,7 @@ def _require_adjacent(layout: Layout, axis: int, group: int, bits: int) -> None:
         claim,
         ArgumentError,
         lambda: (
-            f"an element of {bits} bits needs neighbours on axis {axis} of {shown(layout.shape)} that "
+            f"an element of {bits} bits needs neighbours on axis {axis} of {show(layout.shape)} that "
             "follow each other in memory, and these do not: pass the contiguous axis as axis=, or copy first"
         ),
         # The claim may not mention every coordinate, and says nothing of sizes at which there is none.
@@ -90,7 +90,7 @@ def _require_adjacent(layout: Layout, axis: int, group: int, bits: int) -> None:
     )
 
 
-def _strided(layout: Layout, axis: int, shape: Shape, bits: int) -> Layout | None:
+def _reinterpret_strides(layout: Layout, axis: int, shape: Shape, bits: int) -> Layout | None:
     """The result with strides, if the axis is contiguous and every other step is whole new elements."""
     if layout.form in FORMULA_FORMS:
         return None
@@ -101,14 +101,14 @@ def _strided(layout: Layout, axis: int, shape: Shape, bits: int) -> Layout | Non
         return None
     steps = [0 if is_literal(extent, 1) else step for extent, step in zip(shape, strides, strict=True)]
     steps[axis] = 0
-    scaled = [_rescaled(value, layout.bits, bits) for value in (start, *steps)]
+    scaled = [_rescale(value, layout.bits, bits) for value in (start, *steps)]
     parts = tuple(part for part in scaled if part is not None)
     if len(parts) < len(scaled):
         return None
     return build_layout("strided", shape, bits, _with(parts, axis + 1, 1))
 
 
-def _rescaled(elements: Extent, old: int, new: int) -> Extent | None:
+def _rescale(elements: Extent, old: int, new: int) -> Extent | None:
     if (quotient := exact_quotient(elements * old, new)) is not None:
         return quotient
-    return plain(tidy(elements * old) // new) if is_multiple(elements * old, new) else None
+    return plain(normalize(elements * old) // new) if is_multiple(elements * old, new) else None

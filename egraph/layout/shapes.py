@@ -17,7 +17,7 @@ Shape: TypeAlias = tuple[Extent, ...]
 OneOrMany: TypeAlias = "ExprLike | Iterable[ExprLike]"
 
 
-def shown(values: Sequence[object]) -> str:
+def show(values: Sequence[object]) -> str:
     """A shape or a coordinate, for an error message."""
     return brief(tuple(values), 200)
 
@@ -55,7 +55,7 @@ def as_shape(values: object, role: str = "the shape") -> Shape:
     shape = as_extents(values, role)
     free_variables(shape)
     for extent in shape:
-        require(at_most(0, extent), ArgumentError, lambda: f"{role} {shown(shape)} has a negative extent")
+        require(at_most(0, extent), ArgumentError, lambda: f"{role} {show(shape)} has a negative extent")
     return shape
 
 
@@ -74,7 +74,7 @@ def as_axes(values: object, rank: int) -> tuple[int, ...]:
     given = as_extents(values, "the axes")
     axes = tuple(as_axis(value, rank) for value in given)
     if len(set(axes)) < len(axes):
-        raise ArgumentError(f"the axes {shown(given)} name one axis twice")
+        raise ArgumentError(f"the axes {show(given)} name one axis twice")
     return axes
 
 
@@ -83,8 +83,8 @@ def as_coordinate(values: object, shape: Shape, facts: Sequence[Expr] = ()) -> S
     coord = as_extents(values, "the coordinate")
     if len(coord) != len(shape):
         raise OutOfRangeError(
-            f"the coordinate {shown(coord)} has rank {len(coord)}, "
-            f"but the shape {shown(shape)} has rank {len(shape)}"
+            f"the coordinate {show(coord)} has rank {len(coord)}, "
+            f"but the shape {show(shape)} has rank {len(shape)}"
         )
     for index, extent in zip(coord, shape, strict=True):
         claim = within(index, extent)
@@ -92,7 +92,7 @@ def as_coordinate(values: object, shape: Shape, facts: Sequence[Expr] = ()) -> S
             require(
                 claim,
                 OutOfRangeError,
-                lambda: f"the coordinate {shown(coord)} is out of range for the shape {shown(shape)}",
+                lambda: f"the coordinate {show(coord)} is out of range for the shape {show(shape)}",
                 facts,
             )
     return coord

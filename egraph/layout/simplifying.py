@@ -16,7 +16,7 @@ from .formula import bind
 from .index_map import IndexMap, build_index_map
 from .layout import Layout, build_layout, offset_formula
 from .shapes import Shape, column_major_strides, row_major_strides
-from .strides import stride_claims, strided_form
+from .strides import find_strided_form, stride_claims
 
 
 class _Simplifier:
@@ -31,7 +31,7 @@ class _Simplifier:
         exprs = [as_expr(value) for value in values]
         if all(isinstance(expr, Const) for expr in exprs):
             return tuple(map(plain, exprs))
-        outcome = arithmetic.simplified(exprs, [*self.facts, *also], self.options)
+        outcome = arithmetic.simplify(exprs, [*self.facts, *also], self.options)
         self.reports.append(outcome.report)
         return tuple(map(plain, outcome.exprs))
 
@@ -70,7 +70,7 @@ class _Simplifier:
         )
 
 
-def simplified_index_map(
+def simplify_index_map(
     index_map: IndexMap, facts: Sequence[Expr], options: Options
 ) -> tuple[IndexMap, Report]:
     """The map with its entries simplified together, so that they share work."""
@@ -84,31 +84,31 @@ def simplified_index_map(
     return simplest._built_from(index_map._sizes), simplifier.report()
 
 
-def simplified_layout(layout: Layout, facts: Sequence[Expr], options: Options) -> tuple[Layout, Report]:
+def simplify_layout(layout: Layout, facts: Sequence[Expr], options: Options) -> tuple[Layout, Report]:
     """The layout in the most specific form that is proved to hold and whose `exprs` cost no more."""
     simplifier = _Simplifier(facts, options)
-    return _simplified_layout(layout, simplifier)._built_from(layout._sizes), simplifier.report()
+    return _find_form(layout, simplifier)._built_from(layout._sizes), simplifier.report()
 
 
-def _simplified_layout(layout: Layout, simplifier: _Simplifier) -> Layout:
+def _find_form(layout: Layout, simplifier: _Simplifier) -> Layout:
     shape, bits = simplifier.everywhere(layout.shape), layout.bits
     if layout.form == "row_major" or is_always_empty(shape, simplifier.facts):
         return build_layout("row_major", shape, bits)
     if layout.form == "column_major":
-        return _strided(shape, bits, (0, *column_major_strides(shape)), simplifier)
+        return _find_strided_form(shape, bits, (0, *column_major_strides(shape)), simplifier)
     if layout.form == "strided":
-        return _strided(shape, bits, simplifier.where_read(layout.exprs, shape), simplifier)
+        return _find_strided_form(shape, bits, simplifier.where_read(layout.exprs, shape), simplifier)
 
     formula = offset_formula(layout).apart_from(simplifier.facts)
     (offset,) = simplifier.where_read(formula.exprs, shape)
     same_form = build_layout(layout.form, shape, bits, [offset], formula.coords)
     budget = simplifier.cost(layout.exprs)
     try:
-        parts = strided_form(same_form, simplifier.facts)
+        parts = find_strided_form(same_form, simplifier.facts)
     except Undecided:
         parts = None
     if parts is not None:
-        strided = _strided(shape, bits, simplifier.where_read(parts, shape), simplifier)
+        strided = _find_strided_form(shape, bits, simplifier.where_read(parts, shape), simplifier)
         if simplifier.cost(strided.exprs) <= budget:
             return strided
     if layout.form == "bit_offset" and simplifier.proves(eq(offset % bits, 0), shape):
@@ -118,7 +118,7 @@ def _simplified_layout(layout: Layout, simplifier: _Simplifier) -> Layout:
     return same_form
 
 
-def _strided(shape: Shape, bits: int, parts: Shape, simplifier: _Simplifier) -> Layout:
+def _find_strided_form(shape: Shape, bits: int, parts: Shape, simplifier: _Simplifier) -> Layout:
     """The layout with this `(offset, *strides)`: row-major if it is that, else column-major, else strided."""
     start, strides = parts[0], parts[1:]
     if simplifier.proves(eq(start, 0), shape):

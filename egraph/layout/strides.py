@@ -5,17 +5,17 @@ from collections.abc import Sequence
 
 from ..errors import ContradictionError, LimitError, Undecided, UndefinedError
 from ..expr.definedness import definedness
-from ..expr.extents import Extent, exact_quotient, is_literal, linear_parts, tidy, weighted_sum
+from ..expr.extents import Extent, exact_quotient, is_literal, linear_parts, normalize, weighted_sum
 from ..expr.functions import eq, logical_and, logical_or, where
 from ..expr.nodes import Const, Expr, as_expr, brief
 from ..expr.walk import evaluate, variables
-from ..prover.sampling import samples
+from ..prover.sampling import sample_points
 from ..prover.verdict import Verdict
 from ..simplifier import arithmetic
 from ..simplifier.arguments import Facts
 from ..simplifier.claims import nonempty
-from ..simplifier.conditions import facts_about, is_always_empty, simplified_extent
-from ..simplifier.deciding import decide, work_limit
+from ..simplifier.conditions import facts_about, is_always_empty, simplify_extent
+from ..simplifier.deciding import check_work, decide
 from .formula import Formula
 from .layout import FORMULA_FORMS, Layout, live_sizes, offset_formula
 from .shapes import Shape
@@ -23,19 +23,19 @@ from .shapes import Shape
 _TRIES = 6
 
 
-def strides_of(layout: Layout) -> Shape | None:
-    found = strided_form(layout)
+def find_strides(layout: Layout) -> Shape | None:
+    found = find_strided_form(layout)
     return None if found is None else found[1:]
 
 
-def offset_of(layout: Layout) -> Extent | None:
+def find_offset(layout: Layout) -> Extent | None:
     if is_always_empty(layout.shape):
         return 0
     facts = nonempty(layout.shape)
-    return _in_elements(layout, _simplified(_near_origin(offset_formula(layout)), facts), facts)
+    return _in_elements(layout, _simplify(_near_origin(offset_formula(layout)), facts), facts)
 
 
-def strided_form(layout: Layout, facts: Sequence[Expr] = ()) -> Shape | None:
+def find_strided_form(layout: Layout, facts: Sequence[Expr] = ()) -> Shape | None:
     """`(offset, *strides)` in elements, or None if it is proved that there are none.
 
     An axis of extent 1 gets the stride 0, and an empty layout gets zeros throughout.
@@ -88,7 +88,7 @@ def _bends_somewhere(formula: Formula, facts: Sequence[Expr]) -> bool:
     (offset,) = formula.exprs
     if linear_parts(offset, formula.coords) is not None:
         return False
-    for point in samples(variables([*formula.coords, *formula.free, *facts]), facts, _TRIES):
+    for point in sample_points(variables([*formula.coords, *formula.free, *facts]), facts, _TRIES):
         origin = {**point, **{var.name: 0 for var in formula.coords}}
         with contextlib.suppress(UndefinedError, LimitError):
             start = linear = evaluate(offset, origin)
@@ -131,21 +131,21 @@ def _linear_by_rules(formula: Formula, facts: Sequence[Expr]) -> Shape | None:
     if (as_written := linear_parts(offset, formula.coords)) is not None:
         return as_written[0], *as_written[1]
     try:
-        found = arithmetic.affine(offset, formula.coords, facts)
+        found = arithmetic.find_affine(offset, formula.coords, facts)
     except ContradictionError:  # The layout is empty at every size.
         return (0,) * (len(formula.shape) + 1)
-    return None if found is None else tuple(tidy(part) for part in (found[0], *found[1]))
+    return None if found is None else tuple(normalize(part) for part in (found[0], *found[1]))
 
 
 def _only_candidate(formula: Formula, facts: Sequence[Expr]) -> tuple[Shape, Expr]:
     """The start and the steps to its neighbours, which fit if any strides do, and the claim that they fit."""
     (offset,) = formula.exprs
     origin = _near_origin(formula)
-    start, steps = _simplified(origin, facts), []
+    start, steps = _simplify(origin, facts), []
     for axis, extent in enumerate(formula.shape):
         step: Extent = 0
         if not is_literal(extent, 1):
-            step = _simplified(_near_origin(formula, axis) - origin, [*facts, *_has_two(extent)])
+            step = _simplify(_near_origin(formula, axis) - origin, [*facts, *_has_two(extent)])
         if isinstance(extent, Expr) and decide(definedness(as_expr(step)), facts).status != "proved":
             step = where(extent > 1, step, 0)
         steps.append(step)
@@ -168,7 +168,7 @@ def _in_elements(layout: Layout, value: Extent, facts: Sequence[Expr]) -> Extent
     if (quotient := exact_quotient(value, layout.bits)) is not None:
         return quotient
     if _holds(eq(value % layout.bits, 0), facts, layout):
-        return _simplified(value // layout.bits, facts)
+        return _simplify(value // layout.bits, facts)
     return None
 
 
@@ -176,9 +176,9 @@ def _has_two(extent: Extent) -> list[Expr]:
     return [extent > 1] if isinstance(extent, Expr) else []
 
 
-def _simplified(value: Extent, facts: Sequence[Expr]) -> Extent:
+def _simplify(value: Extent, facts: Sequence[Expr]) -> Extent:
     try:
-        return simplified_extent(tidy(value), facts)
+        return simplify_extent(normalize(value), facts)
     except ContradictionError:  # No coordinate ever reads the value.
         return 0
 
@@ -195,7 +195,7 @@ def _holds(claim: Expr, facts: Sequence[Expr], layout: Layout) -> bool:
 
 def has_strides(layout: Layout, strides: Shape, assume: Facts, work: int | None) -> Verdict:
     """Whether the layout has these strides, from any start. A witness holds a misplaced coordinate."""
-    work = work_limit(work)
+    work = check_work(work)
     facts = facts_about(assume, live_sizes(layout), layout)
     if is_always_empty(layout.shape, facts):
         return Verdict("proved", None, "arithmetic")
@@ -210,7 +210,7 @@ def decide_strides(layout: Layout, strides: Shape, facts: Sequence[Expr], work: 
     origin = {var.name: 0 for var in formula.coords}
     if layout.form in FORMULA_FORMS:
         unit = layout.bits if layout.form == "bit_offset" else 1
-        steps = [tidy(stride * unit) for stride in strides]
+        steps = [normalize(stride * unit) for stride in strides]
         try:
             start = _near_origin(formula)
         except UndefinedError:
@@ -237,7 +237,7 @@ def decide_strides(layout: Layout, strides: Shape, facts: Sequence[Expr], work: 
 
 def stride_claims(shape: Shape, actual: Shape, wanted: Shape) -> dict[int, Expr]:
     """By axis, what is left to prove for two sets of strides to place a non-empty shape alike."""
-    gaps = [tidy(have - want) for have, want in zip(actual, wanted, strict=True)]
+    gaps = [normalize(have - want) for have, want in zip(actual, wanted, strict=True)]
     return {
         axis: logical_or(eq(gap, 0), eq(extent, 1))
         for axis, (extent, gap) in enumerate(zip(shape, gaps, strict=True))

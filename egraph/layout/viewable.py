@@ -12,7 +12,7 @@ from ..expr.numpy_functions import NotAnArray
 from ..simplifier.claims import all_of, equal, require
 from . import views
 from .formula import Formula
-from .shapes import OneOrMany, Shape, as_axis, free_variables, shown
+from .shapes import OneOrMany, Shape, as_axis, free_variables, show
 
 if TYPE_CHECKING:
     from .index_map import IndexMap
@@ -44,12 +44,12 @@ class Viewable(NotAnArray):
         """The extents, outermost first: ints, or expressions where they are symbolic."""
         raise NotImplementedError
 
-    def _viewed(self, step: Formula) -> Self:
+    def _view(self, step: Formula) -> Self:
         """The value of shape `step.shape` that reads this one at `step.exprs`, which are in range."""
         raise NotImplementedError
 
-    def _reshaped(self, shape: Shape) -> Self:
-        return self._viewed(views.reshape(self.shape, shape))
+    def _reshape(self, shape: Shape) -> Self:
+        return self._view(views.reshape(self.shape, shape))
 
     def _built_from(self, sizes: Iterable[Var]) -> Self:
         """An equal value, about which a fact in text may also name these sizes."""
@@ -84,9 +84,9 @@ class Viewable(NotAnArray):
         require(
             len(source) == self.rank and all_of(*map(equal, source, self.shape)),
             ArgumentError,
-            lambda: f"the index map reads the shape {shown(source)}, but is applied to {shown(self.shape)}",
+            lambda: f"the index map reads the shape {show(source)}, but is applied to {show(self.shape)}",
         )
-        return self._viewed(index_map._formula)._built_from(index_map._sizes)
+        return self._view(index_map._formula)._built_from(index_map._sizes)
 
     def permute(self, *axes: OneOrMany) -> Self:
         """Reorder the axes: axis k of the result is `axes[k]`.
@@ -95,7 +95,7 @@ class Viewable(NotAnArray):
         >>> rs.Layout.row_major((2, 3, 4), bits=8).permute((2, 0, 1))
         Layout.strided((4, 2, 3), (1, 12, 4), bits=8)
         """
-        return self._viewed(views.permute(self.shape, _unpacked(axes)))
+        return self._view(views.permute(self.shape, _unpack(axes)))
 
     @property
     def T(self) -> Self:
@@ -126,7 +126,7 @@ class Viewable(NotAnArray):
         >>> rs.Layout.column_major((2, 3), bits=8).reshape((-1,))
         Layout.from_offset((6,), lambda c0: c0 // 3 + c0 % 3 * 2, bits=8)
         """
-        return self._reshaped(views.reshaped(self.shape, _unpacked(shape)))
+        return self._reshape(views.resolve_shape(self.shape, _unpack(shape)))
 
     def __getitem__(self, key: object) -> Self:
         """Index with integers, expressions, slices, None and `...`. Slices clamp; an index must be in range.
@@ -135,7 +135,7 @@ class Viewable(NotAnArray):
         >>> rs.Layout.row_major((rs.size("n"), 8), bits=8)[1:, -1]
         Layout.strided((n - 1,), (8,), bits=8, offset=15)
         """
-        view = self._viewed(views.subscript(self.shape, key))
+        view = self._view(views.subscript(self.shape, key))
         slices = [item for item in (key if isinstance(key, tuple) else [key]) if isinstance(item, slice)]
         ends = [end for item in slices for end in (item.start, item.stop, item.step) if isinstance(end, Expr)]
         return view._built_from(var for end in ends for var in free_variables([end]))
@@ -147,7 +147,7 @@ class Viewable(NotAnArray):
         >>> rs.Layout.row_major((2, 3), bits=8).flip((0,))
         Layout.strided((2, 3), (-3, 1), bits=8, offset=3)
         """
-        return self._viewed(views.flip(self.shape, axes))
+        return self._view(views.flip(self.shape, axes))
 
     def broadcast_to(self, *shape: OneOrMany) -> Self:
         """Add leading axes and stretch axes of extent 1.
@@ -156,7 +156,7 @@ class Viewable(NotAnArray):
         >>> rs.Layout.row_major((3, 1), bits=8).broadcast_to((2, 3, 4))
         Layout.strided((2, 3, 4), (0, 1, 0), bits=8)
         """
-        return self._viewed(views.broadcast_to(self.shape, _unpacked(shape)))
+        return self._view(views.broadcast_to(self.shape, _unpack(shape)))
 
     def squeeze(self, axis: OneOrMany | None = None) -> Self:
         """Drop these axes of extent 1, or every axis whose extent is the integer 1.
@@ -165,7 +165,7 @@ class Viewable(NotAnArray):
         >>> rs.Layout.row_major((1, 3, 1), bits=8).squeeze().shape
         (3,)
         """
-        return self._viewed(views.squeeze(self.shape, axis))
+        return self._view(views.squeeze(self.shape, axis))
 
     def expand_dims(self, axis: OneOrMany) -> Self:
         """Insert axes of extent 1 at these places of the result.
@@ -174,7 +174,7 @@ class Viewable(NotAnArray):
         >>> rs.Layout.row_major((3,), bits=8).expand_dims((0, -1)).shape
         (1, 3, 1)
         """
-        return self._viewed(views.expand_dims(self.shape, axis))
+        return self._view(views.expand_dims(self.shape, axis))
 
     def diagonal(self, offset: ExprLike = 0, axis1: ExprLike = 0, axis2: ExprLike = 1) -> Self:
         """Replace two axes by a last one along their diagonal, or the one `offset` above it.
@@ -183,7 +183,7 @@ class Viewable(NotAnArray):
         >>> rs.Layout.row_major((4, 4), bits=8).diagonal(1)
         Layout.strided((3,), (5,), bits=8, offset=1)
         """
-        return self._viewed(views.diagonal(self.shape, offset, axis1, axis2))
+        return self._view(views.diagonal(self.shape, offset, axis1, axis2))
 
     def unfold(self, axis: ExprLike, size: ExprLike, step: ExprLike = 1) -> Self:
         """Sliding windows, as in PyTorch: `axis` counts the windows, and a new last axis runs along one.
@@ -192,7 +192,7 @@ class Viewable(NotAnArray):
         >>> rs.Layout.row_major((7,), bits=8).unfold(0, 3, 2)
         Layout.strided((3, 3), (2, 1), bits=8)
         """
-        return self._viewed(views.unfold(self.shape, axis, size, step))
+        return self._view(views.unfold(self.shape, axis, size, step))
 
     def roll(self, shift: OneOrMany, axis: OneOrMany | None = None) -> Self:
         """Shift elements toward higher indices, wrapping round. With no axis, in row-major order.
@@ -202,8 +202,8 @@ class Viewable(NotAnArray):
         Layout.from_offset((8,), lambda c0: (c0 + 5) % 8, bits=8)
         """
         if axis is None:
-            return self.reshape(-1).roll(shift, 0)._reshaped(self.shape)
-        return self._viewed(views.roll(self.shape, shift, axis))
+            return self.reshape(-1).roll(shift, 0)._reshape(self.shape)
+        return self._view(views.roll(self.shape, shift, axis))
 
     @overload
     def repeat(self, pattern: str, /, **sizes: ExprLike) -> Self: ...
@@ -223,13 +223,13 @@ class Viewable(NotAnArray):
         Layout.from_offset((8, 64), lambda c1, c0: c1 // 4 * 64 + c0, bits=8)
         """
         if len(args) == 1 and isinstance(args[0], str):
-            return self._rearranged("repeat", args[0], named)
+            return self._rearrange("repeat", args[0], named)
         given = dict(zip(("repeats", "axis"), args, strict=False), **named)
         if len(given) != len(args) + len(named) or given.keys() - {"axis"} != {"repeats"}:
             raise ArgumentTypeError("call repeat(pattern, **sizes) or repeat(repeats, axis=None)")
         if given.get("axis") is None:
             return self.reshape(-1).repeat(repeats=given["repeats"], axis=0)
-        return self._viewed(views.repeat(self.shape, given["repeats"], given["axis"]))
+        return self._view(views.repeat(self.shape, given["repeats"], given["axis"]))
 
     def rearrange(self, pattern: str, /, **sizes: ExprLike) -> Self:
         """Split, reorder and merge axes by an einops pattern. The sizes may be symbolic.
@@ -240,20 +240,20 @@ class Viewable(NotAnArray):
         """
         if not isinstance(pattern, str):
             raise ArgumentTypeError(f"a pattern is text such as 'h w -> w h', got {quote(pattern)}")
-        return self._rearranged("rearrange", pattern, sizes)
+        return self._rearrange("rearrange", pattern, sizes)
 
-    def _rearranged(self, verb: str, pattern: str, sizes: Mapping[str, object]) -> Self:
-        from .patterns import rearrangement
+    def _rearrange(self, verb: str, pattern: str, sizes: Mapping[str, object]) -> Self:
+        from .patterns import plan_rearrangement
 
         try:
-            apart, shape, renamed = rearrangement(self.shape, pattern, sizes, repeats=verb == "repeat")
+            apart, shape, renamed = plan_rearrangement(self.shape, pattern, sizes, repeats=verb == "repeat")
         except RestrideError as error:
             given = brief("".join(f", {name}={brief(size)}" for name, size in sizes.items()), 200)
             call = f"{verb}({quote(pattern, 200)}{given})"
-            raise type(error)(f"{call} on the shape {shown(self.shape)}: {error}") from None
-        view = self._viewed(apart)
-        merged = view if shape == apart.shape else view._reshaped(shape)
-        return merged if renamed is None else merged._viewed(renamed)
+            raise type(error)(f"{call} on the shape {show(self.shape)}: {error}") from None
+        view = self._view(apart)
+        merged = view if shape == apart.shape else view._reshape(shape)
+        return merged if renamed is None else merged._view(renamed)
 
     def tile(self, *block: OneOrMany) -> Self:
         """Cut into blocks of this shape: the first axes choose a block, and the last ones an element of it.
@@ -262,9 +262,9 @@ class Viewable(NotAnArray):
         >>> rs.Layout.row_major((4, 6), bits=8).tile((2, 3))
         Layout.strided((2, 2, 2, 3), (12, 3, 6, 1), bits=8)
         """
-        return self._viewed(views.tile(self.shape, _unpacked(block)))
+        return self._view(views.tile(self.shape, _unpack(block)))
 
 
-def _unpacked(arguments: tuple[object, ...]) -> object:
+def _unpack(arguments: tuple[object, ...]) -> object:
     """`f(2, 3)` means `f((2, 3))`."""
     return arguments[0] if len(arguments) == 1 else arguments

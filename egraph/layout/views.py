@@ -3,7 +3,16 @@
 from collections.abc import Callable, Sequence
 
 from ..errors import ArgumentError, ArgumentTypeError, OutOfRangeError
-from ..expr.extents import Extent, exact_quotient, is_literal, is_multiple, plain, product, tidy, weighted_sum
+from ..expr.extents import (
+    Extent,
+    exact_quotient,
+    is_literal,
+    is_multiple,
+    normalize,
+    plain,
+    product,
+    weighted_sum,
+)
 from ..expr.functions import where
 from ..expr.nodes import Expr, Var, brief, quote
 from ..simplifier.claims import all_of, at_most, equal, is_known, larger, require, smaller, within
@@ -18,7 +27,7 @@ from .shapes import (
     coordinates,
     is_empty,
     row_major_strides,
-    shown,
+    show,
 )
 
 
@@ -33,7 +42,7 @@ def _view(
     return bind(tuple(shape), coords, entries(coords), source)
 
 
-def _replaced(values: Sequence[Extent], axis: int, value: Extent) -> Shape:
+def _replace(values: Sequence[Extent], axis: int, value: Extent) -> Shape:
     return (*values[:axis], value, *values[axis + 1 :])
 
 
@@ -44,7 +53,7 @@ def identity(shape: Shape) -> Formula:
 def permute(shape: Shape, axes: object) -> Formula:
     order = as_axes(axes, len(shape))
     if len(order) != len(shape):
-        raise ArgumentError(f"the axes {shown(order)} do not name all {len(shape)} axes of {shown(shape)}")
+        raise ArgumentError(f"the axes {show(order)} do not name all {len(shape)} axes of {show(shape)}")
     return _view(
         shape,
         [shape[axis] for axis in order],
@@ -52,17 +61,17 @@ def permute(shape: Shape, axes: object) -> Formula:
     )
 
 
-def reshaped(shape: Shape, wanted: object) -> Shape:
+def resolve_shape(shape: Shape, wanted: object) -> Shape:
     """The shape that a reshape gives: its -1 is filled in, and it is proved to have as many elements."""
     given = as_extents(wanted, "the shape")
 
     def impossible(cause: str) -> str:
-        return f"cannot reshape {shown(shape)} to {shown(given)}: {cause}"
+        return f"cannot reshape {show(shape)} to {show(given)}: {cause}"
 
     holes = [axis for axis, extent in enumerate(given) if is_literal(extent, -1)]
     if len(holes) > 1:
         raise ArgumentError(impossible("only one extent may be -1"))
-    result = as_shape(_replaced(given, holes[0], 1) if holes else given)
+    result = as_shape(_replace(given, holes[0], 1) if holes else given)
     total, known = product(shape), product(result)
     if not holes:
         cause = "{} elements are not {}"
@@ -76,7 +85,7 @@ def reshaped(shape: Shape, wanted: object) -> Shape:
         missing = whole_quotient(
             total, known, lambda: impossible(f"{brief(total)} elements are not a multiple of {brief(known)}")
         )
-    return _replaced(result, holes[0], missing)
+    return _replace(result, holes[0], missing)
 
 
 def whole_quotient(total: Extent, part: Extent, message: Callable[[], str]) -> Extent:
@@ -85,9 +94,9 @@ def whole_quotient(total: Extent, part: Extent, message: Callable[[], str]) -> E
         return quotient
     if not (isinstance(part, int) and is_multiple(total, part)):
         require(equal(total % part, 0), ArgumentError, message)
-    from ..simplifier.conditions import simplified_near_root
+    from ..simplifier.conditions import simplify_near_root
 
-    return simplified_near_root(total // part)
+    return simplify_near_root(total // part)
 
 
 def reshape(source: Shape, shape: Shape) -> Formula:
@@ -127,15 +136,15 @@ def subscript(source: Shape, key: object) -> Formula:
     """NumPy's basic indexing: integers, slices, None and `...`."""
     shape: list[Extent] = []
     reads: list[tuple[Extent, Extent, int | None]] = []  # start, step and the result's axis
-    for item in _spelled_out(key, source):
+    for item in _expand_key(key, source):
         if item is None:
             shape.append(1)
         elif isinstance(item, slice):
-            start, step, length = _sliced(item, source[len(reads)])
+            start, step, length = _resolve_slice(item, source[len(reads)])
             reads.append((start, step, len(shape)))
             shape.append(length)
         else:
-            reads.append((_indexed(item, source, len(reads)), 0, None))
+            reads.append((_resolve_index(item, source, len(reads)), 0, None))
     return _view(
         source,
         shape,
@@ -147,7 +156,7 @@ def subscript(source: Shape, key: object) -> Formula:
     )
 
 
-def _spelled_out(key: object, shape: Shape) -> list[object]:
+def _expand_key(key: object, shape: Shape) -> list[object]:
     """The key with a full slice for each axis that it leaves out."""
     items = list(key) if isinstance(key, tuple) else [key]
     gaps = [place for place, item in enumerate(items) if item is ...]
@@ -155,12 +164,12 @@ def _spelled_out(key: object, shape: Shape) -> list[object]:
         raise OutOfRangeError("an index may hold only one `...`")
     used = sum(item is not None and item is not ... for item in items)
     if used > len(shape):
-        raise OutOfRangeError(f"too many indices: {used} for the shape {shown(shape)}, of rank {len(shape)}")
+        raise OutOfRangeError(f"too many indices: {used} for the shape {show(shape)}, of rank {len(shape)}")
     gap = gaps[0] if gaps else len(items)
     return [*items[:gap], *[slice(None)] * (len(shape) - used), *items[gap + 1 :]]
 
 
-def _indexed(item: object, shape: Shape, axis: int) -> Extent:
+def _resolve_index(item: object, shape: Shape, axis: int) -> Extent:
     try:
         index = plain(item)
     except ArgumentTypeError:
@@ -172,7 +181,7 @@ def _indexed(item: object, shape: Shape, axis: int) -> Extent:
     require(
         within(index, extent) is True or all_of(at_most(-extent, index), at_most(index + 1, extent)),
         OutOfRangeError,
-        lambda: f"index {brief(index)} is out of range for axis {axis} of {shown(shape)}",
+        lambda: f"index {brief(index)} is out of range for axis {axis} of {show(shape)}",
     )
     return _from_the_start(index, extent)
 
@@ -180,11 +189,11 @@ def _indexed(item: object, shape: Shape, axis: int) -> Extent:
 def _from_the_start(index: Extent, extent: Extent) -> Extent:
     if is_known(at_most(0, index)):
         return index
-    wrapped = tidy(index + extent)
+    wrapped = normalize(index + extent)
     return wrapped if is_known(at_most(index, -1)) else where(index < 0, wrapped, index)
 
 
-def _sliced(item: slice, extent: Extent) -> tuple[Extent, Extent, Extent]:
+def _resolve_slice(item: slice, extent: Extent) -> tuple[Extent, Extent, Extent]:
     """The first index, the step and the length."""
     step = 1 if item.step is None else as_extent(item.step, "a slice's step")
     start, stop = (
@@ -193,8 +202,8 @@ def _sliced(item: slice, extent: Extent) -> tuple[Extent, Extent, Extent]:
     )
     # Each end is clamped on one side only: past the other, the slice is empty and its start is never read.
     if is_known(at_most(step, -1)):
-        first = tidy(extent - 1) if start is None else smaller(start, tidy(extent - 1))
-        span, pace = tidy(first - (-1 if stop is None else larger(stop, -1))), tidy(-step)
+        first = normalize(extent - 1) if start is None else smaller(start, normalize(extent - 1))
+        span, pace = normalize(first - (-1 if stop is None else larger(stop, -1))), normalize(-step)
     else:
         require(
             at_most(1, step),
@@ -202,13 +211,13 @@ def _sliced(item: slice, extent: Extent) -> tuple[Extent, Extent, Extent]:
             lambda: f"a slice's step must not be zero or change sign, got {brief(step)}",
         )
         first = 0 if start is None else larger(start, 0)
-        span, pace = tidy((extent if stop is None else smaller(stop, extent)) - first), step
-    skipped = tidy(extent - span)
+        span, pace = normalize((extent if stop is None else smaller(stop, extent)) - first), step
+    skipped = normalize(extent - span)
     if is_literal(skipped, 0):
         span = extent
     elif not (isinstance(skipped, int) and isinstance(pace, int) and 0 < skipped < pace):
         span = _at_least_zero(span)  # A span above -pace needs no clamp: it rounds up to 0.
-    length = _rounded_up(span, pace)
+    length = _divide_up(span, pace)
     if isinstance(length, int) and length <= 1:
         return first if length else 0, 1, length
     return first, step, length
@@ -219,14 +228,14 @@ def _at_least_zero(span: Extent) -> Extent:
     if isinstance(span, Expr) and span.op == "-":
         clamped, trimmed = span.args
         if clamped.op == "max" and is_literal(plain(clamped.args[1]), 0) and at_most(0, trimmed) is True:
-            span = tidy(clamped.args[0] - trimmed)
+            span = normalize(clamped.args[0] - trimmed)
     return larger(span, 0)
 
 
-def _rounded_up(span: Extent, pace: Extent) -> Extent:
+def _divide_up(span: Extent, pace: Extent) -> Extent:
     if is_literal(pace, 1):
         return span
-    padded = tidy(span + pace - 1)
+    padded = normalize(span + pace - 1)
     for dividend in (span, padded):
         if (quotient := exact_quotient(dividend, pace)) is not None:
             return quotient
@@ -245,7 +254,7 @@ def broadcast_to(source: Shape, wanted: object) -> Formula:
     added = len(shape) - len(source)
 
     def impossible(cause: str) -> str:
-        return f"cannot broadcast {shown(source)} to {shown(shape)}: {cause}"
+        return f"cannot broadcast {show(source)} to {show(shape)}: {cause}"
 
     def is_kept(old: Extent, new: Extent) -> bool:
         same = equal(old, new)
@@ -271,7 +280,7 @@ def squeeze(shape: Shape, axes: object) -> Formula:
     require(
         all_of(*[equal(shape[axis], 1) for axis in dropped]),
         ArgumentError,
-        lambda: f"cannot squeeze the axes {shown(dropped)} of {shown(shape)}: an extent is not 1",
+        lambda: f"cannot squeeze the axes {show(dropped)} of {show(shape)}: an extent is not 1",
     )
     return subscript(shape, tuple(0 if axis in dropped else slice(None) for axis in range(len(shape))))
 
@@ -286,8 +295,8 @@ def expand_dims(shape: Shape, axes: object) -> Formula:
 def diagonal(source: Shape, offset: object, axis1: object, axis2: object) -> Formula:
     rows, columns = as_axes((axis1, axis2), len(source))
     above = as_extent(offset, "the diagonal's offset")
-    starts = {rows: larger(tidy(-above), 0), columns: larger(above, 0)}
-    length = larger(smaller(*[tidy(source[axis] - start) for axis, start in starts.items()]), 0)
+    starts = {rows: larger(normalize(-above), 0), columns: larger(above, 0)}
+    length = larger(smaller(*[normalize(source[axis] - start) for axis, start in starts.items()]), 0)
     others = [axis for axis in range(len(source)) if axis not in starts]
     return _view(
         source,
@@ -307,13 +316,13 @@ def unfold(source: Shape, axis: object, size: object, step: object) -> Formula:
     require(
         all_of(at_most(0, window), at_most(window, source[along])),
         ArgumentError,
-        lambda: f"a window of {brief(window)} does not fit in axis {along} of {shown(source)}",
+        lambda: f"a window of {brief(window)} does not fit in axis {along} of {show(source)}",
     )
-    count = _rounded_up(tidy(source[along] - window + 1), pace)
+    count = _divide_up(normalize(source[along] - window + 1), pace)
     return _view(
         source,
-        [*_replaced(source, along, count), window],
-        lambda coords: _replaced(coords[:-1], along, weighted_sum([(coords[along], pace), (coords[-1], 1)])),
+        [*_replace(source, along, count), window],
+        lambda coords: _replace(coords[:-1], along, weighted_sum([(coords[along], pace), (coords[-1], 1)])),
         [pace],
     )
 
@@ -326,10 +335,10 @@ def roll(shape: Shape, shift: object, axis: object) -> Formula:
     elif len(axes) == 1:
         axes *= len(shifts)
     elif len(shifts) != len(axes):
-        raise ArgumentError(f"the shifts {shown(shifts)} and the axes {shown(axes)} differ in number")
+        raise ArgumentError(f"the shifts {show(shifts)} and the axes {show(axes)} differ in number")
     back: list[Extent] = [0] * len(shape)
     for along, amount in zip(axes, shifts, strict=True):
-        back[along] = tidy(back[along] - amount)
+        back[along] = normalize(back[along] - amount)
 
     def rolled(coord: Var, amount: Extent, extent: Extent) -> Extent:
         if isinstance(amount, int) and isinstance(extent, int):
@@ -347,8 +356,8 @@ def repeat(source: Shape, repeats: object, axis: object) -> Formula:
     undivided = isinstance(times, int) and times <= 1
     return _view(
         source,
-        _replaced(source, along, product((source[along], times))),
-        lambda coords: coords if undivided else _replaced(coords, along, coords[along] // times),
+        _replace(source, along, product((source[along], times))),
+        lambda coords: coords if undivided else _replace(coords, along, coords[along] // times),
         [times],
     )
 
@@ -357,7 +366,7 @@ def tile(source: Shape, block: object) -> Formula:
     inner = as_extents(block, "the block")
 
     def impossible(cause: str) -> str:
-        return f"cannot tile {shown(source)} into blocks of {shown(inner)}: {cause}"
+        return f"cannot tile {show(source)} into blocks of {show(inner)}: {cause}"
 
     if len(inner) != len(source):
         raise ArgumentError(impossible("the ranks differ"))

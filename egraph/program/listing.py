@@ -7,7 +7,7 @@ from ..expr.walk import variables
 from ..layout.dtypes import DType, as_dtype
 from ..layout.index_map import IndexMap
 from ..layout.layout import Layout
-from ..layout.shapes import Shape, shown
+from ..layout.shapes import Shape, show
 
 FLOATS = tuple(map(as_dtype, ("f16", "bf16", "f32", "f64")))
 INTEGERS = tuple(map(as_dtype, ("i8", "u8", "i16", "u16", "i32", "i64")))
@@ -45,7 +45,7 @@ class Listing(NamedTuple):
     outputs: tuple[Port, ...]
 
     def __repr__(self) -> str:
-        inputs, outputs = (shown([port.name for port in ports]) for ports in (self.inputs, self.outputs))
+        inputs, outputs = (show([port.name for port in ports]) for ports in (self.inputs, self.outputs))
         return f"<Program from {inputs} to {outputs}>"
 
     def live(self) -> list[int]:

@@ -15,7 +15,7 @@ from ..expr.walk import variables
 from ..layout.dtypes import DType, as_dtype
 from ..layout.index_map import IndexMap
 from ..layout.layout import Layout
-from ..layout.shapes import OneOrMany, Shape, as_shape, shown
+from ..layout.shapes import OneOrMany, Shape, as_shape, show
 from ..simplifier.claims import all_of, equal, nonempty, require
 from .listing import FLOATS, INTEGERS, Listing, Operation, Port, sizes_of
 from .tensor import Tensor, tensor_at
@@ -50,9 +50,9 @@ class Program(NotAnArray):
         """
         _check_name(name, "input", self._inputs)
         extents, element = as_shape(shape), as_dtype(dtype)
-        placed = _checked_layout(layout, extents, element, f"the input {quote(name)}")
+        placed = _check_layout(layout, extents, element, f"the input {quote(name)}")
         self._note_sizes(placed)
-        tensor = self._appended(Operation("input", (), placed.shape, element, name))
+        tensor = self._append(Operation("input", (), placed.shape, element, name))
         self._inputs[name] = Port(name, tensor._place, placed)
         return tensor
 
@@ -63,7 +63,7 @@ class Program(NotAnArray):
         <Tensor f16 (2, 3)>
         """
         element = as_dtype(dtype)
-        return self._appended(Operation("constant", (), (), element, checked_constant(value, element)))
+        return self._append(Operation("constant", (), (), element, check_constant(value, element)))
 
     def output(self, name: str, tensor: Tensor, *, layout: Layout | None = None) -> None:
         """Ask for a tensor in a buffer of its own. The layout, by default row-major, must be injective.
@@ -78,7 +78,7 @@ class Program(NotAnArray):
             raise ArgumentTypeError(f"{subject} must be a tensor of the program, got {quote(tensor)}")
         if tensor._program is not self:
             raise ArgumentError(f"{subject} is {tensor!r}, which belongs to a different program")
-        placed = _checked_layout(layout, tensor.shape, tensor._operation.dtype, subject)
+        placed = _check_layout(layout, tensor.shape, tensor._operation.dtype, subject)
         if placed.form not in ("row_major", "column_major") and not (verdict := placed.is_injective()):
             raise ArgumentError(
                 f"{subject} cannot be written in {brief(placed, 200)}: it is not injective, "
@@ -105,9 +105,9 @@ class Program(NotAnArray):
         >>> p.plan().temporary_bytes
         0
         """
-        from .planner.planning import planned
+        from .planner.planning import make_plan
 
-        return planned(self._listing(), sizes, relax_rounding, launch_bytes, method)
+        return make_plan(self._listing(), sizes, relax_rounding, launch_bytes, method)
 
     def baselines(self) -> Baselines:
         """The bytes that the program moves as written, under two simple policies for its views.
@@ -117,9 +117,9 @@ class Program(NotAnArray):
         >>> p.baselines()
         Baselines(every_view=384, numpy_reshape=192)
         """
-        from .planner.baselines import baselines
+        from .planner.baselines import measure_baselines
 
-        return baselines(self._listing())
+        return measure_baselines(self._listing())
 
     def __repr__(self) -> str:
         return repr(Listing((), tuple(self._inputs.values()), tuple(self._outputs.values())))
@@ -129,7 +129,7 @@ class Program(NotAnArray):
             raise ArgumentError("the program has no output: name one with output(name, tensor)")
         return Listing(tuple(self._operations), tuple(self._inputs.values()), tuple(self._outputs.values()))
 
-    def _appended(self, operation: Operation) -> Tensor:
+    def _append(self, operation: Operation) -> Tensor:
         if isinstance(operation.detail, Expr | IndexMap):
             self._note_sizes(operation.detail)
         self._operations.append(operation)
@@ -149,7 +149,7 @@ def _check_name(name: object, role: str, taken: Mapping[str, Port]) -> None:
         raise ArgumentError(f"the program already has an {role} named {quote(name)}: choose another")
 
 
-def _checked_layout(layout: object, shape: Shape, dtype: DType, subject: str) -> Layout:
+def _check_layout(layout: object, shape: Shape, dtype: DType, subject: str) -> Layout:
     if layout is None:
         return Layout.row_major(shape, bits=dtype.bits)
     if not isinstance(layout, Layout):
@@ -159,11 +159,11 @@ def _checked_layout(layout: object, shape: Shape, dtype: DType, subject: str) ->
     require(
         layout.rank == len(shape) and all_of(*map(equal, shape, layout.shape)),
         ArgumentError,
-        lambda: f"{subject} has the shape {shown(shape)}, but its layout has {shown(layout.shape)}",
+        lambda: f"{subject} has the shape {show(shape)}, but its layout has {show(layout.shape)}",
     )
     if layout.bits != dtype.bits:
         raise ArgumentError(
-            f"{subject} is {dtype.spellings[0]} {shown(shape)}, of {dtype.bits} bits, "
+            f"{subject} is {dtype.spellings[0]} {show(shape)}, of {dtype.bits} bits, "
             f"but its layout has {layout.bits}"
         )
     for expr in () if layout.is_empty else layout.exprs:
@@ -176,7 +176,7 @@ def _checked_layout(layout: object, shape: Shape, dtype: DType, subject: str) ->
     return layout
 
 
-def checked_constant(value: object, dtype: DType) -> str | Expr:
+def check_constant(value: object, dtype: DType) -> str | Expr:
     """A number as text, which keeps -0.0 and NaN apart from the rest, or an expression in the sizes."""
     if isinstance(value, Expr):
         value = plain(value)

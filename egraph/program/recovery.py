@@ -31,9 +31,9 @@ _HELPERS = ("LogicalHelperMatrixTranspose", "LogicalHelperBroadcastAxis")
 _KNOWN = (*_LEAVES, *LOGICAL.values(), *_HELPERS)
 
 
-def recovered(graph: Graph) -> Program:
+def recover_program(graph: Graph) -> Program:
     """Each value is the member of its class that is fewest operations deep. Kernels are ignored."""
-    return _Recovery(graph).program
+    return _ProgramReader(graph).program
 
 
 def _with_multiples(reader: DumpReader) -> DumpReader:
@@ -48,7 +48,7 @@ def _with_multiples(reader: DumpReader) -> DumpReader:
     return DumpReader(reader.graph, vars=sizes) if sizes else reader
 
 
-class _Recovery:
+class _ProgramReader:
     def __init__(self, graph: Graph) -> None:
         self.graph, self.reader, self.program = graph, _with_multiples(DumpReader(graph)), Program()
         self.by_op: defaultdict[str, list[str]] = defaultdict(list)

@@ -13,7 +13,7 @@ from ..layout import views
 from ..layout.dtypes import as_dtype
 from ..layout.formula import Formula
 from ..layout.index_map import build_index_map
-from ..layout.shapes import OneOrMany, Shape, as_axes, shown
+from ..layout.shapes import OneOrMany, Shape, as_axes, show
 from ..layout.viewable import Viewable
 from ..simplifier.claims import at_most, equal, is_known, require
 from .listing import FLOATS, INTEGERS, Operation
@@ -70,7 +70,7 @@ class Tensor(Viewable):
         wanted = as_dtype(dtype)
         if wanted == self._operation.dtype:
             return self
-        return self._program._appended(Operation("cast", (self._place,), self.shape, wanted))
+        return self._program._append(Operation("cast", (self._place,), self.shape, wanted))
 
     def exp(self) -> Tensor:
         """e to the power of each element.
@@ -79,7 +79,7 @@ class Tensor(Viewable):
         >>> rs.Program().input("x", (8,), "f32").exp()
         <Tensor f32 (8,)>
         """
-        return _computed("exp", [self], self.shape)
+        return _compute("exp", [self], self.shape)
 
     def sqrt(self) -> Tensor:
         """The square root of each element.
@@ -88,7 +88,7 @@ class Tensor(Viewable):
         >>> rs.Program().input("x", (8,), "f32").sqrt()
         <Tensor f32 (8,)>
         """
-        return _computed("sqrt", [self], self.shape)
+        return _compute("sqrt", [self], self.shape)
 
     def maximum(self, other: Operand) -> Tensor:
         """The greater of each pair of elements, or NaN if either is.
@@ -106,7 +106,7 @@ class Tensor(Viewable):
         >>> rs.Program().input("x", (8, 4), "f16").sum(-1, keepdims=True)
         <Tensor f16 (8, 1)>
         """
-        return self._reduced("sum", axis, keepdims)
+        return self._reduce("sum", axis, keepdims)
 
     def max(self, axis: OneOrMany | None = None, *, keepdims: bool = False) -> Tensor:
         """The greatest element along these axes, or all. None of them may be empty.
@@ -117,7 +117,7 @@ class Tensor(Viewable):
         """
         if isinstance(axis, Tensor | float):
             raise ArgumentTypeError("max reduces along axes: for the greater of two operands, use maximum")
-        return self._reduced("max", axis, keepdims)
+        return self._reduce("max", axis, keepdims)
 
     def __add__(self, other: Operand) -> Tensor:
         return _elementwise("add", self, self._operand(other))
@@ -167,22 +167,26 @@ class Tensor(Viewable):
         return tensor_at, (self._program, self._place)
 
     def __repr__(self) -> str:
-        return f"<Tensor {_described(self)}>"
+        return f"<Tensor {_describe(self)}>"
 
-    def _viewed(self, step: Formula, *, is_implicit: bool = False) -> Self:
+    def _view(self, step: Formula, *, is_implicit: bool = False) -> Self:
         index_map = build_index_map(step.shape, self.shape, step.exprs, step.coords)
         view = Operation("view", (self._place,), step.shape, self._operation.dtype, index_map, is_implicit)
-        return self._program._appended(view)  # type: ignore[return-value]
+        return self._program._append(view)  # type: ignore[return-value]
 
-    def _implied(self, step: Formula) -> Tensor:
-        return self._viewed(step, is_implicit=True)
+    def _view_implicitly(self, step: Formula) -> Tensor:
+        return self._view(step, is_implicit=True)
 
-    def _stretched(self, shape: Shape) -> Tensor:
+    def _stretch(self, shape: Shape) -> Tensor:
         if self.shape == shape:
             return self
         added = range(len(shape) - self.rank)
-        padded = self._implied(views.expand_dims(self.shape, added)) if added and self.rank else self
-        return padded if padded.shape == shape else padded._implied(views.broadcast_to(padded.shape, shape))
+        padded = self._view_implicitly(views.expand_dims(self.shape, added)) if added and self.rank else self
+        return (
+            padded
+            if padded.shape == shape
+            else padded._view_implicitly(views.broadcast_to(padded.shape, shape))
+        )
 
     def _operand(self, other: object) -> Tensor:
         if isinstance(other, Tensor):
@@ -196,7 +200,7 @@ class Tensor(Viewable):
             f"{quote(other)}. An array goes in through the program's input"
         )
 
-    def _reduced(self, name: str, axis: OneOrMany | None, keepdims: bool) -> Tensor:
+    def _reduce(self, name: str, axis: OneOrMany | None, keepdims: bool) -> Tensor:
         axes = range(self.rank) if axis is None else sorted(as_axes(axis, self.rank))
         kept = [each for each in range(self.rank) if each not in axes]
         shape, count = tuple(self.shape[each] for each in kept), product(self.shape[each] for each in axes)
@@ -204,15 +208,15 @@ class Tensor(Viewable):
             require(
                 at_most(1, count),
                 ArgumentError,
-                lambda: f"cannot take the max along the axes {shown(axes)} of {self!r}: there is no element",
+                lambda: f"cannot take the max along the axes {show(axes)} of {self!r}: there is no element",
             )
         if len(axes) == 1:
-            result = _computed(name, [self], shape, axes[0])
+            result = _compute(name, [self], shape, axes[0])
         else:  # The axes become one, so that the result rounds once.
-            ordered = self._implied(views.permute(self.shape, [*kept, *axes]))
-            merged = ordered._implied(views.reshape(ordered.shape, (*shape, count)))
-            result = _computed(name, [merged], shape, len(shape))
-        return result._implied(views.expand_dims(shape, axes)) if keepdims else result
+            ordered = self._view_implicitly(views.permute(self.shape, [*kept, *axes]))
+            merged = ordered._view_implicitly(views.reshape(ordered.shape, (*shape, count)))
+            result = _compute(name, [merged], shape, len(shape))
+        return result._view_implicitly(views.expand_dims(shape, axes)) if keepdims else result
 
 
 def tensor_at(program: Program, place: int) -> Tensor:
@@ -222,24 +226,24 @@ def tensor_at(program: Program, place: int) -> Tensor:
     return made
 
 
-def _described(*tensors: Tensor) -> str:
-    return " and ".join(f"{tensor.dtype} {shown(tensor.shape)}" for tensor in tensors)
+def _describe(*tensors: Tensor) -> str:
+    return " and ".join(f"{tensor.dtype} {show(tensor.shape)}" for tensor in tensors)
 
 
 def _check_types(name: str, operands: Sequence[Tensor]) -> None:
     dtype = operands[0]._operation.dtype
     if operands[-1]._operation.dtype != dtype:
-        raise ArgumentError(f"cannot {name} {_described(*operands)}: the dtypes differ, so cast one of them")
+        raise ArgumentError(f"cannot {name} {_describe(*operands)}: the dtypes differ, so cast one of them")
     allowed = FLOATS if name in _NEED_FLOATS else (*FLOATS, *INTEGERS)
     if dtype not in allowed:
         listed = ", ".join(each.spellings[0] for each in allowed)
-        raise ArgumentError(f"cannot {name} {_described(*operands)}: the dtype must be one of {listed}")
+        raise ArgumentError(f"cannot {name} {_describe(*operands)}: the dtype must be one of {listed}")
 
 
-def _computed(name: str, operands: Sequence[Tensor], shape: Shape, axis: int | None = None) -> Tensor:
+def _compute(name: str, operands: Sequence[Tensor], shape: Shape, axis: int | None = None) -> Tensor:
     _check_types(name, operands)
     first, places = operands[0], tuple(operand._place for operand in operands)
-    return first._program._appended(Operation(name, places, shape, first._operation.dtype, axis))
+    return first._program._append(Operation(name, places, shape, first._operation.dtype, axis))
 
 
 def _common_shape(first: Shape, second: Shape, subject: str) -> Shape:
@@ -258,17 +262,17 @@ def _common_shape(first: Shape, second: Shape, subject: str) -> Shape:
 
 def _elementwise(name: str, a: Tensor, b: Tensor) -> Tensor:
     _check_types(name, [a, b])
-    shape = _common_shape(a.shape, b.shape, f"{name} {_described(a, b)}")
-    return _computed(name, [a._stretched(shape), b._stretched(shape)], shape)
+    shape = _common_shape(a.shape, b.shape, f"{name} {_describe(a, b)}")
+    return _compute(name, [a._stretch(shape), b._stretch(shape)], shape)
 
 
 def _matrix_product(a: Tensor, b: Tensor) -> Tensor:
     _check_types("matmul", [a, b])
-    subject = f"matmul {_described(a, b)}"
+    subject = f"matmul {_describe(a, b)}"
     if not (a.rank and b.rank):
         raise ArgumentError(f"cannot {subject}: each operand needs an axis. Use * for a scalar")
-    left = a if a.rank > 1 else a._implied(views.expand_dims(a.shape, 0))
-    right = b if b.rank > 1 else b._implied(views.expand_dims(b.shape, 1))
+    left = a if a.rank > 1 else a._view_implicitly(views.expand_dims(a.shape, 0))
+    right = b if b.rank > 1 else b._view_implicitly(views.expand_dims(b.shape, 1))
     (rows, inner), (other, columns) = left.shape[-2:], right.shape[-2:]
     require(
         equal(inner, other),
@@ -276,7 +280,7 @@ def _matrix_product(a: Tensor, b: Tensor) -> Tensor:
         lambda: f"cannot {subject}: the inner extents {brief(inner)} and {brief(other)} differ",
     )
     batch = _common_shape(left.shape[:-2], right.shape[:-2], subject)
-    operands = left._stretched((*batch, rows, inner)), right._stretched((*batch, inner, columns))
-    result = _computed("matmul", operands, (*batch, rows, columns))
+    operands = left._stretch((*batch, rows, inner)), right._stretch((*batch, inner, columns))
+    result = _compute("matmul", operands, (*batch, rows, columns))
     added = [axis for axis, operand in ((-2, a), (-1, b)) if operand.rank == 1]
-    return result._implied(views.squeeze(result.shape, added)) if added else result
+    return result._view_implicitly(views.squeeze(result.shape, added)) if added else result

@@ -19,7 +19,7 @@ CELLS = 1 << 22
 """The most integers held at once."""
 
 
-def first_point(
+def find_first_point(
     checks: Sequence[Expr], order: Sequence[Expr], axes: Mapping[Var, range], largest: int
 ) -> Point | None:
     """A point that passes. `order` is the checks' postorder, and `largest` bounds every value in it.
@@ -51,7 +51,7 @@ def first_point(
                 operands = [values[arg] for arg in expr.args]
                 if largest >= UNBOUNDED and expr.op in ("*", "<<"):  # The widest result raises if any would.
                     MEANING[expr.op](abs(operands[0]).max() + 1, abs(operands[1]).max())
-                values[expr] = applied(expr.op, operands, np).astype(kind, copy=False)
+                values[expr] = apply_to_arrays(expr.op, operands, np).astype(kind, copy=False)
         passes = np.ones(1, dtype=bool)
         for check in checks:
             passes = passes & (values[check] != 0)
@@ -62,7 +62,7 @@ def first_point(
     return None
 
 
-def applied(op: str, operands: Sequence[Any], np: Any) -> Any:
+def apply_to_arrays(op: str, operands: Sequence[Any], np: Any) -> Any:
     """An operator on arrays. Where it is undefined, it divides by 1 or shifts by 0."""
     a, b = operands[0], operands[-1]
     match op:

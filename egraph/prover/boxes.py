@@ -19,7 +19,7 @@ Box: TypeAlias = dict[Var, Interval]
 _AS_FLOOR = {"tdiv": "//", "trem": "%"}
 
 
-def aligned(var: Var, low: float, high: float) -> Interval:
+def align(var: Var, low: float, high: float) -> Interval:
     step = var.multiple_of
     return low if math.isinf(low) else low + -low % step, high if math.isinf(high) else high - high % step
 
@@ -30,13 +30,13 @@ def length(var: Var, box: Box) -> float:
     return math.inf if math.isinf(high - low) else (high - low) // var.multiple_of + 1
 
 
-def halves(box: Box, var: Var) -> tuple[Box, Box]:
+def bisect(box: Box, var: Var) -> tuple[Box, Box]:
     low, high = box[var]
     middle = low + length(var, box) // 2 * var.multiple_of
     return {**box, var: (low, middle - var.multiple_of)}, {**box, var: (middle, high)}
 
 
-def folded(checks: Sequence[Expr], ranges: Mapping[Expr, Interval]) -> list[Expr]:
+def fold_checks(checks: Sequence[Expr], ranges: Mapping[Expr, Interval]) -> list[Expr]:
     """The checks without the choices that these ranges settle, and without the checks that they prove."""
     new: dict[Expr, Expr] = {}
     for expr in postorder(checks):
@@ -44,14 +44,14 @@ def folded(checks: Sequence[Expr], ranges: Mapping[Expr, Interval]) -> list[Expr
         if low == high:
             new[expr] = const(int(low))
         elif expr.args:
-            new[expr] = _folded(expr.op, [new[arg] for arg in expr.args], [ranges[arg] for arg in expr.args])
+            new[expr] = _fold(expr.op, [new[arg] for arg in expr.args], [ranges[arg] for arg in expr.args])
         else:
             new[expr] = expr
     parts = postorder([new[check] for check in checks], lambda expr: expr.args if expr.op == "and" else ())
     return [part for part in parts if part.op != "and" and not (isinstance(part, Const) and part.value)]
 
 
-def _folded(op: str, args: Sequence[Expr], ranges: Sequence[Interval]) -> Expr:
+def _fold(op: str, args: Sequence[Expr], ranges: Sequence[Interval]) -> Expr:
     first, last = args[0], args[-1]
     (a_low, a_high), (b_low, b_high) = ranges[0], ranges[-1]
     is_apart = a_high < b_low or b_high < a_low

@@ -18,7 +18,7 @@ _Part: TypeAlias = tuple[int, int, int]
 _Values: TypeAlias = list[int] | None
 
 
-class Term(NamedTuple):
+class LinearTerm(NamedTuple):
     """`weight * x`, for `low <= x <= high`."""
 
     weight: int
@@ -36,10 +36,10 @@ class Diophantine:
     def __init__(self, work: int) -> None:
         self.work = work
 
-    def solve(self, terms: Sequence[Term], target: int) -> _Values:
+    def solve(self, terms: Sequence[LinearTerm], target: int) -> _Values:
         """A value for each term, or None if there are none. Raises `OutOfWork`.
 
-        >>> Diophantine(1000).solve([Term(6, 0, 2), Term(-4, 0, 9)], 2)
+        >>> Diophantine(1000).solve([LinearTerm(6, 0, 2), LinearTerm(-4, 0, 9)], 2)
         [1, 1]
         """
         if any(term.low > term.high for term in terms):

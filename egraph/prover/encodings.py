@@ -46,7 +46,7 @@ class Encoding(ABC):
     def _arithmetic(self, expr: Expr, a: Any, b: Any) -> Any:
         """A division, a shift or a bit operator."""
 
-    def _fitted(self, expr: Expr, term: Any) -> Any:
+    def _fit(self, expr: Expr, term: Any) -> Any:
         return term
 
     def truth(self, expr: Expr) -> Any:
@@ -80,7 +80,7 @@ class Encoding(ABC):
                 term = z3.If(self.truth(args[0]), b, a)
             case _:
                 term = self._arithmetic(expr, a, b)
-        return self._fitted(expr, term)
+        return self._fit(expr, term)
 
 
 class Integers(Encoding):
@@ -112,7 +112,7 @@ class Integers(Encoding):
             common = self._bitwise_and(expr, a, b)
             return common if op == "&" else a + b - common * (1 if op == "|" else 2)
         if op in ("<<", ">>"):
-            return self._shifted(op, a, b, right)
+            return self._shift(op, a, b, right)
         least = right.low if isinstance(right, Var) else right
         is_positive = isinstance(least, Const) and least.value > 0
 
@@ -131,7 +131,7 @@ class Integers(Encoding):
                 return z3.If(a >= 0, a / b, -(-a / b))
         return z3.If(a >= 0, a % b, -(-a % b))
 
-    def _shifted(self, op: str, a: Any, b: Any, count: Expr) -> Any:
+    def _shift(self, op: str, a: Any, b: Any, count: Expr) -> Any:
         def by(power: Any) -> Any:
             return a * power if op == "<<" else a / power
 
@@ -155,7 +155,7 @@ class Integers(Encoding):
         ):
             narrow, a, b = other, b, a
         if isinstance(narrow, Const):
-            return self._masked(b, narrow.value) if narrow.value >= 0 else b - self._masked(b, ~narrow.value)
+            return self._mask(b, narrow.value) if narrow.value >= 0 else b - self._mask(b, ~narrow.value)
         width = self.known[narrow].bit_length()
         if width <= MAX_WIDTH:  # Above `width`, the bits of `a` all equal its sign.
             bits = [z3.If(z3.And(a / 2**k % 2 == 1, b / 2**k % 2 == 1), 2**k, 0) for k in range(width)]
@@ -173,7 +173,7 @@ class Integers(Encoding):
         ]
         return term
 
-    def _masked(self, term: Any, mask: int) -> Any:
+    def _mask(self, term: Any, mask: int) -> Any:
         runs = [run.span() for run in re.finditer("1+", f"{mask:b}"[::-1])]
         return z3.Sum(self._integer(0), *(term / 2**low % 2 ** (high - low) * 2**low for low, high in runs))
 
@@ -205,7 +205,7 @@ class BitVectors(Encoding):
         terms = [self.terms[operand] for operand in operands]
         return [z3.If(t, one, zero) if z3.is_bool(t) else z3.SignExt(width - t.size(), t) for t in terms]
 
-    def _fitted(self, expr: Expr, term: Any) -> Any:
+    def _fit(self, expr: Expr, term: Any) -> Any:
         return z3.Extract(self._width(expr) - 1, 0, term)
 
     def _arithmetic(self, expr: Expr, a: Any, b: Any) -> Any:

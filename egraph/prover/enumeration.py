@@ -13,11 +13,11 @@ from ..expr.intervals import EVERYTHING, Interval, intervals
 from ..expr.nodes import Const, Expr, Var
 from ..expr.operators import DIVISIONS, SHIFTS
 from ..expr.walk import postorder
-from .arrays import EXACT_PENALTY, INT64, first_point
-from .boxes import Box, aligned, folded, halves, length
-from .magnitudes import magnitudes
-from .periods import one_period
-from .problem import Finding, Point, guarded
+from .arrays import EXACT_PENALTY, INT64, find_first_point
+from .boxes import Box, align, bisect, fold_checks, length
+from .magnitudes import find_magnitudes
+from .periods import cut_to_period
+from .problem import Finding, Point, add_definedness
 
 _EVALUATIONS_PER_STEP = 1024
 """One unit of work is one operator at so many points."""
@@ -31,17 +31,17 @@ _PATIENCE = 8
 """The search ends early when it is on course to need this many times its work."""
 
 
-class _Part(NamedTuple):
+class _Subproblem(NamedTuple):
     box: Box
     checks: Sequence[Expr]
     share: float
     """How much of the whole search it is taken to be."""
 
 
-def enumerated(conditions: Sequence[Expr], variables: Sequence[Var], work: int) -> Finding | None:
+def enumerate_points(conditions: Sequence[Expr], variables: Sequence[Var], work: int) -> Finding | None:
     """A point that meets the conditions or a proof that none does, or None if that needs more work."""
     try:
-        return _Enumeration(variables, work).run(guarded(conditions, variables))
+        return _Enumeration(variables, work).run(add_definedness(conditions, variables))
     except LimitError:  # An integer is too wide to compute.
         return None
 
@@ -51,41 +51,41 @@ class _Enumeration:
         self.variables, self.work, self.spent = variables, work, 0
 
     def run(self, checks: Sequence[Expr]) -> Finding | None:
-        pending, done = [_Part(dict.fromkeys(self.variables, EVERYTHING), checks, 1)], 0.0
+        pending, done = [_Subproblem(dict.fromkeys(self.variables, EVERYTHING), checks, 1)], 0.0
         while pending:
             if self.spent >= self.work or self.spent * _PATIENCE / (1 + done * _PATIENCE**2) > self.work:
                 return None
             part = pending.pop()
-            if (shrunk := self.shrunk(part.box, part.checks)) is not None:
+            if (shrunk := self.shrink(part.box, part.checks)) is not None:
                 box, checks = shrunk
                 if (count := _count(box)) == math.inf:
                     return None
                 if count > _FEW_POINTS:
-                    lower, upper = halves(box, _best_to_halve(box, checks))
-                    pending += [_Part(half, checks, part.share / 2) for half in (upper, lower)]
+                    lower, upper = bisect(box, _best_to_halve(box, checks))
+                    pending += [_Subproblem(half, checks, part.share / 2) for half in (upper, lower)]
                     continue
                 order = postorder(checks)
-                known = magnitudes(intervals([*box, *checks], _known(box)))
+                known = find_magnitudes(intervals([*box, *checks], _known(box)))
                 largest = max([known[expr] for expr in (*box, *order)], default=0)
                 evaluations = int(count) * len(order) * (1 if largest < INT64 else EXACT_PENALTY)
                 self.spent += evaluations // _EVALUATIONS_PER_STEP
                 if self.spent > self.work:
                     return None
-                if (point := self.tried(box, checks, order, largest)) is not None:
+                if (point := self.try_points(box, checks, order, largest)) is not None:
                     return Finding(point, "enumeration")
             done += part.share
         return Finding(None, "enumeration")
 
-    def shrunk(self, box: Box, checks: Sequence[Expr]) -> tuple[Box, Sequence[Expr]] | None:
+    def shrink(self, box: Box, checks: Sequence[Expr]) -> tuple[Box, Sequence[Expr]] | None:
         """A part of the problem that has a point if the whole has one, or None if it is seen to have none."""
         for _ in range(_MOST_PASSES):
             before = box, checks
             ranges = intervals([*box, *checks], _known(box))
             self.spent += _STEPS_PER_SHRUNK_NODE * len(ranges)
-            box = {var: aligned(var, *ranges[var]) for var in box}
+            box = {var: align(var, *ranges[var]) for var in box}
             if any(low > high for low, high in box.values()):
                 return None
-            checks = folded(checks, ranges)
+            checks = fold_checks(checks, ranges)
             if any(isinstance(check, Const) for check in checks):
                 return None
             if _count(box) * _TINY_SHARE <= _FEW_POINTS:
@@ -95,14 +95,18 @@ class _Enumeration:
                 for var in box:
                     if length(var, box) > 1 and self.spent < self.work:
                         self.spent += len(order)
-                        box[var] = one_period(var, box, checks, order, ranges)
+                        box[var] = cut_to_period(var, box, checks, order, ranges)
             if (box, checks) == before or self.spent >= self.work:
                 break
         return box, checks
 
-    def tried(self, box: Box, checks: Sequence[Expr], order: Sequence[Expr], largest: int) -> Point | None:
+    def try_points(
+        self, box: Box, checks: Sequence[Expr], order: Sequence[Expr], largest: int
+    ) -> Point | None:
         axes = {var: range(int(low), int(high) + 1, var.multiple_of) for var, (low, high) in box.items()}
-        found = first_point(checks, order, axes, largest) if checks else {v.name: axes[v][0] for v in axes}
+        found = (
+            find_first_point(checks, order, axes, largest) if checks else {v.name: axes[v][0] for v in axes}
+        )
         return None if found is None else {var.name: found[var.name] for var in self.variables}
 
 

@@ -3,23 +3,23 @@
 from collections.abc import Sequence
 
 from ..expr.nodes import Expr, Var
-from .enumeration import enumerated
+from .enumeration import enumerate_points
 from .problem import Finding
-from .smt import solved
+from .smt import solve
 
 QUICK_ENUMERATION = 1 << 17
 """Up to this much work, enumeration takes about as long as importing and starting Z3."""
 _QUICK_SOLVING = 100_000
 
 
-def searched(conditions: Sequence[Expr], variables: Sequence[Var], work: int) -> Finding | None:
+def search(conditions: Sequence[Expr], variables: Sequence[Var], work: int) -> Finding | None:
     """A point that meets the conditions or a proof that none does, or None. Each method may spend `work`.
 
     Either method can be a thousand times faster than the other, so both get a short turn first.
     """
     return (
-        (enumerated(conditions, variables, QUICK_ENUMERATION) if work > QUICK_ENUMERATION else None)
-        or (solved(conditions, variables, _QUICK_SOLVING) if work > 2 * _QUICK_SOLVING else None)
-        or enumerated(conditions, variables, work)
-        or solved(conditions, variables, work)
+        (enumerate_points(conditions, variables, QUICK_ENUMERATION) if work > QUICK_ENUMERATION else None)
+        or (solve(conditions, variables, _QUICK_SOLVING) if work > 2 * _QUICK_SOLVING else None)
+        or enumerate_points(conditions, variables, work)
+        or solve(conditions, variables, work)
     )

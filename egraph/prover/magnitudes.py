@@ -13,6 +13,6 @@ from ..expr.operators import MAX_BITS
 UNBOUNDED = 1 << MAX_BITS
 
 
-def magnitudes(ranges: Mapping[Expr, Interval]) -> dict[Expr, int]:
+def find_magnitudes(ranges: Mapping[Expr, Interval]) -> dict[Expr, int]:
     """A bound on each expression's absolute value, or UNBOUNDED."""
     return {expr: int(min(max(abs(low), abs(high)), UNBOUNDED)) for expr, (low, high) in ranges.items()}

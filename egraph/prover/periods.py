@@ -11,7 +11,7 @@ from typing import NamedTuple
 from ..expr.intervals import Interval
 from ..expr.nodes import Const, Expr, Var
 from ..expr.operators import COMPARISONS
-from .boxes import Box, aligned
+from .boxes import Box, align
 
 _LARGEST = 2**128
 _LONGEST_SHIFT = 128
@@ -25,7 +25,7 @@ class _Drift(NamedTuple):
 _STILL = _Drift(1, 0)
 
 
-def one_period(
+def cut_to_period(
     var: Var, box: Box, checks: Sequence[Expr], order: Sequence[Expr], ranges: Mapping[Expr, Interval]
 ) -> Interval:
     """A part of the variable's range that has a point passing the checks if the whole range has one.
@@ -57,7 +57,7 @@ def one_period(
         return max(low, high - reach), high
     if may_rise:  # Past the other variables, an unbounded size often no longer limits them.
         ends = [abs(end) for other in box if other is not var for end in box[other] if not math.isinf(end)]
-        return aligned(var, max(low, max(ends, default=0) + 1), high)
+        return align(var, max(low, max(ends, default=0) + 1), high)
     return low, high
 
 
@@ -67,7 +67,7 @@ def _drifts(var: Var, order: Sequence[Expr], ranges: Mapping[Expr, Interval]) ->
     for expr in order:
         if any([arg in drifts for arg in expr.args]):
             parts = _together([drifts.get(arg, _STILL) for arg in expr.args])
-            drift = None if parts is None else _applied(expr, *parts, ranges)
+            drift = None if parts is None else _apply(expr, *parts, ranges)
             drifts[expr] = drift if drift and max(drift.period, abs(drift.gain)) <= _LARGEST else None
     return drifts
 
@@ -81,7 +81,7 @@ def _together(drifts: Sequence[_Drift | None]) -> tuple[int, list[int]] | None:
     return period, [drift.gain * (period // drift.period) for drift in known]
 
 
-def _applied(expr: Expr, period: int, gains: Sequence[int], ranges: Mapping[Expr, Interval]) -> _Drift | None:
+def _apply(expr: Expr, period: int, gains: Sequence[int], ranges: Mapping[Expr, Interval]) -> _Drift | None:
     op, first, last = expr.op, expr.args[0], expr.args[-1]
     a, b = gains[0], gains[-1]
     literal = last.value if isinstance(last, Const) else None

@@ -49,7 +49,7 @@ def in_range(var: Var) -> list[Expr]:
     return conditions
 
 
-def guarded(conditions: Sequence[Expr], variables: Sequence[Var]) -> list[Expr]:
+def add_definedness(conditions: Sequence[Expr], variables: Sequence[Var]) -> list[Expr]:
     """The ranges and the conditions, each after its definedness.
 
     Whether all of these hold does not depend on the value given to an undefined operation, so a search may

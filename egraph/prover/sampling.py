@@ -21,12 +21,12 @@ _NODES_IN_ALL_ATTEMPTS = 50_000
 """Large facts get fewer attempts."""
 
 
-def samples(variables: Sequence[Var], facts: Sequence[Expr], attempts: int) -> Iterator[Point]:
+def sample_points(variables: Sequence[Var], facts: Sequence[Expr], attempts: int) -> Iterator[Point]:
     """Up to `attempts` points at which the facts hold, starting near the origin. Always the same ones."""
     if attempts < 1:
         return
     # Most domains hold the point nearest the origin, and are spared the preparations below.
-    origin = _assigned(variables, {}, None)
+    origin = _assign(variables, {}, None)
     if origin is not None and holds(facts, origin):
         yield origin
     from random import Random
@@ -35,7 +35,7 @@ def samples(variables: Sequence[Var], facts: Sequence[Expr], attempts: int) -> I
     if holds(checks.get(None, ()), {}):
         affordable = 1 + _NODES_IN_ALL_ATTEMPTS // (1 + len(variables) + len(postorder(facts)))
         for attempt in range(min(attempts - 1, affordable)):
-            if (point := _assigned(variables, checks, rng, near_origin=attempt == 0)) is not None:
+            if (point := _assign(variables, checks, rng, near_origin=attempt == 0)) is not None:
                 yield point
 
 
@@ -54,7 +54,7 @@ def _checks(variables: Sequence[Var], facts: Sequence[Expr]) -> dict[Var | None,
     return checks
 
 
-def _assigned(
+def _assign(
     variables: Sequence[Var],
     checks: dict[Var | None, list[Expr]],
     rng: Random | None,
@@ -69,13 +69,13 @@ def _assigned(
             step = var.multiple_of
             value = _random(low, high, reach * step, rng) if rng and not near_origin else 0
             for _ in range(_TRIES_PER_VARIABLE):
-                point[var.name] = value = _clamped(value, low, high, step)
+                point[var.name] = value = _clamp(value, low, high, step)
                 if low is not None and value < low:
                     return None
                 failed = next((check for check in checks.get(var, ()) if not holds([check], point)), None)
                 if failed is None or rng is None:
                     break
-                repaired = _repaired(failed, var, point)
+                repaired = _repair(failed, var, point)
                 value = _random(low, high, rng.choice(_REACHES), rng) if repaired is None else repaired
             else:
                 return None
@@ -88,7 +88,7 @@ def _end(bound: Expr | None, point: Point) -> int | None:
     return None if bound is None else bound.value if isinstance(bound, Const) else evaluate(bound, point)
 
 
-def _clamped(value: int, low: int | None, high: int | None, step: int) -> int:
+def _clamp(value: int, low: int | None, high: int | None, step: int) -> int:
     """A multiple of the step near the value: in range, or below `low` if the range holds none."""
     value = value if low is None else max(value, low)
     value += -value % step
@@ -107,7 +107,7 @@ def _random(low: int | None, high: int | None, reach: int, rng: Random) -> int:
     return rng.choice((low, high - 1, low + near, high - 1 - near, inside, inside, inside))
 
 
-def _repaired(check: Expr, var: Var, point: Point) -> int | None:
+def _repair(check: Expr, var: Var, point: Point) -> int | None:
     """A value of the variable that is likely to pass the comparison that it has just failed."""
     if check.op not in COMPARISONS:
         return None

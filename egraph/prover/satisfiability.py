@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ..errors import ContradictionError
 from ..expr.nodes import Const, Expr, Var, brief
 from ..expr.walk import describe_range, operands_and_bounds, variables
-from .sampling import samples
+from .sampling import sample_points
 
 _ATTEMPTS = 64
 _WORK = 200_000
@@ -34,11 +34,11 @@ def require_satisfiable(facts: Sequence[Expr], roots: Sequence[Expr]) -> None:
 
 def has_no_point(facts: Sequence[Expr], names: Sequence[Var]) -> bool:
     """Whether it is proved, with little work, that no point meets the facts."""
-    if next(samples(names, facts, _ATTEMPTS), None) is not None:
+    if next(sample_points(names, facts, _ATTEMPTS), None) is not None:
         return False
-    from .exhaustive import searched
+    from .exhaustive import search
 
-    finding = searched(facts, names, _WORK)
+    finding = search(facts, names, _WORK)
     return finding is not None and finding.point is None
 
 

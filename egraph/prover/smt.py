@@ -17,8 +17,8 @@ from ..expr.intervals import intervals
 from ..expr.nodes import Const, Expr, Var
 from ..expr.operators import DIVISIONS
 from ..extract.interrupts import run_interruptibly
-from .magnitudes import magnitudes
-from .problem import RELATIONS, Finding, guarded, holds, in_range
+from .magnitudes import find_magnitudes
+from .problem import RELATIONS, Finding, add_definedness, holds, in_range
 
 if TYPE_CHECKING:
     from .encodings import Encoding
@@ -36,10 +36,10 @@ _GRACE_MS = 5000
 _SLOWEST_STEPS_PER_MS = 200
 
 
-def solved(conditions: Sequence[Expr], variables: Sequence[Var], work: int) -> Finding | None:
+def solve(conditions: Sequence[Expr], variables: Sequence[Var], work: int) -> Finding | None:
     """Z3's answer, or None if it has none within the work."""
-    checks = guarded(conditions, variables)
-    known = magnitudes(intervals([*variables, *checks]))
+    checks = add_definedness(conditions, variables)
+    known = find_magnitudes(intervals([*variables, *checks]))
     if work <= _WORK_PER_NODE * len(known) or _factors(known) > _MOST_FACTORS:
         return None
     from .encodings import MAX_WIDTH, BitVectors, Integers
@@ -55,14 +55,14 @@ def solved(conditions: Sequence[Expr], variables: Sequence[Var], work: int) -> F
             steps //= max(1, degree - _TAME_DEGREE)
             limits["timeout"] = min(_GRACE_MS + steps // _SLOWEST_STEPS_PER_MS, _MAX_LIMIT)
         limits["rlimit"] = min(max(steps, 1), _MAX_LIMIT)  # Z3 reads a limit of 0 as none.
-        finding = _checked(kind, known, checks, variables, limits)
+        finding = _run_z3(kind, known, checks, variables, limits)
         ranges = [part for var in variables for part in in_range(var)]
         if finding and (finding.point is None or holds([*ranges, *conditions], finding.point)):
             return finding
     return None
 
 
-def _checked(
+def _run_z3(
     kind: type[Encoding],
     known: Mapping[Expr, int],
     checks: Sequence[Expr],

@@ -7,8 +7,8 @@ from typing import Any
 from ..expr.definedness import definedness
 from ..expr.intervals import intervals
 from ..expr.nodes import Const, Expr, Var
-from .arrays import CELLS, EXACT_PENALTY, INT64, applied
-from .magnitudes import UNBOUNDED, magnitudes
+from .arrays import CELLS, EXACT_PENALTY, INT64, apply_to_arrays
+from .magnitudes import UNBOUNDED, find_magnitudes
 
 _OPERATORS_PER_POINT = 64
 """A coordinate counts as one unit of work for each so many operators."""
@@ -17,7 +17,7 @@ _OPERATORS_PER_POINT = 64
 """A point counts as one unit of work for each so many operators."""
 
 
-def tabulated(root: Expr, coords: Sequence[Var], shape: Sequence[int], work: int) -> tuple[Any, Any] | None:
+def tabulate(root: Expr, coords: Sequence[Var], shape: Sequence[int], work: int) -> tuple[Any, Any] | None:
     """The values where the root is defined, sorted, and the row-major numbers of their coordinates.
 
     None at once if the shape is too large for the work.
@@ -26,7 +26,7 @@ def tabulated(root: Expr, coords: Sequence[Var], shape: Sequence[int], work: int
     if count > work:
         return None
     has_value = definedness(root)
-    known = magnitudes(intervals([*coords, root, has_value]))
+    known = find_magnitudes(intervals([*coords, root, has_value]))
     largest = max(known.values(), default=0)
     price = (len(known) // _OPERATORS_PER_POINT + 1) * (1 if largest < INT64 else EXACT_PENALTY)
     if largest >= UNBOUNDED or count * price > work:
@@ -47,7 +47,7 @@ def tabulated(root: Expr, coords: Sequence[Var], shape: Sequence[int], work: int
                 values[expr] = np.array([expr.value], dtype=kind)
             elif expr.args:
                 operands = [values[arg] for arg in expr.args]
-                values[expr] = applied(expr.op, operands, np).astype(kind, copy=False)
+                values[expr] = apply_to_arrays(expr.op, operands, np).astype(kind, copy=False)
         defined = np.broadcast_to(values[has_value] != 0, here.shape)
         results.append(np.broadcast_to(values[root], here.shape)[defined])
         numbers.append(here[defined])

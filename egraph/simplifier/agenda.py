@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from ..expr.intervals import times
 from .candidates.operators import offer
-from .candidates.sums import missing_remainders, offer_brackets, offer_sum
+from .candidates.sums import find_missing_remainders, offer_brackets, offer_sum
 from .ring import Atom, Poly
 from .rounds import Round
 from .scope import Scope, is_lighter
@@ -17,7 +17,7 @@ _COMPARES = frozenset({"Min", "Max", "NonNeg"})
 _CONNECTIVES = frozenset({"Both", "Either", "Zero"})
 
 
-def settle(scope: Scope, polys: Sequence[Poly]) -> list[Poly]:
+def normalize(scope: Scope, polys: Sequence[Poly]) -> list[Poly]:
     """Run rounds until egglog has nothing more to say about these polynomials. Gives their normal forms."""
     for _ in range(_MOST_ROUNDS):
         polys = [scope.normal(poly) for poly in polys]
@@ -60,7 +60,7 @@ class _Agenda:
         if settled and operators and len(poly.atoms) > 1 and poly not in self.scope.asked:
             before = len(self.graph.rows)
             offer_sum(self.graph, self.scope.equations, poly, self.scope.asked)
-            for remainder in missing_remainders(self.ring, poly):
+            for remainder in find_missing_remainders(self.ring, poly):
                 if remainder not in self.scope.shown and remainder not in self.scope.equations.about:
                     self._offer(remainder)
             if len(self.graph.rows) > before:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Protocol, TypeAlias
 
 from ..errors import ArgumentError, ArgumentTypeError
-from ..expr.cost import Cost, checked_cost
+from ..expr.cost import Cost, check_cost
 from ..expr.foreign import is_sympy
 from ..expr.nodes import Expr, ExprLike, brief, quote
 from ..expr.parsing import as_expression
@@ -26,7 +26,7 @@ class SymPy(Protocol):
 Facts: TypeAlias = "Iterable[ExprLike | SymPy | str] | Expr | SymPy | str | None"
 
 
-def listed_facts(assume: Facts) -> list[Any]:
+def list_facts(assume: Facts) -> list[Any]:
     if assume is None:
         return []
     return list(assume) if isinstance(assume, Iterable) and not isinstance(assume, str) else [assume]
@@ -36,15 +36,15 @@ def without_sympy(values: Sequence[Any], ranges: Any, assume: Facts) -> tuple[Se
     """A question's values, `vars=` and `assume=`, with every SymPy term among them read."""
     if "sympy" not in sys.modules:
         return values, ranges, assume
-    facts = listed_facts(assume)
+    facts = list_facts(assume)
     entries = [part for item in ranges.items() for part in item] if isinstance(ranges, Mapping) else []
     ends = [end for part in entries for end in (part if isinstance(part, list | tuple) else [part])]
-    # Facts alone wait for `checked_facts`, which knows the sizes of a layout.
+    # Facts alone wait for `check_facts`, which knows the sizes of a layout.
     if not any(map(is_sympy, [*values, *ends])):
         return values, ranges, facts
-    from ..interop.sympy.asking import converted
+    from ..interop.sympy.asking import convert_terms
 
-    read, names = converted([*values, *facts], ranges)
+    read, names = convert_terms([*values, *facts], ranges)
     return read[: len(values)], names, read[len(values) :]
 
 
@@ -53,15 +53,17 @@ def named_sizes(*values: object) -> dict[str, Expr]:
     return {var.name: var for value in values if isinstance(value, Layout | IndexMap) for var in value._sizes}
 
 
-def checked_facts(
+def check_facts(
     assume: Facts, roots: Sequence[Expr] = (), names: Mapping[str, Expr] | None = None
 ) -> tuple[Expr, ...]:
     """The conditions of `assume=`. One given as text may use the roots' variables, and `names`."""
-    listed = listed_facts(assume)
+    listed = list_facts(assume)
     if any(map(is_sympy, listed)):
-        from ..interop.sympy.asking import converted
+        from ..interop.sympy.asking import convert_terms
 
-        listed, names = converted(listed, {**(names or {}), **{var.name: var for var in variables(roots)}})
+        listed, names = convert_terms(
+            listed, {**(names or {}), **{var.name: var for var in variables(roots)}}
+        )
     known: dict[str, Expr] = {}
     if any(isinstance(fact, str) for fact in listed):
         built = [fact for fact in listed if isinstance(fact, Expr)]
@@ -69,7 +71,7 @@ def checked_facts(
     return tuple([as_expression(fact, known) for fact in listed])
 
 
-def checked_options(cost: Cost | None = None, effort: float = 1, index_bits: int | None = None) -> Options:
+def check_options(cost: Cost | None = None, effort: float = 1, index_bits: int | None = None) -> Options:
     if isinstance(effort, bool) or not isinstance(effort, int | float):
         raise ArgumentTypeError(f"effort is a number, by default 1; got {quote(effort)}")
     if not 0 <= effort < math.inf:
@@ -78,4 +80,4 @@ def checked_options(cost: Cost | None = None, effort: float = 1, index_bits: int
         raise ArgumentError(
             f"index_bits is None or a width from 2 to 128, such as 32; got {quote(index_bits)}"
         )
-    return Options(checked_cost(cost), effort, index_bits)
+    return Options(check_cost(cost), effort, index_bits)

@@ -10,19 +10,19 @@ from ..errors import ContradictionError, UndefinedError
 from ..expr.intervals import Interval, intervals
 from ..expr.nodes import Expr, Var, brief
 from ..expr.walk import operands_and_bounds, postorder, variables
-from .agenda import settle
-from .context import refined
+from .agenda import normalize
+from .context import refine
 from .equations import cofactor
 from .inequalities import Inconsistent
-from .normalizing import Lowering
+from .normalizing import Normalizer
 from .outcome import Options, Outcome
 from .ring import Atom, Oversized, Poly, Ring, atoms_within
-from .rounds import BUDGET, Tally
+from .rounds import BUDGET, Budget
 from .scope import DEEPEST_RESTUDY, Scope
 from .selection.overflow import WidthGuard
-from .selection.search import Search
-from .selection.spellings import is_power_of_two, spellings
-from .selection.writing import Draft, Writer
+from .selection.search import LocalSearch
+from .selection.spellings import find_spellings, is_power_of_two
+from .selection.writing import Draft, PolyWriter
 
 _DEEPEST_GUARD = 5
 _BRANCH_SHARE = 1 / 4
@@ -30,50 +30,50 @@ _WORK_PER_BRANCH = 30
 _WORK_PER_SUBEXPRESSION = 4
 _SHALLOW = 5
 _LARGEST_REPEATED = 150
-_DEEPEST_BOLD = 16
+_DEEPEST_FULL_PASS = 16
 _DEFAULTS = Options()
 
 
-class _Question:
+class _Simplification:
     def __init__(
         self, roots: Sequence[Expr], facts: Sequence[Expr], options: Options, depth: int = 0
     ) -> None:
         self.roots, self.facts, self.options, self.depth = roots, facts, options, depth
         self.ring = Ring()
-        self.tally = Tally(self.ring, BUDGET * options.effort, count_matches=options.report)
+        self.tally = Budget(self.ring, BUDGET * options.effort, count_matches=options.report)
         self.scope = Scope(self.ring, self.tally)
-        self.lowering = Lowering(self.scope, self._branch)
-        self.writer = Writer(self.scope.known, self.lowering.multiples)
+        self.lowering = Normalizer(self.scope, self._branch)
+        self.writer = PolyWriter(self.scope.known, self.lowering.multiples)
         self.guard = WidthGuard(self.lowering, roots, facts, options.index_bits)
         self.may_gain_again = False
 
-    def about(self, exprs: Sequence[Expr]) -> _Question:
+    def about(self, exprs: Sequence[Expr]) -> _Simplification:
         """The same question about its own result, on what is left of the budget."""
-        again = _Question(exprs, self.facts, self.options)
+        again = _Simplification(exprs, self.facts, self.options)
         again.tally.include(self.tally)
         again.guard.earlier = self.guard
         return again
 
     def normal_forms(self) -> Iterator[list[Poly]]:
         """The roots' normal forms. A deep input may give a cautious one first, which can be the cheaper."""
-        with self._explained():
+        with self._explain_errors():
             self.lowering.declare(self.roots, self.facts)
-            polys = refined(self.scope, self.lowering.lower(self.roots))
+            polys = refine(self.scope, self.lowering.lower(self.roots))
             if self.scope.cautious:
                 depth = max([atom.depth for poly in polys for atom in poly.atoms], default=0)
                 if depth > _SHALLOW:
                     yield polys
-                if depth > min(_DEEPEST_BOLD * self.options.effort, DEEPEST_RESTUDY):
+                if depth > min(_DEEPEST_FULL_PASS * self.options.effort, DEEPEST_RESTUDY):
                     return
                 self.scope.drop_caution()
-                polys = refined(self.scope, settle(self.scope, polys))
+                polys = refine(self.scope, normalize(self.scope, polys))
             yield polys
 
-    def settled(self) -> list[Poly]:
+    def normalize(self) -> list[Poly]:
         return list(self.normal_forms())[-1]
 
     @contextlib.contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _explain_errors(self) -> Iterator[None]:
         try:
             try:
                 yield
@@ -91,7 +91,7 @@ class _Question:
         if self.depth >= _DEEPEST_GUARD or not branch.args or self.tally.is_spent():
             return branch
         options = self.options._replace(effort=self.options.effort * _BRANCH_SHARE, record=False)
-        inner = _Question([branch], [*self.facts, condition], options, self.depth + 1)
+        inner = _Simplification([branch], [*self.facts, condition], options, self.depth + 1)
         # A branch has a share of the budget, which the branches inside it draw on too.
         inner.tally.budget = min(self.tally.left(), math.inf if self.depth else inner.tally.budget)
         # A question walks all of its input several times, even the guarded parts that make no terms.
@@ -102,13 +102,13 @@ class _Question:
         self.tally.include(inner.tally)
         return branch
 
-    def _cheapest(self, polys: Sequence[Poly], ceiling: float) -> tuple[float, Draft] | None:
+    def _select(self, polys: Sequence[Poly], ceiling: float) -> tuple[float, Draft] | None:
         """The best draft with no intermediate that is too wide, unless it costs more than the ceiling."""
         live, cost = atoms_within(polys), self.options.cost
-        self.writer = Writer(self.scope.known, self.lowering.multiples)
-        choices = spellings(self.scope, polys, live, self.writer.share(polys, live))
+        self.writer = PolyWriter(self.scope.known, self.lowering.multiples)
+        choices = find_spellings(self.scope, polys, live, self.writer.share(polys, live))
         for overflows in (None, self.guard.overflows):
-            drafts = Search(self.writer, polys, choices, self.tally, cost, overflows).run()
+            drafts = LocalSearch(self.writer, polys, choices, self.tally, cost, overflows).run()
             priced = sorted([(cost(*draft.exprs), draft) for draft in drafts], key=lambda pair: pair[0])
             if priced[0][0] > ceiling:
                 break
@@ -134,7 +134,7 @@ class _Question:
                     return True
         return False
 
-    def written(self, polys: Sequence[Poly]) -> list[Expr]:
+    def write(self, polys: Sequence[Poly]) -> list[Expr]:
         draft = self.writer.write(polys, {})
         assert draft is not None
         return draft.exprs
@@ -144,7 +144,7 @@ class _Question:
         lowest = self.options.cost(*exprs)
         try:
             for polys in self.normal_forms():
-                if (found := self._cheapest(polys, lowest)) is not None:
+                if (found := self._select(polys, lowest)) is not None:
                     price, best = found
                     if price < lowest or len(postorder(best.exprs)) < len(postorder(exprs)):
                         self.may_gain_again = price < lowest and self._may_hide_more(best, polys)
@@ -153,21 +153,21 @@ class _Question:
             self.tally.stopped = True
             return Outcome(exprs, self.tally.report())
         outcome = Outcome(exprs, self.tally.report())
-        return self._recorded(outcome, best) if self.options.record else outcome
+        return self._record(outcome, best) if self.options.record else outcome
 
-    def _recorded(self, outcome: Outcome, draft: Draft | None) -> Outcome:
+    def _record(self, outcome: Outcome, draft: Draft | None) -> Outcome:
         """Write out the input's subterms beside their simplified forms, and the steps between them."""
         scope = self.scope
         read = set(postorder(self.roots))
         inputs = {expr: scope.normal(poly) for expr, poly in self.lowering.values.items() if expr in read}
-        pairs = list(zip(inputs, self.written(list(inputs.values())), strict=True))
-        steps = self.written([poly for pair in scope.history for poly in pair])
+        pairs = list(zip(inputs, self.write(list(inputs.values())), strict=True))
+        steps = self.write([poly for pair in scope.history for poly in pair])
         pairs += zip(steps[::2], steps[1::2], strict=True)
         pairs += zip(self.roots, outcome.exprs, strict=True)
         known: dict[Expr, Interval] = {expr: scope.known.range(poly) for expr, poly in inputs.items()}
         if draft is not None:
             sums = [item for item in draft.written if isinstance(item, Poly)]
-            pairs += zip([draft.written[poly] for poly in sums], self.written(sums), strict=True)
+            pairs += zip([draft.written[poly] for poly in sums], self.write(sums), strict=True)
             known.update({draft.written[poly]: scope.known.range(poly) for poly in sums})
         # Leave out steps about variables that only the facts have: one may be named like a coordinate.
         own, foreign = set(variables(self.roots)), set[Expr]()
@@ -199,13 +199,13 @@ def _finite(end: float) -> int | None:
     return None if math.isinf(end) else int(end)
 
 
-def simplified(roots: Sequence[Expr], facts: Sequence[Expr] = (), options: Options = _DEFAULTS) -> Outcome:
+def simplify(roots: Sequence[Expr], facts: Sequence[Expr] = (), options: Options = _DEFAULTS) -> Outcome:
     """The cheapest expressions equal to the roots wherever all roots are defined and all facts hold.
 
     Like every entry point, it raises `Inconsistent` if it finds that no value is left, which is a fault
     unless the domain is empty.
     """
-    question = _Question(roots, facts, options)
+    question = _Simplification(roots, facts, options)
     outcome = question.outcome()
     while question.may_gain_again and not question.tally.is_spent():
         question = question.about(outcome.exprs)
@@ -215,37 +215,37 @@ def simplified(roots: Sequence[Expr], facts: Sequence[Expr] = (), options: Optio
     return outcome
 
 
-def constant(root: Expr, facts: Sequence[Expr] = ()) -> int | None:
+def find_constant(root: Expr, facts: Sequence[Expr] = ()) -> int | None:
     """The root's one value wherever it is defined, if the rules find one. No extraction, so it is quick."""
-    question = _Question([root], facts, _DEFAULTS)
+    question = _Simplification([root], facts, _DEFAULTS)
     with contextlib.suppress(Oversized):
-        low, high = question.scope.known.range(question.settled()[0])
+        low, high = question.scope.known.range(question.normalize()[0])
         return int(low) if low == high else None
     return None
 
 
-def bounds(root: Expr, facts: Sequence[Expr] = ()) -> tuple[int | Expr | None, int | Expr | None]:
+def find_bounds(root: Expr, facts: Sequence[Expr] = ()) -> tuple[int | Expr | None, int | Expr | None]:
     """Inclusive bounds: integers, expressions in the sizes, or None."""
-    question = _Question([root], facts, _DEFAULTS)
+    question = _Simplification([root], facts, _DEFAULTS)
     try:
-        (poly,) = question.settled()
+        (poly,) = question.normalize()
         return _end(question, poly, 1), _end(question, poly, -1)
     except Oversized:
         low, high = intervals([root])[root]
         return _finite(low), _finite(high)
 
 
-def ranges(roots: Sequence[Expr], facts: Sequence[Expr] = ()) -> dict[Expr, Interval]:
+def find_ranges(roots: Sequence[Expr], facts: Sequence[Expr] = ()) -> dict[Expr, Interval]:
     """Numeric bounds of the roots and of many subexpressions, wherever all roots are defined."""
-    question = _Question(roots, facts, _DEFAULTS)
+    question = _Simplification(roots, facts, _DEFAULTS)
     with contextlib.suppress(Oversized):
-        question.settled()
+        question.normalize()
         scope = question.scope
         return {e: scope.known.range(scope.normal(poly)) for e, poly in question.lowering.values.items()}
     return {}
 
 
-def _end(question: _Question, poly: Poly, sign: int) -> int | Expr | None:
+def _end(question: _Simplification, poly: Poly, sign: int) -> int | Expr | None:
     """The bound in sizes where it is at least as tight as the number for every size, else the number."""
     known = question.scope.known
     number = known.range(poly)[sign < 0]
@@ -254,23 +254,23 @@ def _end(question: _Question, poly: Poly, sign: int) -> int | Expr | None:
         return _finite(number)
     if known.range(in_sizes)[sign < 0] * sign < number * sign:
         return _finite(number)
-    return simplified(question.written([in_sizes]), question.facts).exprs[0]
+    return simplify(question.write([in_sizes]), question.facts).exprs[0]
 
 
-def affine(
+def find_affine(
     root: Expr, over: Sequence[Var], facts: Sequence[Expr] = ()
 ) -> tuple[Expr, tuple[Expr, ...]] | None:
     """(start, strides), free of `over`, with root == start + sum(v * stride), if the rules find that form."""
-    question = _Question([root], facts, _DEFAULTS)
+    question = _Simplification([root], facts, _DEFAULTS)
     ring = question.ring
     try:
-        (start,) = question.settled()
+        (start,) = question.normalize()
         strides = []
         for var in over:
             atom = ring.leaf(var)
             strides.append(ring.sorted_terms(cofactor(start, atom)))
             start = ring.substitute(start, {atom: ring.zero})
-        parts = question.written([start, *strides])
+        parts = question.write([start, *strides])
     except Oversized:
         return None
     if set(over).intersection(postorder(parts)):

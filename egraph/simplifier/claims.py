@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from ..errors import RestrideError, Undecided
-from ..expr.extents import Extent, is_plainly_nonnegative, plain, tidy
+from ..expr.extents import Extent, is_plainly_nonnegative, normalize, plain
 from ..expr.functions import eq, logical_and, maximum, minimum
 from ..expr.nodes import Expr, Var, brief
 
@@ -12,14 +12,14 @@ Claim = bool | Expr
 
 
 def at_most(a: Extent, b: Extent) -> Claim:
-    gap = tidy(b - a)
+    gap = normalize(b - a)
     if isinstance(gap, int):
         return gap >= 0
     return is_plainly_nonnegative(gap) or (not is_plainly_nonnegative(-1 - gap) and a <= b)
 
 
 def equal(a: Extent, b: Extent) -> Claim:
-    gap = 0 if a is b else tidy(b - a)
+    gap = 0 if a is b else normalize(b - a)
     return gap == 0 if isinstance(gap, int) else eq(a, b)
 
 
@@ -56,11 +56,11 @@ def require(
         return
     if claim is False and not facts:
         raise error(message())
-    from .conditions import counterexample
+    from .conditions import find_counterexample
 
     condition = eq(0, 1) if claim is False else claim
     try:
-        point = counterexample(condition, facts)
+        point = find_counterexample(condition, facts)
     except Undecided:
         raise Undecided(
             f"cannot tell whether `{brief(condition)}` always holds, and otherwise {message()}. "

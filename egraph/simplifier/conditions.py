@@ -12,7 +12,7 @@ from ..expr.walk import postorder, substitute
 from ..layout.shapes import Shape, free_variables, is_empty
 from ..prover.satisfiability import has_no_point, require_satisfiable
 from . import arithmetic
-from .arguments import Facts, checked_facts, named_sizes
+from .arguments import Facts, check_facts, named_sizes
 from .claims import nonempty
 from .deciding import decide
 
@@ -50,7 +50,7 @@ def follows_from_rules(claim: Expr) -> bool:
 
 def _is_proved(claim: Expr) -> bool:
     try:
-        return bool(arithmetic.constant(claim))
+        return bool(arithmetic.find_constant(claim))
     except ContradictionError:
         return False
 
@@ -58,7 +58,7 @@ def _is_proved(claim: Expr) -> bool:
 _is_proved_once = functools.lru_cache(maxsize=256)(_is_proved)  # A chain's outlines repeat.
 
 
-def counterexample(claim: Expr, facts: Sequence[Expr] = ()) -> dict[str, int] | None:
+def find_counterexample(claim: Expr, facts: Sequence[Expr] = ()) -> dict[str, int] | None:
     """A point at which the claim fails, or None if it is proved. Otherwise this raises `Undecided`."""
     if claim.depth > _DEEPEST and follows_from_rules(claim):
         return None
@@ -66,18 +66,18 @@ def counterexample(claim: Expr, facts: Sequence[Expr] = ()) -> dict[str, int] | 
     return None if verdict else verdict.witness
 
 
-def simplified_extent(value: Extent, facts: Sequence[Expr] = ()) -> Extent:
+def simplify_extent(value: Extent, facts: Sequence[Expr] = ()) -> Extent:
     if isinstance(value, int):
         return value
-    return plain(arithmetic.simplified([value], facts).exprs[0])
+    return plain(arithmetic.simplify([value], facts).exprs[0])
 
 
-def simplified_near_root(value: Extent) -> Extent:
-    """`simplified_extent`, which leaves the deep parts of an extent as they are."""
+def simplify_near_root(value: Extent) -> Extent:
+    """`simplify_extent`, which leaves the deep parts of an extent as they are."""
     if isinstance(value, int):
         return value
     outline, parts = _outline(value)
-    return plain(substitute(arithmetic.simplified([outline], ()).exprs, parts)[0])
+    return plain(substitute(arithmetic.simplify([outline], ()).exprs, parts)[0])
 
 
 def is_always_empty(shape: Shape, facts: Sequence[Expr] = ()) -> bool:
@@ -91,7 +91,7 @@ def is_always_empty(shape: Shape, facts: Sequence[Expr] = ()) -> bool:
 def facts_about(assume: Facts, values: Sequence[Extent], *subjects: object) -> list[Expr]:
     """An `assume=` argument as conditions. Text may name the variables of `values` and of the subjects."""
     sizes = free_variables(values)
-    facts = list(checked_facts(assume, sizes, named_sizes(*subjects)))
+    facts = list(check_facts(assume, sizes, named_sizes(*subjects)))
     if facts:
         require_satisfiable(facts, sizes)
     return facts

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from ..expr.intervals import INF
-from .agenda import settle
-from .candidates.regroup import residues
+from .agenda import normalize
+from .candidates.regroup import find_residues
 from .inequalities import Inconsistent
-from .ring import Atom, Poly, atoms_within, heft
+from .ring import Atom, Poly, atoms_within, weigh
 from .rounds import Round
 from .scope import Scope
 
@@ -52,7 +52,7 @@ def _look_inside(scope: Scope, remainders: Sequence[Atom]) -> None:
     for atom in remainders:
         x, d = atom.args
         graph.atom(atom)
-        for h, rest in residues(scope.ring, x, d.constant):
+        for h, rest in find_residues(scope.ring, x, d.constant):
             graph.split(x, h, d, rest)
             graph.iterations = 2
     for a, b, margin in graph.saturate(only_offered=True).exceeds:
@@ -99,12 +99,12 @@ def _assume_zero(scope: Scope, poly: Poly) -> None:
     if any(
         atom.op in ("Div", "TDiv") for atom in poly.atoms
     ):  # As inequalities, the rules can clear their divisions.
-        for side in settle(scope, [ring.apply("NonNeg", side) for side in sides]):
+        for side in normalize(scope, [ring.apply("NonNeg", side) for side in sides]):
             if (atom := side.atom) is not None and atom.op == "NonNeg":
                 sides.append(atom.args[0])
     for side in sides:
         scope.known.assume(side)
-    heaviest = max(poly.atoms, key=heft)
+    heaviest = max(poly.atoms, key=weigh)
     unit = dict(poly.terms).get(heaviest.prime)
     if unit in (1, -1) and heaviest not in scope.rewrites:
         rest = ring.add(heaviest.poly, poly, -unit)
@@ -112,16 +112,16 @@ def _assume_zero(scope: Scope, poly: Poly) -> None:
             scope.rewrite(heaviest, rest)
 
 
-def refined(scope: Scope, polys: list[Poly], depth: int = 0) -> list[Poly]:
+def refine(scope: Scope, polys: list[Poly], depth: int = 0) -> list[Poly]:
     """Simplify each branch and each operand of `and` or `or` on the part of the domain where it matters."""
     for _ in range(_MOST_PASSES if depth < _DEEPEST_BRANCH else 0):
         changed = False
         for atom in _outermost_choices(polys):
             if atom not in scope.refined and atom.depth < _DEEPEST_ATOM and not scope.tally.is_spent():
                 better = (
-                    _refined_where(scope, atom, depth)
+                    _refine_where(scope, atom, depth)
                     if atom.op == "Where"
-                    else _refined_logic(scope, atom, depth)
+                    else _refine_logic(scope, atom, depth)
                 )
                 scope.refined.add(atom)
                 if better.weight < atom.poly.weight and atom not in atoms_within([better]):
@@ -131,7 +131,7 @@ def refined(scope: Scope, polys: list[Poly], depth: int = 0) -> list[Poly]:
         if not changed:
             break
         scope.reconsider()
-        polys = settle(scope, polys)
+        polys = normalize(scope, polys)
     return polys
 
 
@@ -147,14 +147,14 @@ def _outermost_choices(polys: list[Poly]) -> list[Atom]:
     return [atom for atom in found if atom.op == "Where" or atom.op in _LOGIC]
 
 
-def _refined_where(scope: Scope, atom: Atom, depth: int) -> Poly:
+def _refine_where(scope: Scope, atom: Atom, depth: int) -> Poly:
     condition, then, otherwise = atom.args
-    then = _given(scope, then, [condition], holds=True, depth=depth)
-    otherwise = _given(scope, otherwise, [condition], holds=False, depth=depth)
+    then = _simplify_under(scope, then, [condition], holds=True, depth=depth)
+    otherwise = _simplify_under(scope, otherwise, [condition], holds=False, depth=depth)
     return scope.ring.apply("Where", condition, then, otherwise)
 
 
-def _refined_logic(scope: Scope, atom: Atom, depth: int) -> Poly:
+def _refine_logic(scope: Scope, atom: Atom, depth: int) -> Poly:
     operands, pending = [], [atom.poly]
     while pending:
         poly = pending.pop()
@@ -167,7 +167,9 @@ def _refined_logic(scope: Scope, atom: Atom, depth: int) -> Poly:
     before = list(operands)
     for place in reversed(range(len(operands))):
         others = operands[:place] + operands[place + 1 :]
-        operands[place] = _given(scope, operands[place], others, holds=atom.op == "Both", depth=depth)
+        operands[place] = _simplify_under(
+            scope, operands[place], others, holds=atom.op == "Both", depth=depth
+        )
     if operands == before:
         return atom.poly
     result, *rest = operands
@@ -176,7 +178,7 @@ def _refined_logic(scope: Scope, atom: Atom, depth: int) -> Poly:
     return result
 
 
-def _given(scope: Scope, poly: Poly, conditions: list[Poly], *, holds: bool, depth: int) -> Poly:
+def _simplify_under(scope: Scope, poly: Poly, conditions: list[Poly], *, holds: bool, depth: int) -> Poly:
     """A form of the polynomial that is equal where the conditions all hold, or all fail."""
     if scope.tally.is_spent():
         return poly
@@ -188,7 +190,7 @@ def _given(scope: Scope, poly: Poly, conditions: list[Poly], *, holds: bool, dep
     scope.ring.work += len(scope.known.ranges)
     try:
         assume(inside, relevant, holds=holds)
-        (better,) = refined(inside, settle(inside, [poly]), depth + 1)
+        (better,) = refine(inside, normalize(inside, [poly]), depth + 1)
     except (Inconsistent, ZeroDivisionError):  # The branch seems dead. Leaving it alone is right either way.
         return poly
     return better if better.weight < poly.weight and _stays_defined(scope, poly, better) else poly

@@ -14,10 +14,10 @@ from ..errors import (
 from ..expr.definedness import definedness
 from ..expr.nodes import Const, Expr, Var, brief, node, quote
 from ..expr.walk import evaluate, postorder, variables
-from ..prover.enumeration import enumerated
-from ..prover.exhaustive import QUICK_ENUMERATION, searched
+from ..prover.enumeration import enumerate_points
+from ..prover.exhaustive import QUICK_ENUMERATION, search
 from ..prover.problem import Finding, Point, holds, in_range
-from ..prover.sampling import samples
+from ..prover.sampling import sample_points
 from ..prover.verdict import Verdict
 from . import arithmetic
 
@@ -33,7 +33,7 @@ _SMALL_CLAIM = 64
 """A claim that stays larger than this is too dear to simplify a second way."""
 
 
-def work_limit(work: int | None) -> int:
+def check_work(work: int | None) -> int:
     """A `work=` argument, checked even where the answer needs no search."""
     if work is None:
         return DEFAULT_WORK
@@ -57,10 +57,10 @@ def decide(
     >>> decide(i * i >= i).status, decide(rs.ne(i * i, 49)).witness
     ('proved', {'i': 7})
     """
-    work_limit(work)
+    check_work(work)
     names = variables([claim, *facts, *over])
     try:
-        finding = _counterexample(claim, facts, names, work)
+        finding = _find_counterexample(claim, facts, names, work)
     except ContradictionError:  # The engine found the domain empty.
         finding = Finding(None, "e-graph")
     if finding is None:
@@ -88,7 +88,9 @@ def _is_past_limits(conditions: Sequence[Expr], point: Point) -> bool:
     return False
 
 
-def _counterexample(claim: Expr, facts: Sequence[Expr], names: Sequence[Var], work: int) -> Finding | None:
+def _find_counterexample(
+    claim: Expr, facts: Sequence[Expr], names: Sequence[Var], work: int
+) -> Finding | None:
     denial = node("not", claim)
     if _size(claim) <= _LARGE_CLAIM:
         finding = _by_rules(claim, facts) or _by_points(denial, facts, names, work, QUICK_ENUMERATION)
@@ -97,18 +99,18 @@ def _counterexample(claim: Expr, facts: Sequence[Expr], names: Sequence[Var], wo
     if finding:
         return finding
     # The simpler claim may read fewer variables, and may be defined at more points.
-    simpler = _simplified(claim, facts)
+    simpler = _simplify_claim(claim, facts)
     if isinstance(simpler, Const) and simpler.value:
         return Finding(None, "e-graph")
-    finding = searched([*facts, definedness(claim), node("not", simpler)], names, work)
+    finding = search([*facts, definedness(claim), node("not", simpler)], names, work)
     if finding is None and simpler is not claim:  # A cheaper form may have a longer period.
-        return enumerated([*facts, denial], names, work)
+        return enumerate_points([*facts, denial], names, work)
     return finding
 
 
 def _by_rules(claim: Expr, facts: Sequence[Expr]) -> Finding | None:
     with suppress(UndefinedError):  # A claim that is defined nowhere is left to the searches.
-        if claim.value if isinstance(claim, Const) else arithmetic.constant(claim, facts):
+        if claim.value if isinstance(claim, Const) else arithmetic.find_constant(claim, facts):
             return Finding(None, "e-graph")
     return None
 
@@ -117,13 +119,13 @@ def _by_points(
     denial: Expr, facts: Sequence[Expr], names: Sequence[Var], work: int, most_enumerated: int
 ) -> Finding | None:
     affordable = -(-work // (_WORK_PER_SAMPLED_NODE * _size(denial)))
-    for point in samples(names, facts, min(affordable, _SAMPLES)):
+    for point in sample_points(names, facts, min(affordable, _SAMPLES)):
         if holds([denial], point):
             return Finding(point, "sampling")
-    return enumerated([*facts, denial], names, min(work, most_enumerated))
+    return enumerate_points([*facts, denial], names, min(work, most_enumerated))
 
 
-def _simplified(claim: Expr, facts: Sequence[Expr]) -> Expr:
+def _simplify_claim(claim: Expr, facts: Sequence[Expr]) -> Expr:
     """The smallest form that is found.
 
     Which rules fire depends on what else is in the question. So the sides of an equation are first simplified
@@ -132,17 +134,17 @@ def _simplified(claim: Expr, facts: Sequence[Expr]) -> Expr:
     forms = [claim]
     with suppress(UndefinedError):
         if claim.op == "==":
-            sides = [arithmetic.simplified([side], facts).exprs[0] for side in claim.args]
-            forms.append(_shrunk(node("==", *sides), facts))
+            sides = [arithmetic.simplify([side], facts).exprs[0] for side in claim.args]
+            forms.append(_shrink(node("==", *sides), facts))
         if len(forms) == 1 or 1 < _size(forms[-1]) <= _SMALL_CLAIM:
-            forms.append(_shrunk(claim, facts))
+            forms.append(_shrink(claim, facts))
     return min(forms[::-1], key=_size)
 
 
-def _shrunk(claim: Expr, facts: Sequence[Expr]) -> Expr:
+def _shrink(claim: Expr, facts: Sequence[Expr]) -> Expr:
     """Two terms that the rules left apart are often written alike, and then cancel in the next pass."""
     for _ in range(_MOST_SIMPLIFICATIONS):
-        before, (claim,) = claim, arithmetic.simplified([claim], facts).exprs
+        before, (claim,) = claim, arithmetic.simplify([claim], facts).exprs
         if isinstance(claim, Const) or _size(claim) * 4 > _size(before) * 3:
             break
     return claim

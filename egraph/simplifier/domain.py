@@ -29,14 +29,14 @@ class Domain:
         self._canonical: dict[Expr, Expr] = {}
         self._seen: dict[Hashable, list[Expr]] = {}
 
-    def simplified(self, roots: Sequence[Expr], options: Options) -> Outcome:
-        outcome = arithmetic.simplified(roots, self.facts, options)
+    def simplify(self, roots: Sequence[Expr], options: Options) -> Outcome:
+        outcome = arithmetic.simplify(roots, self.facts, options)
         self._reports.append(outcome.report)
         return outcome
 
     def proves(self, claim: Expr) -> bool:
         if claim not in self._holds:
-            value = claim.value if isinstance(claim, Const) else arithmetic.constant(claim, self.facts)
+            value = claim.value if isinstance(claim, Const) else arithmetic.find_constant(claim, self.facts)
             self._holds[claim] = value == 1
         return self._holds[claim]
 
@@ -50,9 +50,7 @@ class Domain:
         """One spelling for all the equal extents and strides that this domain is shown."""
         if expr not in self._canonical:
             is_settled = isinstance(expr, Const) or not self.is_whole([expr])
-            self._canonical[expr] = (
-                expr if is_settled else self.twin(*self.simplified([expr], Options()).exprs)
-            )
+            self._canonical[expr] = expr if is_settled else self.twin(*self.simplify([expr], Options()).exprs)
         return self._canonical[expr]
 
     def twin(self, expr: Expr, scope: Hashable = ()) -> Expr:
@@ -66,7 +64,7 @@ class Domain:
         if expr in rivals:
             return expr
         for rival in rivals[:_MOST_RIVALS]:
-            if arithmetic.constant(expr - rival, self.facts) == 0:
+            if arithmetic.find_constant(expr - rival, self.facts) == 0:
                 return rival
         rivals.append(expr)
         return expr

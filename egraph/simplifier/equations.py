@@ -69,13 +69,13 @@ class Equations:
             return None
         return {m: -c for m, c in ring.multiply(times, zero).terms}
 
-    def changed(self, poly: Poly, change: dict[int, int]) -> Poly:
+    def apply_change(self, poly: Poly, change: dict[int, int]) -> Poly:
         terms = dict(poly.terms)
         for monomial, coefficient in change.items():
             terms[monomial] = terms.get(monomial, 0) + coefficient
         return self.ring.poly(terms)
 
-    def merged(self, poly: Poly) -> Poly:
+    def merge(self, poly: Poly) -> Poly:
         """Apply equations for as long as they make the sum lighter.
 
         Only whole digits merge: trading part of one for `x - (x // c)*c` would lose its range.
@@ -84,7 +84,7 @@ class Equations:
             terms = dict(poly.terms)
             for zero, change in self.eliminations(poly):
                 if self._takes_whole_terms(terms, zero, change):
-                    other = self.changed(poly, change)
+                    other = self.apply_change(poly, change)
                     if other.weight < poly.weight or _is_shorter(other, poly):
                         poly = other
                         break
@@ -111,7 +111,7 @@ class Equations:
             for zero in self.about.get(quotient, ()):
                 change = self._cancelling(cofactor(poly, pivot), zero, pivot) if pivot in zero.atoms else None
                 if change is not None:
-                    other = self.changed(poly, change)
+                    other = self.apply_change(poly, change)
                     if len(other.atoms) <= len(poly.atoms) and len(other.terms) <= len(poly.terms) + 1:
                         poly = other
                         break

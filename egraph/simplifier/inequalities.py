@@ -10,7 +10,7 @@ import math
 from collections.abc import Iterable, Iterator
 
 from ..errors import InternalError
-from ..expr.intervals import EVERYTHING, INF, LARGEST, Interval, clamped, times
+from ..expr.intervals import EVERYTHING, INF, LARGEST, Interval, clamp, times
 from .ring import Atom, Poly, Ring, add_product
 
 _MOST_TERMS = 48
@@ -184,7 +184,7 @@ class Inequalities:
         self._steps -= 1
         if atom is None or not worth_it or self._steps < 0:
             return self.interval_of_terms(terms.items())[0]
-        options = [(self._least(rest), scale) for rest, scale in self._eliminated(terms, atom)]
+        options = [(self._least(rest), scale) for rest, scale in self._eliminate(terms, atom)]
         if not options:
             return self.interval_of_terms(terms.items())[0]
         return max([-_floor(-low, scale) for low, scale in options])
@@ -203,7 +203,7 @@ class Inequalities:
                     youngest = last
         return youngest, worth_it
 
-    def _eliminated(self, terms: dict[int, int], atom: Atom) -> Iterator[tuple[dict[int, int], int]]:
+    def _eliminate(self, terms: dict[int, int], atom: Atom) -> Iterator[tuple[dict[int, int], int]]:
         """Pairs (rest, scale) with scale * terms >= rest, where rest has one power of the atom fewer."""
         prime = atom.prime
         cofactor = {m // prime: c for m, c in terms.items() if c and m % prime == 0}
@@ -236,7 +236,7 @@ class Inequalities:
             if not atoms:
                 return self.ring.poly({m: c * sign for m, c in terms.items()})
             youngest = max(atoms, key=lambda atom: atom.prime)
-            step = next((rest for rest, scale in self._eliminated(terms, youngest) if scale == 1), None)
+            step = next((rest for rest, scale in self._eliminate(terms, youngest) if scale == 1), None)
             if step is None or any(not -LARGEST < c < LARGEST for c in step.values()):
                 break
             terms = step
@@ -251,4 +251,4 @@ def _meet(a: Interval, b: Interval) -> Interval:
     low, high = max(a[0], b[0]), min(a[1], b[1])
     if low > high:
         raise Inconsistent
-    return clamped(low, high)
+    return clamp(low, high)

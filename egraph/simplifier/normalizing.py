@@ -15,7 +15,7 @@ from ..expr.intervals import EVERYTHING, INF, LARGEST, Interval, intervals, may_
 from ..expr.nodes import Const, Expr, Var, const, node
 from ..expr.operators import COMPARISONS, DIVISIONS, LAZY, SHIFTS
 from ..expr.walk import operands_and_bounds, postorder, variables
-from .agenda import settle
+from .agenda import normalize
 from .context import assume
 from .ring import NOTATION, Atom, Oversized, Poly
 from .scope import Scope
@@ -27,7 +27,7 @@ _LINEAR = frozenset({"+", "-", "neg", "~"})
 _LOGIC = frozenset({"and", "or", "not"})
 _CONSTRUCTORS = {symbol: op for op, symbol in NOTATION.items()}
 _TALLEST_LAYER = 8
-_MOST_BOLD_LAYERS = 5
+_MOST_SHALLOW_LAYERS = 5
 _MOST_FACT_PASSES = 8
 _OPAQUE_LITERAL = 2**128
 
@@ -41,7 +41,7 @@ def _is_small(expr: Expr) -> bool:
     return type(expr) is Const and abs(expr.value) < _OPAQUE_LITERAL
 
 
-class Lowering:
+class Normalizer:
     def __init__(self, scope: Scope, simplify_branch: BranchSimplifier) -> None:
         self.scope, self.ring = scope, scope.ring
         self.values: dict[Expr, Poly] = {}
@@ -65,7 +65,7 @@ class Lowering:
             cut = min(depths) if len(set(depths)) <= _MOST_FACT_PASSES else max(depths)
             assume(self.scope, [fact for fact, depth in zip(pending, depths, strict=True) if depth <= cut])
             pending = [fact for fact, depth in zip(pending, depths, strict=True) if depth > cut]
-            pending = settle(self.scope, pending)
+            pending = normalize(self.scope, pending)
 
     def _declare(self, var: Var, is_size: bool, step: int) -> None:
         ring, scope, known = self.ring, self.scope, self.scope.known
@@ -114,22 +114,22 @@ class Lowering:
         """The settled polynomials of the roots."""
         values = self.values
         order = postorder(roots, lambda expr: () if expr in values else expr.args)
-        if guarded := _guarded(order, roots):
+        if guarded := _find_guards(order, roots):
             order = postorder(roots, lambda expr: () if expr in values or expr in guarded else expr.args)
-            choices = {expr: self._simplified_choice(expr) for expr in order if expr in guarded}
+            choices = {expr: self._simplify_choice(expr) for expr in order if expr in guarded}
             ranges = intervals(list(choices.values()))  # In one walk, since they may share most of it.
             for expr, choice in choices.items():
                 values[expr] = self._value(choice) if _is_small(choice) else self._opaque(choice, ranges)
         layers = self._layers(order)
-        self.scope.cautious = self.scope.cautious or len(layers) > _MOST_BOLD_LAYERS
+        self.scope.cautious = self.scope.cautious or len(layers) > _MOST_SHALLOW_LAYERS
         for layer in layers:
             for expr in layer:
-                values[expr] = self._value(expr) if _is_linear(expr) else self._applied(expr)
+                values[expr] = self._value(expr) if _is_linear(expr) else self._apply(expr)
             # A link of a chain is settled only if something else needs it.
             links = {expr.args[0] for expr in layer if expr.op in ("//", "%")} - self._shared
             due = [expr for expr in layer if expr not in links and not _is_linear(expr)]
-            values.update(zip(due, settle(self.scope, [values[expr] for expr in due]), strict=True))
-        return settle(self.scope, [self._value(root) for root in roots])
+            values.update(zip(due, normalize(self.scope, [values[expr] for expr in due]), strict=True))
+        return normalize(self.scope, [self._value(root) for root in roots])
 
     def _layers(self, order: list[Expr]) -> list[list[Expr]]:
         """The nodes that get a polynomial of their own, grouped by how many operators they wait for."""
@@ -194,7 +194,7 @@ class Lowering:
         values[root] = poly = self.ring.poly(terms)
         return poly
 
-    def _applied(self, expr: Expr) -> Poly:
+    def _apply(self, expr: Expr) -> Poly:
         ring, op = self.ring, expr.op
         args = [self.scope.normal(self._value(arg)) for arg in expr.args]
         a, b = args[0], args[-1]
@@ -239,7 +239,7 @@ class Lowering:
         self.scope.known.narrow(atom, *ranges[expr])
         return atom.poly
 
-    def _simplified_choice(self, expr: Expr) -> Expr:
+    def _simplify_choice(self, expr: Expr) -> Expr:
         """A choice that guards a division, with each operand simplified as a question of its own."""
         condition = self._simplify_branch(expr.args[0], const(1))
         facts = {"where": (condition, node("not", condition)), "and": (condition,)}.get(
@@ -277,7 +277,7 @@ def always_read(roots: Sequence[Expr]) -> list[Expr]:
     return postorder(roots, lambda expr: expr.args[:1] if expr.op in LAZY else expr.args)
 
 
-def _guarded(order: list[Expr], roots: Sequence[Expr]) -> set[Expr]:
+def _find_guards(order: list[Expr], roots: Sequence[Expr]) -> set[Expr]:
     """The choices that decide whether something undefined is read."""
     if not any(expr.op in LAZY for expr in order):
         return set()

@@ -119,7 +119,7 @@ class Poly:
         return sum([abs(coefficient) for _, coefficient in self.terms])
 
 
-def heft(atom: Atom) -> tuple[int, int, int]:
+def weigh(atom: Atom) -> tuple[int, int, int]:
     """A total order on atoms, lightest first."""
     return atom.weight, sum([arg.magnitude() for arg in atom.args]), atom.prime
 

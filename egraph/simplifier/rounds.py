@@ -35,7 +35,7 @@ _BOTH_ORDERS = SYMMETRIC | {"Both", "Either"}
 Row: TypeAlias = tuple[str, Poly, tuple[Poly, ...]]
 
 
-class Tally:
+class Budget:
     """The work of one question, against its budget."""
 
     def __init__(self, ring: Ring, budget: float, *, count_matches: bool) -> None:
@@ -52,7 +52,7 @@ class Tally:
         self.stopped = self.stopped or self.left() < 0
         return self.stopped
 
-    def include(self, other: Tally) -> None:
+    def include(self, other: Budget) -> None:
         """Count the work of a question that was asked on this one's behalf."""
         self.nodes += other.nodes
         self.ring.work += other.ring.work
@@ -66,7 +66,7 @@ class Tally:
         return Report(self.iterations, self.nodes, "budget" if self.stopped else "saturated", matches)
 
 
-class Findings(NamedTuple):
+class RoundResult(NamedTuple):
     classes: list[list[Poly]]
     """The members of each class that has several."""
     ranges: dict[Atom, Interval]
@@ -77,7 +77,7 @@ class Findings(NamedTuple):
 class Round:
     """Collects the rows of one e-graph, then saturates it."""
 
-    def __init__(self, known: Inequalities, tally: Tally, *, cautious: bool = False) -> None:
+    def __init__(self, known: Inequalities, tally: Budget, *, cautious: bool = False) -> None:
         self.known, self.ring, self.tally = known, known.ring, tally
         self.cautious = cautious
         self.rows: list[Row] = []
@@ -140,7 +140,7 @@ class Round:
             lines.append(f"{tag}\t{poly.index}\t{low}\t{0 if tag == 'hi' else high}\t0\n")
         return lines, tags, negatives
 
-    def saturate(self, *, only_offered: bool = False) -> Findings:
+    def saturate(self, *, only_offered: bool = False) -> RoundResult:
         """Run the rulesets that the offers named, and unless `only_offered` those of each operator too."""
         rulesets = self.rulesets.union(self.uses)
         if not only_offered:
@@ -157,10 +157,10 @@ class Round:
                     tally.matches[rule] += count
         tally.nodes += len(lines)
         self.ring.work += _WORK_PER_ROUND
-        return _Reader(self.ring, engine.egraph, filled).findings()
+        return _RoundReader(self.ring, engine.egraph, filled).findings()
 
 
-class _Reader:
+class _RoundReader:
     """Turns an e-graph back into polynomials, in an order that does not depend on egglog's."""
 
     def __init__(self, ring: Ring, egraph: Any, filled: list[str]) -> None:
@@ -171,7 +171,7 @@ class _Reader:
         self.members: dict[Any, list[Poly]] = {}
         self.atoms: dict[Atom, Any] = {}
 
-    def findings(self) -> Findings:
+    def findings(self) -> RoundResult:
         self._read_leaves()
         self._read_nodes()
         best, number = self.best, self.egraph.value_to_i64
@@ -182,7 +182,7 @@ class _Reader:
                 raise Inconsistent
         exceeds = [(best[a], best[b], number(k)) for a, b, k in self._inputs("exceeds")]
         identities = [(best[a], best[b]) for a, b in self._inputs("identity")]
-        return Findings(
+        return RoundResult(
             sorted(classes, key=lambda members: [member.index for member in members]),
             {atom: self._range(eclass) for atom, eclass in self.atoms.items()},
             sorted(exceeds, key=lambda row: (row[0].index, row[1].index, row[2])),

@@ -11,15 +11,15 @@ from collections.abc import Collection, Sequence
 from ..expr.intervals import EVERYTHING, INF
 from .equations import Equations
 from .inequalities import Inequalities
-from .ring import Atom, Poly, Ring, heft
-from .rounds import Findings, Row, Tally
+from .ring import Atom, Poly, Ring, weigh
+from .rounds import Budget, RoundResult, Row
 
 DEEPEST_RESTUDY = 40
 _BOUNDED_IN_PASSING = frozenset({"Div", "Mod", "NonNeg"})
 
 
 class Scope:
-    def __init__(self, ring: Ring, tally: Tally) -> None:
+    def __init__(self, ring: Ring, tally: Budget) -> None:
         self.ring, self.tally = ring, tally
         self.cautious = False
         """Regroup a dividend only where that removes the division. Every other regrouping gives a digit an
@@ -73,14 +73,14 @@ class Scope:
         """The lightest form that is known so far."""
         found = self._normal.get(poly)
         if found is None:
-            found = self.replaced(poly)
+            found = self.apply_rewrites(poly)
             if len(found.terms) > 1 and any([atom.args for atom in found.atoms]):
-                merged = self.equations.merged(self.equations.as_digits(found) if self.cautious else found)
-                found = found if merged is found else self.replaced(merged)
+                merged = self.equations.merge(self.equations.as_digits(found) if self.cautious else found)
+                found = found if merged is found else self.apply_rewrites(merged)
             self._normal[poly] = found
         return found
 
-    def replaced(self, poly: Poly) -> Poly:
+    def apply_rewrites(self, poly: Poly) -> Poly:
         values = {}
         for atom in poly.atoms:
             if atom not in self.settled and (value := self._replacement(atom)) is not None:
@@ -104,14 +104,14 @@ class Scope:
                 target = self.ring.apply(atom.op, *args)
                 if atom in self.known.ranges:
                     self.known.narrow_sum(target, *self.known.ranges[atom])
-            return self.replaced(target)
+            return self.apply_rewrites(target)
         finally:
             self._replacing.discard(atom)
 
     def are_settled(self, polys: Sequence[Poly]) -> bool:
         return all([not atom.args or atom in self.settled for poly in polys for atom in poly.atoms])
 
-    def learn(self, findings: Findings, early: Collection[Atom]) -> None:
+    def learn(self, findings: RoundResult, early: Collection[Atom]) -> None:
         """Take in what a round found. `early` holds its comparisons and connectives."""
         ring, known = self.ring, self.known
         for atom, (low, high) in findings.ranges.items():
@@ -130,7 +130,7 @@ class Scope:
                 stale += self.fix(atom, int(low))
         self._normal.clear()
         for zero in [*stale, *[ring.add(a, b, -1) for a, b in findings.identities]]:
-            self.equations.add(self.replaced(zero))
+            self.equations.add(self.apply_rewrites(zero))
         self._normal.clear()
 
     def fix(self, atom: Atom, value: int) -> tuple[Poly, ...]:
@@ -203,10 +203,10 @@ def _unfolds(comparison: Atom, connective: Atom) -> bool:
 def _lightness(poly: Poly) -> tuple[object, ...]:
     if not poly.atoms:
         return (0,)
-    return (1, max([heft(atom)[:2] for atom in poly.atoms]), poly.weight, poly.index)
+    return (1, max([weigh(atom)[:2] for atom in poly.atoms]), poly.weight, poly.index)
 
 
 def is_lighter(poly: Poly, atom: Atom) -> bool:
     """Whether every atom of the polynomial is lighter. Rewriting that way cannot go on for ever."""
-    limit = heft(atom)
-    return all(other.weight < atom.weight or heft(other) < limit for other in poly.atoms)
+    limit = weigh(atom)
+    return all(other.weight < atom.weight or weigh(other) < limit for other in poly.atoms)

@@ -44,7 +44,7 @@ def _eraser(table: str) -> str:
     return f"((= found {row})) ((delete {row}){bounds})"
 
 
-class _Plan(NamedTuple):
+class _Schedule(NamedTuple):
     """The schedules for one kind of round."""
 
     steps: list[Any]
@@ -65,7 +65,7 @@ class Session:
         self._erase: tuple[Any, ...] = ()
         self._compiled: set[str] = set()
         self._schedules: dict[object, Any] = {}
-        self._plans: dict[object, _Plan] = {}
+        self._plans: dict[object, _Schedule] = {}
 
     def _open_file(self) -> None:
         self._file = RowFile()
@@ -94,14 +94,14 @@ class Session:
             self._schedules[key] = self.egraph.parse_program(f"(run {name} {iterations})")[0].schedule
         return self._schedules[key]
 
-    def _plan(self, tags: frozenset[str], rulesets: frozenset[str], iterations: int) -> _Plan:
+    def _plan(self, tags: frozenset[str], rulesets: frozenset[str], iterations: int) -> _Schedule:
         stages = [(rules, count) for rules, count in phases(rulesets, tags, iterations) if rules]
         filled = tags.union(*[rule.makes for rules, _ in stages for rule in rules])
         tables = [name for name in (*constructors(), "gap", "exceeds", "identity") if name in filled]
         load = self._schedule({f"load-{tag}": _loader(tag) for tag in sorted(tags)}, 1)
         runs = [self._schedule({rule.name: rule.body for rule in rules}, count) for rules, count in stages]
         erase = self._schedule({f"erase-{table}": _eraser(table) for table in ["Term", "Lit", *tables]}, 1)
-        return _Plan([load, *runs], erase, tables)
+        return _Schedule([load, *runs], erase, tables)
 
     def saturate(
         self, rows: Iterable[str], tags: frozenset[str], rulesets: frozenset[str], iterations: int

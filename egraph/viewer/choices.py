@@ -8,7 +8,7 @@ from ..extract import Graph, extract
 Method: TypeAlias = Literal["tree", "greedy", "optimal"]
 
 
-def chosen_nodes(
+def choose_nodes(
     graph: Graph, terms: Collection[str], roots: Sequence[str], method: Method
 ) -> dict[str, str]:
     """What `method` extracts from the roots, and the cheapest tree of every other class that has one."""

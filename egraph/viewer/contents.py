@@ -9,8 +9,8 @@ from ..errors import RestrideError
 from ..expr.nodes import brief
 from ..extract import Graph, term_nodes
 from ..layout.layout import Layout
-from .choices import Method, chosen_nodes
-from .grid import address_grid
+from .choices import Method, choose_nodes
+from .grid import draw_grid
 
 MOST_GRIDS = 200
 """A grid takes up to 30 kB of the page."""
@@ -24,7 +24,9 @@ class Contents(TypedDict):
     notes: list[str]
 
 
-def contents(graph: Graph, *, roots: Sequence[str] | None = None, method: Method = "tree") -> Contents:
+def collect_contents(
+    graph: Graph, *, roots: Sequence[str] | None = None, method: Method = "tree"
+) -> Contents:
     """`roots` are class ids or names, and replace the file's."""
     tops = list(graph.roots) if roots is None else [graph.find_class(root) for root in roots]
     notes = []
@@ -33,7 +35,7 @@ def contents(graph: Graph, *, roots: Sequence[str] | None = None, method: Method
     if not graph.nodes:
         notes.append("This e-graph has no nodes.")
     terms = term_nodes(graph)
-    choices = chosen_nodes(graph, terms, tops, method)
+    choices = choose_nodes(graph, terms, tops, method)
     reader = DumpReader(graph)
     position = {eclass: index for index, eclass in enumerate(graph.classes)}
     classes = {eclass: _class(graph, reader, eclass, terms) for eclass in position}
@@ -57,7 +59,7 @@ def contents(graph: Graph, *, roots: Sequence[str] | None = None, method: Method
     nodes = []
     for name, node in graph.nodes.items():
         formula = brief(reader.formula(name), _LONGEST_TEXT)
-        optional = _given(
+        optional = _drop_empty(
             children=[position[child] for child in graph.child_classes(name)],
             formula=formula != node.op and formula,
             subsumed=node.subsumed,
@@ -74,7 +76,7 @@ def contents(graph: Graph, *, roots: Sequence[str] | None = None, method: Method
     }
 
 
-def _given(**fields: object) -> dict[str, Any]:
+def _drop_empty(**fields: object) -> dict[str, Any]:
     return {key: value for key, value in fields.items() if value}
 
 
@@ -91,7 +93,7 @@ def _class(graph: Graph, reader: DumpReader, eclass: str, terms: frozenset[str])
         facts.insert(
             0, f"bounds: {'-∞' if low is None else low} to {'∞' if high is None else high}, inclusive"
         )
-    optional = _given(
+    optional = _drop_empty(
         sort=sort,
         names=names and names.split(", "),
         facts=facts,
@@ -110,6 +112,6 @@ def _is_scaffolding(graph: Graph, eclass: str, sort: str, terms: frozenset[str])
 def _grid(reader: DumpReader, eclass: str) -> str | None:
     try:
         value = reader.value(eclass)
-        return address_grid(value, reader.facts) if isinstance(value, Layout) else None
+        return draw_grid(value, reader.facts) if isinstance(value, Layout) else None
     except RestrideError:  # A broken layout is a reason to look at a file, so the rest is still shown.
         return None

@@ -22,7 +22,7 @@ _CELL_HEIGHT, _GAP, _MARGIN = 20, 8, 8
 Index = tuple[int, ...]
 
 
-def address_grid(layout: Layout, facts: Sequence[Expr] = ()) -> str | None:
+def draw_grid(layout: Layout, facts: Sequence[Expr] = ()) -> str | None:
     """The picture as SVG, or None if the offset is too large or no example of its sizes is found."""
     formula = offset_formula(layout)
     (offset,), extents = formula.exprs, [as_expr(extent) for extent in layout.shape]
@@ -42,10 +42,10 @@ def address_grid(layout: Layout, facts: Sequence[Expr] = ()) -> str | None:
             brief("for example with " + ", ".join(f"{k} = {v}" for k, v in sorted(sizes.items())))
         )
     if any(extent <= 0 for extent in shape):
-        return svg.picture(0, 0, [], [*captions, "no elements"])
+        return svg.draw_picture(0, 0, [], [*captions, "no elements"])
 
     names = [coord.name for coord in formula.coords]
-    rows, columns = _sampled(shape[:-1]), _sampled(shape[-1:])
+    rows, columns = _sample_indices(shape[:-1]), _sample_indices(shape[-1:])
     cells = [
         [_address(offset, {**sizes, **dict(zip(names, row + column, strict=True))}) for column in columns]
         for row in rows
@@ -59,7 +59,7 @@ def address_grid(layout: Layout, facts: Sequence[Expr] = ()) -> str | None:
     captions.append(f"offsets in {unit}; darker is higher")
     if len(rows) * len(columns) < math.prod(shape):
         captions[-1] += "; some indices are skipped"
-    return _drawn(rows, columns, cells, captions)
+    return _draw_cells(rows, columns, cells, captions)
 
 
 def _example(free: Sequence[Var], facts: Sequence[Expr]) -> dict[str, int] | None:
@@ -91,7 +91,7 @@ def _address(offset: Expr, point: Mapping[str, int]) -> int | None:
         return None
 
 
-def _sampled(shape: Sequence[int]) -> list[Index]:
+def _sample_indices(shape: Sequence[int]) -> list[Index]:
     """The indices along one side of the grid: of each axis the first few, and the last."""
     counts = [min(extent, _MOST_CELLS_A_SIDE) for extent in shape]
     while math.prod(counts) > _MOST_CELLS_A_SIDE:
@@ -111,7 +111,7 @@ def _places(indices: Sequence[Index], start: float, step: float) -> list[float]:
     return places
 
 
-def _drawn(
+def _draw_cells(
     rows: list[Index], columns: list[Index], cells: list[list[int | None]], captions: list[str]
 ) -> str:
     addresses = sorted({cell for row in cells for cell in row if cell is not None})
@@ -124,16 +124,16 @@ def _drawn(
     xs, ys = _places(columns, left, width), _places(rows, _CELL_HEIGHT, _CELL_HEIGHT)
 
     parts = [f'<g text-anchor="end" fill="{svg.QUIET}">']
-    parts += [svg.text(x + width - 5, 14, label) for x, label in zip(xs, column_labels, strict=True)]
-    parts += [svg.text(left - 4, y + 14, label) for y, label in zip(ys, row_labels, strict=True)]
+    parts += [svg.draw_text(x + width - 5, 14, label) for x, label in zip(xs, column_labels, strict=True)]
+    parts += [svg.draw_text(left - 4, y + 14, label) for y, label in zip(ys, row_labels, strict=True)]
     parts.append('</g><g class="cells" text-anchor="end">')
     for y, row in zip(ys, cells, strict=True):
         for x, cell in zip(xs, row, strict=True):
             fill, label = ("#eee", "?") if cell is None else (colours[cell], _number(cell))
             parts.append(f'<path d="M{x} {y}h{width - 1}v{_CELL_HEIGHT - 1}H{x}z" fill="{fill}"/>')
-            parts.append(svg.text(x + width - 5, y + 14, label))
+            parts.append(svg.draw_text(x + width - 5, y + 14, label))
     parts.append("</g>")
-    return svg.picture(xs[-1] + width + _MARGIN, ys[-1] + _CELL_HEIGHT, parts, captions)
+    return svg.draw_picture(xs[-1] + width + _MARGIN, ys[-1] + _CELL_HEIGHT, parts, captions)
 
 
 def _number(value: int) -> str:

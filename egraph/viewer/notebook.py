@@ -5,24 +5,24 @@ import html
 from ..dump.graph import EGraph
 from ..errors import RestrideError
 from ..extract import loads
-from .contents import Contents, contents
-from .overview import overview
-from .page import page
+from .contents import Contents, collect_contents
+from .overview import draw_overview
+from .page import render_page
 
 _LONGEST_PAGE = 3_000_000
 """In characters. A notebook saves every output, and its server refuses very large ones."""
 
 
-def egraph_svg(egraph: EGraph) -> str | None:
+def render_svg(egraph: EGraph) -> str | None:
     shown = _contents(egraph)
-    return None if shown is None else overview(shown)
+    return None if shown is None else draw_overview(shown)
 
 
-def egraph_html(egraph: EGraph) -> str | None:
+def render_html(egraph: EGraph) -> str | None:
     """The still picture, and below it the whole page in a frame that cannot reach the notebook."""
     if (shown := _contents(egraph)) is None:
         return None
-    document = page(shown, "EGraph")
+    document = render_page(shown, "EGraph")
     browser = (
         f'<iframe sandbox="allow-scripts" title="EGraph" width="100%" height="640" '
         f'srcdoc="{html.escape(document)}"></iframe>'
@@ -30,7 +30,7 @@ def egraph_html(egraph: EGraph) -> str | None:
         else "This e-graph is too large to embed. Save its to_json() and run restride view on the file."
     )
     return (
-        f'<div style="overflow-x: auto">{overview(shown)}</div>'
+        f'<div style="overflow-x: auto">{draw_overview(shown)}</div>'
         f"<details><summary>Browse every class</summary>{browser}</details>"
     )
 
@@ -40,4 +40,4 @@ def _contents(egraph: EGraph) -> Contents | None:
         text = egraph.to_json()
     except RestrideError:  # Its facts may name variables that are yet to be added.
         return None
-    return contents(loads(text))
+    return collect_contents(loads(text))

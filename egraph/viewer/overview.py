@@ -24,37 +24,39 @@ class _Box(NamedTuple):
         return (1 + len(self.lines) + bool(self.left_out)) * _LINE + 5
 
 
-def overview(shown: Contents) -> str:
+def draw_overview(shown: Contents) -> str:
     """Classes as boxes, in columns by distance from the roots, with the extracted terms in green."""
     members: dict[int, list[_Node]] = {}
     for node in sorted(shown["nodes"], key=lambda node: "extracted" not in node):
         if "scaffolding" not in node:
             members.setdefault(node["eclass"], []).append(node)
-    term = _reached([root for root in shown["roots"] if root in members], members)
-    boxes = _arranged(shown["roots"], members, term)
+    term = _find_reachable([root for root in shown["roots"] if root in members], members)
+    boxes = _arrange(shown["roots"], members, term)
     edges, parts = [], []
     for eclass, box in boxes.items():
         fields = shown["classes"][eclass]
         label = ", ".join(fields.get("names", [fields["id"]]))
         parts.append(_rectangle(box.x, box.y, _WIDTH, box.height, "#f5f6f8", "#cfd5dc"))
-        parts.append(svg.text(box.x + 8, box.y + 14, brief(label, _CHARACTERS), 'font-weight="bold"'))
+        parts.append(svg.draw_text(box.x + 8, box.y + 14, brief(label, _CHARACTERS), 'font-weight="bold"'))
         for line, node in enumerate(box.lines, 1):
             top, is_chosen = box.y + line * _LINE, eclass in term and "extracted" in node
             if is_chosen:
                 parts.append(_rectangle(box.x + 3, top + 2, _WIDTH - 6, _LINE - 1, "#d9f4e0", _TERM))
-            parts.append(svg.text(box.x + 8, top + 14, brief(node.get("formula", node["op"]), _CHARACTERS)))
+            parts.append(
+                svg.draw_text(box.x + 8, top + 14, brief(node.get("formula", node["op"]), _CHARACTERS))
+            )
             children = [boxes[child] for child in dict.fromkeys(node.get("children", ())) if child in boxes]
             edges += [_edge(box.x + _WIDTH, top + 10, child, is_chosen) for child in children]
         if box.left_out:
             more = f"and {box.left_out} more"
-            parts.append(svg.text(box.x + 8, box.y + box.height - 8, more, f'fill="{svg.QUIET}"'))
+            parts.append(svg.draw_text(box.x + 8, box.y + box.height - 8, more, f'fill="{svg.QUIET}"'))
     width = max((box.x + _WIDTH + _GAP_X // 2 for box in boxes.values()), default=0)
     height = max((box.y + box.height for box in boxes.values()), default=0)
     caption = f"{len(boxes):,} of {len(members):,} classes; green is the cheapest tree"
-    return svg.picture(width, height, [*edges, *parts], [caption if members else "an empty e-graph"])
+    return svg.draw_picture(width, height, [*edges, *parts], [caption if members else "an empty e-graph"])
 
 
-def _reached(roots: list[int], members: dict[int, list[_Node]]) -> set[int]:
+def _find_reachable(roots: list[int], members: dict[int, list[_Node]]) -> set[int]:
     reached, stack = set(), list(roots)
     while stack:
         eclass = stack.pop()
@@ -64,7 +66,7 @@ def _reached(roots: list[int], members: dict[int, list[_Node]]) -> set[int]:
     return reached
 
 
-def _arranged(roots: list[int], members: dict[int, list[_Node]], term: set[int]) -> dict[int, _Box]:
+def _arrange(roots: list[int], members: dict[int, list[_Node]], term: set[int]) -> dict[int, _Box]:
     boxes: dict[int, _Box] = {}
     wanted = roots
     for column in range(_MOST_COLUMNS):

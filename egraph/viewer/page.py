@@ -5,16 +5,16 @@ from importlib.resources import files
 from string import Template
 
 from .contents import Contents
-from .svg import escaped
+from .svg import escape
 
 _SCRIPTS = ("model.js", "neighbourhood.js", "page.js")
 
 
-def page(shown: Contents, title: str) -> str:
+def render_page(shown: Contents, title: str) -> str:
     # With no `<` in it, nothing in the data can end its element or open a comment.
     data = json.dumps(shown, separators=(",", ":")).replace("<", "\\u003c")
     return Template(_asset("page.html")).substitute(
-        title=escaped(title), style=_asset("page.css"), script="\n".join(map(_asset, _SCRIPTS)), data=data
+        title=escape(title), style=_asset("page.css"), script="\n".join(map(_asset, _SCRIPTS)), data=data
     )
 
 

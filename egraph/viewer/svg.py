@@ -8,19 +8,21 @@ CHARACTER = 6.7
 QUIET = "#5b6572"
 
 
-def escaped(text: str) -> str:
+def escape(text: str) -> str:
     """The text as ASCII markup. XML cannot hold control characters or surrogates: those read `\\x00`."""
     printable = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
     return html.escape(printable).encode("ascii", "xmlcharrefreplace").decode()
 
 
-def text(x: float, y: float, content: str, attributes: str = "") -> str:
-    return f'<text x="{x:g}" y="{y:g}"{attributes and " "}{attributes}>{escaped(content)}</text>'
+def draw_text(x: float, y: float, content: str, attributes: str = "") -> str:
+    return f'<text x="{x:g}" y="{y:g}"{attributes and " "}{attributes}>{escape(content)}</text>'
 
 
-def picture(width: float, height: float, parts: Iterable[str], captions: list[str]) -> str:
+def draw_picture(width: float, height: float, parts: Iterable[str], captions: list[str]) -> str:
     """A drawing of this size, with lines of text below it."""
-    lines = [text(8, height + 14 + 15 * row, line, f'fill="{QUIET}"') for row, line in enumerate(captions)]
+    lines = [
+        draw_text(8, height + 14 + 15 * row, line, f'fill="{QUIET}"') for row, line in enumerate(captions)
+    ]
     width = round(max(width, *(len(line) * CHARACTER + 16 for line in captions)))
     height = round(height + 15 * len(captions) + 8)
     return (

@@ -10,7 +10,7 @@ from ...expr.nodes import brief
 from ...simplifier.deciding import DEFAULT_WORK
 from ..files import read_graph
 from ..status import Status
-from .inspect import printable
+from .inspect import escape_controls
 
 SUMMARY = "verify that the members of each class in a dump are equal, and that its bounds hold"
 
@@ -32,7 +32,7 @@ def run(arguments: argparse.Namespace) -> Status:
     if arguments.json:
         print(json.dumps({**found._asdict(), "problems": [problem._asdict() for problem in found.problems]}))
     else:
-        print(*map(printable, _lines(found)), sep="\n")
+        print(*map(escape_controls, _lines(found)), sep="\n")
     return _STATUSES[found.status]
 
 

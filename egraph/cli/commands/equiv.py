@@ -7,12 +7,12 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from ...api.reasons import explanation
+from ...api.reasons import describe_difference
 from ...errors import ArgumentError
 from ...expr.definedness import definedness
-from ...layout.equivalence import comparison, equivalent, settled
-from ...simplifier.deciding import DEFAULT_WORK, work_limit
-from ..arguments import add_domain, domain, expression, positive
+from ...layout.equivalence import check_comparison, decide_equivalence, equivalent
+from ...simplifier.deciding import DEFAULT_WORK, check_work
+from ..arguments import add_domain, parse_positive, read_domain, read_expression
 from ..cases import Case
 from ..files import read_text
 from ..status import Status
@@ -33,11 +33,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--work", type=int, default=DEFAULT_WORK, metavar="N", help="steps per search (default: %(default)s)"
     )
-    parser.add_argument("--jobs", type=positive, metavar="N", help="processes for --batch (default: 1)")
+    parser.add_argument("--jobs", type=parse_positive, metavar="N", help="processes for --batch (default: 1)")
 
 
 def run(arguments: argparse.Namespace) -> Status:
-    work_limit(arguments.work)
+    check_work(arguments.work)
     if arguments.batch is not None:
         return _run_batch(arguments)
     if arguments.b is None:
@@ -46,17 +46,17 @@ def run(arguments: argparse.Namespace) -> Status:
         raise ArgumentError("--jobs shares out the cases of a --batch; one comparison takes one process")
     if arguments.a == arguments.b == "-":
         raise ArgumentError("standard input holds one expression: write the other as an argument")
-    names, facts = domain(arguments)
+    names, facts = read_domain(arguments)
     a, b = (
-        expression(read_text("-") if text == "-" else text, names, place)
+        read_expression(read_text("-") if text == "-" else text, names, place)
         for place, text in (("A", arguments.a), ("B", arguments.b))
     )
-    question = comparison(a, b, names, facts)
-    verdict = settled(question, arguments.work)
+    question = check_comparison(a, b, names, facts)
+    verdict = decide_equivalence(question, arguments.work)
     if arguments.json:
         print(json.dumps({"status": verdict.status, "witness": verdict.witness, "method": verdict.method}))
     else:
-        details = explanation(question, verdict)[1] if verdict.status == "refuted" else []
+        details = describe_difference(question, verdict)[1] if verdict.status == "refuted" else []
         print(f"{verdict.status} ({verdict.method})", *details, sep="\n  ")
     return _STATUSES[verdict.status]
 

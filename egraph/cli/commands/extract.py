@@ -7,7 +7,7 @@ import sys
 
 from ...errors import ArgumentError
 from ...extract import Extraction, Graph, extract
-from ...extract.errors import shown
+from ...extract.errors import show
 from ...extract.extraction import METHODS, TIME_LIMIT
 from ..files import read_graph, write_text
 from ..status import Status
@@ -56,7 +56,7 @@ def _cost(text: str) -> tuple[str, float]:
     try:
         return op, float(number if equals else "")
     except ValueError:
-        raise argparse.ArgumentTypeError(f"expected OP=NUMBER, as in IntMul=4, got {shown(text)}") from None
+        raise argparse.ArgumentTypeError(f"expected OP=NUMBER, as in IntMul=4, got {show(text)}") from None
 
 
 def _check_operators(graph: Graph, costs: dict[str, float]) -> None:
@@ -67,8 +67,8 @@ def _check_operators(graph: Graph, costs: dict[str, float]) -> None:
             import difflib
 
             close = difflib.get_close_matches(op, sorted(ops), n=1)
-            mend = f"Did you mean {shown(close[0])}?" if close else "Leave it out"
-            raise ArgumentError(f"--cost names the operator {shown(op)}, which no node has. {mend}")
+            mend = f"Did you mean {show(close[0])}?" if close else "Leave it out"
+            raise ArgumentError(f"--cost names the operator {show(op)}, which no node has. {mend}")
 
 
 def _figures(found: Extraction) -> dict[str, object]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from ...dump.reading import DumpReader
-from ...dump.summary import about_class, summary
+from ...dump.summary import describe_class, summarize
 from ...dump.terms import is_literal
 from ...expr.nodes import brief
 from ..files import read_graph
@@ -31,15 +31,15 @@ def run(arguments: argparse.Namespace) -> Status:
     graph = read_graph(arguments.file)
     reader = DumpReader(graph)
     is_whole = arguments.eclass is None
-    found = summary(reader) if is_whole else about_class(reader, graph.find_class(arguments.eclass))
+    found = summarize(reader) if is_whole else describe_class(reader, graph.find_class(arguments.eclass))
     if arguments.json:
         print(json.dumps(found))
     else:
-        print(*map(printable, _summary(found) if is_whole else _class(found)), sep="\n")
+        print(*map(escape_controls, _summary(found) if is_whole else _class(found)), sep="\n")
     return Status.DONE
 
 
-def printable(line: str) -> str:
+def escape_controls(line: str) -> str:
     """A file's names may hold line ends and terminal escapes, which are shown and not obeyed."""
     return line if line.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line)
 

@@ -18,7 +18,7 @@ from ...prover.satisfiability import require_satisfiable
 from ...prover.verdict import Verdict
 from ...simplifier.claims import nonempty
 from ...simplifier.deciding import decide
-from ..arguments import add_domain, add_outputs, domain, expression, positive
+from ..arguments import add_domain, add_outputs, parse_positive, read_domain, read_expression
 from ..dumps import write_dump
 from ..status import Status
 
@@ -47,13 +47,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--strides", metavar="A,B,...", help="in elements (default: row-major)")
     parser.add_argument("--offset", default="0", metavar="N", help="the start, in elements (default: 0)")
     parser.add_argument("--dtype", help="the element type, such as f16 or torch.bfloat16")
-    parser.add_argument("--bits", type=positive, metavar="N", help="the element's width, in place of --dtype")
+    parser.add_argument(
+        "--bits", type=parse_positive, metavar="N", help="the element's width, in place of --dtype"
+    )
     add_domain(parser)
     add_outputs(parser)
 
 
 def run(arguments: argparse.Namespace) -> Status:
-    names, facts = domain(arguments)
+    names, facts = read_domain(arguments)
     layout = _layout(arguments, names)
     require_satisfiable(facts, [*map(as_expr, layout.shape), *layout.exprs])
     description = _description(layout, facts)
@@ -68,12 +70,14 @@ def _layout(arguments: argparse.Namespace, names: dict[str, Expr]) -> Layout:
     if arguments.dtype is None and arguments.bits is None:
         raise ArgumentError("a layout needs the width of its elements: pass --dtype f16 or --bits 16")
     bits = width(arguments.bits, arguments.dtype)
-    shape = [expression(text, names, "--shape") for text in _entries(arguments.shape)]
+    shape = [read_expression(text, names, "--shape") for text in _entries(arguments.shape)]
     if arguments.strides is None:
         strides: Sequence[Extent] = Layout.row_major(shape, bits=bits).strides or ()
     else:
-        strides = [expression(text, names, "--strides") for text in _entries(arguments.strides)]
-    return Layout.strided(shape, strides, bits=bits, offset=expression(arguments.offset, names, "--offset"))
+        strides = [read_expression(text, names, "--strides") for text in _entries(arguments.strides)]
+    return Layout.strided(
+        shape, strides, bits=bits, offset=read_expression(arguments.offset, names, "--offset")
+    )
 
 
 def _entries(text: str) -> list[str]:
@@ -114,11 +118,11 @@ def _description(layout: Layout, facts: Sequence[Expr]) -> dict[str, Any]:
         "properties": {
             name: {"status": verdict.status, "witness": verdict.witness} for name, verdict in verdicts.items()
         },
-        "measures": {name: _measured(ask, layout, facts) for name, ask in _MEASURES.items()},
+        "measures": {name: _measure(ask, layout, facts) for name, ask in _MEASURES.items()},
     }
 
 
-def _measured(ask: Callable[..., object], layout: Layout, facts: Sequence[Expr]) -> object:
+def _measure(ask: Callable[..., object], layout: Layout, facts: Sequence[Expr]) -> object:
     try:
         return ask(layout, assume=facts)
     except Undecided:
@@ -132,9 +136,9 @@ def _table(description: Mapping[str, Any]) -> str:
     lines = [f"{name:<18}{value}" for name, value in summary.items()]
     measures = {name: "none" if value is None else value for name, value in description["measures"].items()}
     for title, rows in (("forms", description["forms"]), ("properties", answers), ("measures", measures)):
-        lines += [title, *(f"  {_spoken(name):<16}{value}" for name, value in rows.items())]
+        lines += [title, *(f"  {_spell_out(name):<16}{value}" for name, value in rows.items())]
     return "\n".join(lines)
 
 
-def _spoken(name: str) -> str:
+def _spell_out(name: str) -> str:
     return name.replace("_major", "-major").replace("_", " ")

@@ -38,7 +38,7 @@ def run(arguments: argparse.Namespace) -> Status:
             )
         plan = storing.from_json(data)
     else:
-        program = recovery.recovered(loads(data))
+        program = recovery.recover_program(loads(data))
         sizes = dict(map(_size, arguments.size))
         plan = program.plan(sizes=sizes, relax_rounding=arguments.relax_rounding, method=arguments.method)
         baselines = None if arguments.json else program.baselines()
@@ -49,7 +49,7 @@ def run(arguments: argparse.Namespace) -> Status:
             write_text(arguments.dump, egraph.to_json())
     print(plan.to_json() if arguments.json else plan)
     if baselines is not None:
-        every, numpy = map(table.figure, baselines)
+        every, numpy = map(table.format_figure, baselines)
         print(f"as written: {every} bytes with every view copied; {numpy} copying only where NumPy must")
     return Status.DONE
 

@@ -14,7 +14,7 @@ from ...expr.cost import DEFAULT_COST
 from ...expr.nodes import Expr
 from ...expr.parsing import read
 from ...simplifier.outcome import Report
-from ..arguments import add_domain, add_outputs, domain, positive
+from ..arguments import add_domain, add_outputs, parse_positive, read_domain
 from ..cases import Case
 from ..dumps import write_dump
 from ..files import read_text
@@ -38,7 +38,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_outputs(parser)
     parser.add_argument("--effort", type=float, default=1, metavar="X", help="scales the work (default: 1)")
     parser.add_argument(
-        "--index-bits", type=positive, metavar="N", help="allow no new overflow of signed N-bit integers"
+        "--index-bits",
+        type=parse_positive,
+        metavar="N",
+        help="allow no new overflow of signed N-bit integers",
     )
     parser.add_argument(
         "--emit", choices=("python", "numpy", "c", "triton"), help="print the result as code in this language"
@@ -47,7 +50,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--statements", action="store_true", help="with --emit, give shared subexpressions names"
     )
     parser.add_argument("--explain", action="store_true", help="also list the named rules that matched")
-    parser.add_argument("--jobs", type=positive, metavar="N", help="processes for --batch (default: 1)")
+    parser.add_argument("--jobs", type=parse_positive, metavar="N", help="processes for --batch (default: 1)")
 
 
 def run(arguments: argparse.Namespace) -> Status:
@@ -62,7 +65,7 @@ def run(arguments: argparse.Namespace) -> Status:
     if (arguments.explain or emission) and arguments.dump == "-":
         other = "--explain" if arguments.explain else "--emit"
         raise ArgumentError(f"with --dump -, the dump is the only output: name a file, or drop {other}")
-    names, facts = domain(arguments)
+    names, facts = read_domain(arguments)
     expr = read(read_text("-") if arguments.expr == "-" else arguments.expr, names)
     result, report = simplify_with_report(expr, assume=facts, **options)
     code = _code(result, names, facts, emission)
@@ -72,7 +75,7 @@ def run(arguments: argparse.Namespace) -> Status:
         rules = _rules(report) if arguments.explain else {}
         print(json.dumps({"expr": str(result), **code, **_details(expr, result, report), **rules}))
     elif arguments.dump != "-":
-        print(code.get("code", result), *(_described(report) if arguments.explain else ()), sep="\n")
+        print(code.get("code", result), *(_describe(report) if arguments.explain else ()), sep="\n")
         _note_names(code)
     if report.stop_reason == "budget" and not arguments.json:
         print(
@@ -108,15 +111,15 @@ def _details(expr: Expr, result: Expr, report: Report) -> dict[str, Any]:
 
 
 def _rules(report: Report) -> dict[str, Any]:
-    from ...dump.explaining import matched
+    from ...dump.explaining import list_matches
 
-    return {"rules": [rule._asdict() for rule in matched(report.matches)]}
+    return {"rules": [rule._asdict() for rule in list_matches(report.matches)]}
 
 
-def _described(report: Report) -> list[str]:
-    from ...dump.explaining import described, matched
+def _describe(report: Report) -> list[str]:
+    from ...dump.explaining import describe_matches, list_matches
 
-    return described(matched(report.matches))
+    return describe_matches(list_matches(report.matches))
 
 
 def _run_batch(

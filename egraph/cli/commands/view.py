@@ -30,13 +30,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> Status:
-    from ...viewer.contents import contents
-    from ...viewer.page import page
+    from ...viewer.contents import collect_contents
+    from ...viewer.page import render_page
 
     source, target = arguments.file, arguments.output
     graph = read_graph(source)
     if "-" not in (source, target) and os.path.isfile(target) and os.path.samefile(source, target):
         raise ArgumentError(f"the page would replace the e-graph {source}: give -o another name")
-    shown = contents(graph, roots=arguments.root, method=arguments.method)
-    write_text(target, page(shown, "standard input" if source == "-" else os.path.basename(source)))
+    shown = collect_contents(graph, roots=arguments.root, method=arguments.method)
+    write_text(target, render_page(shown, "standard input" if source == "-" else os.path.basename(source)))
     return Status.DONE

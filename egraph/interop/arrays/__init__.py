@@ -35,9 +35,9 @@ def layout_if_array(value: "T | Array") -> "T | Layout":
 def layouts_if_arrays(a: "T | Array", b: "T | Array") -> "tuple[T | Layout, T | Layout]":
     """The same for two values that are compared. Beside an expression, an array of rank 0 is its number."""
     if is_array(a) and is_array(b):
-        from .reading import side_by_side
+        from .reading import read_side_by_side
 
-        return side_by_side(a, b)
+        return read_side_by_side(a, b)
     if not (isinstance(a, Layout) or isinstance(b, Layout)) and 0 in [
         getattr(x, "ndim", None) for x in (a, b)
     ]:

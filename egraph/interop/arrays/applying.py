@@ -8,23 +8,23 @@ from ...expr.foreign import is_instance
 from ...expr.nodes import as_expr, brief
 from ...expr.walk import evaluate
 from ...layout.layout import Layout
-from ...layout.shapes import Shape, free_variables, shown
+from ...layout.shapes import Shape, free_variables, show
 from .description import Description
-from .reading import described
+from .reading import describe
 
 
-def applied(layout: Layout, buffer: Any) -> Any:
+def view_buffer(layout: Layout, buffer: Any) -> Any:
     is_tensor = is_instance(buffer, "torch", "Tensor")
     if is_tensor:
-        from .torch_tensors import strided_tensor as strided
+        from .torch_tensors import view_tensor as strided
     elif is_instance(buffer, "numpy", "ndarray"):
-        from .numpy_arrays import strided_array as strided
+        from .numpy_arrays import view_array as strided
     else:
         raise ArgumentTypeError(
             f"a buffer is a NumPy array or a PyTorch tensor, got the {type(buffer).__name__}: "
             "import it with numpy.from_dlpack or torch.from_dlpack"
         )
-    memory = described(buffer)
+    memory = describe(buffer)
     if layout.bits < memory.bits == 8:
         raise ArgumentError(
             f"the layout packs elements of {layout.bits} bits, but an array of {brief(buffer.dtype)} holds "
@@ -35,17 +35,17 @@ def applied(layout: Layout, buffer: Any) -> Any:
             f"the layout has elements of {layout.bits} bits, and the buffer of {memory.bits} "
             f"({brief(buffer.dtype)}): view the buffer as another dtype, or reinterpret the layout"
         )
-    shape, strides, offset = _placed_within(layout, _length(memory))
+    shape, strides, offset = _place_within(layout, _length(memory))
     if is_tensor and any(stride < 0 for stride in strides):
         raise ArgumentError(
-            f"PyTorch has no negative strides, and the layout has {shown(strides)}: "
+            f"PyTorch has no negative strides, and the layout has {show(strides)}: "
             "flip those axes, or apply it to a NumPy array"
         )
     try:
         return strided(buffer, shape, strides, offset)
     except (ValueError, TypeError, OverflowError, RuntimeError) as error:  # Too many axes or elements.
         library, cause = "PyTorch" if is_tensor else "NumPy", brief(str(error).partition("\n")[0], 200)
-        raise ArgumentError(f"{library} cannot make a view of the shape {shown(shape)}: {cause}") from error
+        raise ArgumentError(f"{library} cannot make a view of the shape {show(shape)}: {cause}") from error
 
 
 def _length(buffer: Description) -> int:
@@ -64,7 +64,7 @@ def _length(buffer: Description) -> int:
     return math.prod(shape)
 
 
-def _placed_within(layout: Layout, length: int) -> tuple[tuple[int, ...], tuple[int, ...], int]:
+def _place_within(layout: Layout, length: int) -> tuple[tuple[int, ...], tuple[int, ...], int]:
     """The shape, the strides and the offset."""
     shape = _static(layout.shape, "layout")
     if layout.is_empty:

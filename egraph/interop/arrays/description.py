@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 from typing import NamedTuple
 
-from ...expr.extents import Extent, exact_quotient, is_literal, tidy, weighted_sum
+from ...expr.extents import Extent, exact_quotient, is_literal, normalize, weighted_sum
 from ...layout.layout import Layout, build_layout
 from ...layout.shapes import Shape, coordinates, is_empty
 
@@ -73,4 +73,4 @@ class Description(NamedTuple):
         return build_layout("bit_offset", self.shape, self.bits, [offset], coords)
 
     def layout_from(self, base: "Description") -> Layout:
-        return self.layout(tidy(self.address - base.address))
+        return self.layout(normalize(self.address - base.address))

@@ -18,7 +18,7 @@ _IS_COPIED, _IS_PADDED = 2, 4
 _DEVICES = {1: HOST, 2: GPU, 3: UNIFIED, 10: GPU, 11: UNIFIED, 13: UNIFIED}
 
 
-class _Tensor(ctypes.Structure):
+class _DLTensor(ctypes.Structure):
     """`DLTensor`, with which a capsule without a version starts."""
 
     _fields_ = (
@@ -44,7 +44,7 @@ class _Versioned(ctypes.Structure):
         ("manager", ctypes.c_void_p),
         ("deleter", ctypes.c_void_p),
         ("flags", ctypes.c_uint64),
-        ("tensor", _Tensor),
+        ("tensor", _DLTensor),
     )
 
 
@@ -55,9 +55,9 @@ _pointer_of = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char
 )
 
 
-def described_export(exporter: Any) -> Description:
-    capsule = exporter if is_capsule(exporter) else _exported(exporter)
-    tensor, flags = _opened(capsule)
+def describe_export(exporter: Any) -> Description:
+    capsule = exporter if is_capsule(exporter) else _export(exporter)
+    tensor, flags = _open(capsule)
     if flags & _IS_COPIED and capsule is not exporter:
         raise ArgumentError(
             f"the {type(exporter).__name__} exported a copy, which tells nothing of its layout"
@@ -77,7 +77,7 @@ def described_export(exporter: Any) -> Description:
     )
 
 
-def _exported(exporter: Any) -> object:
+def _export(exporter: Any) -> object:
     try:
         for options in ({"max_version": _VERSION, "copy": False}, {"max_version": _VERSION}):
             with contextlib.suppress(TypeError, NotImplementedError):  # An older exporter takes fewer.
@@ -90,13 +90,13 @@ def _exported(exporter: Any) -> object:
         ) from error
 
 
-def _opened(capsule: object) -> tuple[_Tensor, int]:
+def _open(capsule: object) -> tuple[_DLTensor, int]:
     """The tensor and its flags, which are valid while the capsule lives."""
     if not is_capsule(capsule):
         raise ArgumentTypeError(f"__dlpack__ must return a capsule, and gave {quote(capsule)}")
     name = _name_of(capsule)
     if name == b"dltensor":
-        return _Tensor.from_address(_pointer_of(capsule, name)), 0
+        return _DLTensor.from_address(_pointer_of(capsule, name)), 0
     if name != b"dltensor_versioned":
         raise ArgumentError(
             f"a capsule named {name!r} is consumed, or is not DLPack's: pass the array itself"
@@ -110,7 +110,7 @@ def _opened(capsule: object) -> tuple[_Tensor, int]:
     return managed.tensor, managed.flags
 
 
-def _memory(tensor: _Tensor) -> tuple[Memory | None, int]:
+def _memory(tensor: _DLTensor) -> tuple[Memory | None, int]:
     """The memory, and the byte in it that `byte_offset` counts from."""
     device = _DEVICES.get(tensor.device_type, f"DLPack device type {tensor.device_type}")
     if not tensor.data:

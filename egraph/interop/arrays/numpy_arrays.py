@@ -10,7 +10,7 @@ from ...expr.nodes import brief
 from .description import HOST, Description, Memory
 
 
-def described_array(array: Any) -> Description:
+def describe_array(array: Any) -> Description:
     if not array.itemsize:
         raise ArgumentError(
             f"the dtype {brief(array.dtype)} has no bytes, and an element needs at least a bit"
@@ -27,7 +27,7 @@ def described_array(array: Any) -> Description:
     )
 
 
-def strided_array(buffer: Any, shape: Sequence[int], strides: Sequence[int], offset: int) -> Any:
+def view_array(buffer: Any, shape: Sequence[int], strides: Sequence[int], offset: int) -> Any:
     """A view of a dense buffer, inside which it must lie. The strides and the offset are in elements."""
     in_order = np.asarray(buffer).transpose(np.argsort(buffer.strides)[::-1])
     size = buffer.itemsize

@@ -10,20 +10,20 @@ from . import is_array
 from .description import NOWHERE, Description
 
 
-def described(array: object, role: str = "Layout.of") -> Description:
+def describe(array: object, role: str = "Layout.of") -> Description:
     # These two go first, as DLPack has no byte strides, few dtypes and no symbolic sizes.
     if is_instance(array, "numpy", "ndarray"):
-        from .numpy_arrays import described_array
+        from .numpy_arrays import describe_array
 
-        return described_array(array)
+        return describe_array(array)
     if is_instance(array, "torch", "Tensor"):
-        from .torch_tensors import described_tensor
+        from .torch_tensors import describe_tensor
 
-        return described_tensor(array)
+        return describe_tensor(array)
     if is_array(array):
-        from .dlpack import described_export
+        from .dlpack import describe_export
 
-        return described_export(array)
+        return describe_export(array)
     is_scalar = is_instance(array, "numpy", "generic")
     advice = ", which is a copy: x[i, ...] gives a view of one element" if is_scalar else ""
     raise ArgumentTypeError(
@@ -32,11 +32,11 @@ def described(array: object, role: str = "Layout.of") -> Description:
     )
 
 
-def layout_of(array: object, base: object) -> Layout:
-    view = described(array)
+def read_layout(array: object, base: object) -> Layout:
+    view = describe(array)
     if base is None:
         return view.layout()
-    origin = described(base, "base=")
+    origin = describe(base, "base=")
     shared = _share_addresses(view, origin)
     if shared and not (_is_outside(view, origin) or _is_outside(origin, view)):
         return view.layout_from(origin)
@@ -55,14 +55,14 @@ def layout_of(array: object, base: object) -> Layout:
     )
 
 
-def in_one_buffer(a: object, b: object) -> tuple[Layout, Layout] | str | None:
+def read_in_one_buffer(a: object, b: object) -> tuple[Layout, Layout] | str | None:
     """Two arrays as layouts that count from one address, None if they share no bit, or why neither holds.
 
     Either may be a layout already. The array beside it is then taken to lie in that layout's buffer.
     """
     if isinstance(a, Layout) or isinstance(b, Layout):
         return _in_own_buffer(a), _in_own_buffer(b)
-    first, second = described(a), described(b)
+    first, second = describe(a), describe(b)
     shared = _share_addresses(first, second)
     if shared is False or is_empty(first.shape) or is_empty(second.shape):
         return None
@@ -72,7 +72,7 @@ def in_one_buffer(a: object, b: object) -> tuple[Layout, Layout] | str | None:
 def _in_own_buffer(value: object) -> Layout:
     if isinstance(value, Layout):
         return value
-    array = described(value)
+    array = describe(value)
     if not (array.starts_buffer or is_empty(array.shape)):
         raise ArgumentError(
             "a layout has no address, and the array beside it may not start at its buffer's first element: "
@@ -81,9 +81,9 @@ def _in_own_buffer(value: object) -> Layout:
     return array.layout()
 
 
-def side_by_side(a: object, b: object) -> tuple[Layout, Layout]:
+def read_side_by_side(a: object, b: object) -> tuple[Layout, Layout]:
     """Two arrays as layouts that each count from their own first element."""
-    first, second = described(a), described(b)
+    first, second = describe(a), describe(b)
     if first.symbols is not second.symbols:
         names = [[var.name for var in free_variables(one.shape + one.strides)] for one in (first, second)]
         if clashes := [name for name in names[0] if name in names[1]]:

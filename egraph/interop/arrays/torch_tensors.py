@@ -20,7 +20,7 @@ class _Storage(NamedTuple):
     is_copy_on_write: bool = False
 
 
-def described_tensor(tensor: Any) -> Description:
+def describe_tensor(tensor: Any) -> Description:
     _check_strided(tensor)
     bits, rank = tensor.element_size() * 8, tensor.dim()
     numbers = [*tensor.shape, *tensor.stride(), tensor.storage_offset()]
@@ -85,6 +85,6 @@ def _storage(tensor: Any) -> _Storage:
     )
 
 
-def strided_tensor(buffer: Any, shape: Sequence[int], strides: Sequence[int], offset: int) -> Any:
+def view_tensor(buffer: Any, shape: Sequence[int], strides: Sequence[int], offset: int) -> Any:
     """A view of a dense buffer, inside which it must lie. The strides and the offset are in elements."""
     return buffer.as_strided(shape, strides, buffer.storage_offset() + offset)

@@ -17,32 +17,32 @@ from ...expr.walk import postorder, variables
 from ...prover.satisfiability import require_satisfiable
 from ...simplifier import arithmetic
 from ...simplifier.outcome import Options
-from .reading import TORCH_FUNCTIONS, Reader, kind_of
+from .reading import TORCH_FUNCTIONS, SymPyReader, kind_of
 from .symbols import args_of, terms_of
 from .widths import stays_within
-from .writing import is_at_least, written
+from .writing import is_at_least, write_term
 
 SYMPY_COST = CostModel(bit_operation=10)
 """SymPy has no masks, and spells one as a quotient, a remainder and a product."""
 _PRICE_OF_A_PIECEWISE = 100
 
 
-def converted(
+def convert_terms(
     values: Sequence[Any], ranges: Any, known: Iterable[Var] = ()
 ) -> tuple[list[Any], dict[str, Expr]]:
     """The values with each SymPy term read, and the variables by name."""
     reader = _reader(values, ranges, known)
-    names = reader.symbols.declared()
+    names = reader.symbols.declare_all()
     return [reader.read(value) if isinstance(value, sympy.Basic) else value for value in values], names
 
 
-def _reader(values: Sequence[Any], ranges: Any, known: Iterable[Var] = ()) -> Reader:
+def _reader(values: Sequence[Any], ranges: Any, known: Iterable[Var] = ()) -> SymPyReader:
     own = [as_expr(value) for value in values if isinstance(value, Expr) or is_torch_symbolic(value)]
     built = variables([*known, *own])
-    return Reader([value for value in values if isinstance(value, sympy.Basic)], ranges, built)
+    return SymPyReader([value for value in values if isinstance(value, sympy.Basic)], ranges, built)
 
 
-class Question:
+class SymPyQuestion:
     """A term, its ranges and its facts, as expressions.
 
     PyTorch's evaluation and its generated code disagree on a `ModularIndexing` or a `Mod` with a negative
@@ -53,7 +53,7 @@ class Question:
     def __init__(self, term: Any, ranges: Any, assume: Sequence[Any], sealed: Collection[str] = ()) -> None:
         self.term = term
         self.reader = _reader([term, *assume], ranges)
-        names = self.reader.symbols.declared()
+        names = self.reader.symbols.declare_all()
         self.leaves = dict(self.reader.symbols.by_name)
         self.facts = [
             self.reader.read(fact) if isinstance(fact, sympy.Basic) else as_expression(fact, names)
@@ -105,27 +105,27 @@ class Question:
             self._stand_ins[key] = variable(name, ends[0], ends[1])
         return self._stand_ins[key]
 
-    def written(self, expr: Expr, *, as_condition: bool = False) -> Any:
-        return written(
+    def write(self, expr: Expr, *, as_condition: bool = False) -> Any:
+        return write_term(
             expr, self.leaves, torch_kinds=self.torch_kinds, facts=self.facts, as_condition=as_condition
         )
 
-    def cheapest(self, expr: Expr, options: Options) -> Expr:
+    def simplify(self, expr: Expr, options: Options) -> Expr:
         # A variable is always defined, so the rules might move one out from under its term's guard.
         if self._hides_a_division and any(part.op in LAZY for part in postorder([expr])):
             return expr
-        return arithmetic.simplified([expr], self.facts, options).exprs[0]
+        return arithmetic.simplify([expr], self.facts, options).exprs[0]
 
 
-def simplified(term: Any, ranges: Any, assume: Sequence[Any], options: Options) -> Any:
-    question = Question(term, ranges, assume)
+def simplify_term(term: Any, ranges: Any, assume: Sequence[Any], options: Options) -> Any:
+    question = SymPyQuestion(term, ranges, assume)
     price = options.cost
     best = (
         _natural_form(question, options)
         if price is DEFAULT_COST
-        else question.cheapest(question.root, options)
+        else question.simplify(question.root, options)
     )
-    answer = question.written(best, as_condition=question.is_condition)
+    answer = question.write(best, as_condition=question.is_condition)
     # SymPy multiplies sums out and lacks some operators, so the price is taken of what it really holds.
     if price(question.read(answer)) > price(question.root) and not _nests_mod(term):
         return term
@@ -134,16 +134,16 @@ def simplified(term: Any, ranges: Any, assume: Sequence[Any], options: Options) 
     return answer
 
 
-def _natural_form(question: Question, options: Options) -> Expr:
+def _natural_form(question: SymPyQuestion, options: Options) -> Expr:
     """A comparison is cheap on a GPU, but in SymPy it is a `Piecewise`, so plain arithmetic gets none."""
-    best = question.cheapest(question.root, options._replace(cost=SYMPY_COST))
+    best = question.simplify(question.root, options._replace(cost=SYMPY_COST))
     if _choices(question.root) or not _choices(best):
         return best
 
     def price(*roots: Expr) -> float:
         return SYMPY_COST(*roots) + _PRICE_OF_A_PIECEWISE * _choices(*roots)
 
-    return question.cheapest(question.root, options._replace(cost=price))
+    return question.simplify(question.root, options._replace(cost=price))
 
 
 def _choices(*roots: Expr) -> int:
@@ -162,10 +162,10 @@ def _nests_mod(term: Any) -> bool:
     return False
 
 
-def bounds(term: Any, ranges: Any, assume: Sequence[Any]) -> tuple[Any, Any]:
-    question = Question(term, ranges, assume)
+def bound_term(term: Any, ranges: Any, assume: Sequence[Any]) -> tuple[Any, Any]:
+    question = SymPyQuestion(term, ranges, assume)
     low, high = (
-        end.value if isinstance(end, Const) else question.written(end) if isinstance(end, Expr) else end
-        for end in arithmetic.bounds(question.root, question.facts)
+        end.value if isinstance(end, Const) else question.write(end) if isinstance(end, Expr) else end
+        for end in arithmetic.find_bounds(question.root, question.facts)
     )
     return low, high

@@ -8,20 +8,20 @@ import sympy
 from ...errors import ArgumentTypeError
 from ...expr.functions import size, var
 from ...expr.nodes import Expr, Var
-from .reading import Reader
+from .reading import SymPyReader
 from .symbols import name_of
 
 
-def operand(value: Any) -> Expr:
+def read_operand(value: Any) -> Expr:
     """A `SymInt` or a `SymBool` is never converted or compared, which would fix it at its present value."""
     if isinstance(value, sympy.Basic):
-        return Reader([value]).read(value)
+        return SymPyReader([value]).read(value)
     environment = getattr(value.node, "shape_env", None)
     if environment is None:
         raise ArgumentTypeError(f"the symbolic number {value} has no ShapeEnv that tells its range")
     term = value.node.expr
     known = [_variable(symbol, environment) for symbol in sorted(term.free_symbols, key=str)]
-    return Reader([term], known).read(term)
+    return SymPyReader([term], known).read(term)
 
 
 def _variable(symbol: Any, environment: Any) -> Var:

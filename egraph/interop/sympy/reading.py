@@ -16,9 +16,9 @@ import sympy
 from ...errors import ArgumentTypeError, LimitError
 from ...expr.functions import eq, ne, where
 from ...expr.nodes import Const, Expr, Var, const, fold, is_condition, node
-from ...expr.operators import MAX_BITS, checked
+from ...expr.operators import MAX_BITS, check_bits
 from ...simplifier.conditions import follows_from_rules
-from .symbols import Symbols, args_of, name_of, shown, terms_of
+from .symbols import Symbols, args_of, name_of, show_term, terms_of
 
 TORCH_FUNCTIONS = "torch.utils._sympy.functions"
 
@@ -58,7 +58,7 @@ class _Fraction(NamedTuple):
         return _times(self.bottom, const(self.scale))
 
 
-class Reader:
+class SymPyReader:
     """Reads the terms of one question, which share their symbols."""
 
     def __init__(self, terms: Iterable[Any], ranges: Any = None, known: Iterable[Var] = ()) -> None:
@@ -93,7 +93,7 @@ class Reader:
         is_half_of_even = value.divisor is const(2) and term.is_integer
         if not (is_half_of_even or _divides(value.divisor, value.top)):
             raise ArgumentTypeError(
-                f"`{shown(term)}` is not known to be an integer: / is exact in SymPy, "
+                f"`{show_term(term)}` is not known to be an integer: / is exact in SymPy, "
                 "so use //, sympy.floor or sympy.ceiling"
             )
         return value.top // value.divisor
@@ -142,7 +142,7 @@ class Reader:
             case "frac":
                 return args[0]._replace(top=args[0].top % args[0].divisor)
             case "Where" | "ITE":
-                return _chosen(self._truth(term.args[0]), args[1], args[2])
+                return _choose(self._truth(term.args[0]), args[1], args[2])
             case "Identity" | "UnevaluatedExpr":
                 return args[0]
         raise _unsupported(term)
@@ -184,7 +184,7 @@ class Reader:
             value, condition = pair.args
             if id(value) in self._dividing or id(condition) in self._dividing:
                 self._dividing.add(id(term))
-            result = _chosen(self._truth(condition), self._values[id(value)], result)
+            result = _choose(self._truth(condition), self._values[id(value)], result)
         return result
 
 
@@ -206,7 +206,7 @@ def _unsupported(term: Any) -> ArgumentTypeError:
     if isinstance(term, sympy.Float):
         return ArgumentTypeError(f"{term} is a float; only integers and sympy.Rational are allowed")
     return ArgumentTypeError(
-        f"`{shown(term)}` is not integer arithmetic that restride reads: "
+        f"`{show_term(term)}` is not integer arithmetic that restride reads: "
         f"put an integer symbol in place of the {type(term).__name__}"
     )
 
@@ -233,13 +233,13 @@ def _constants_last(parts: Iterable[Expr]) -> list[Expr]:
 
 def _sum(parts: Sequence[Expr]) -> Expr:
     """SymPy has no subtraction, and its negative coefficients would be priced as products."""
-    negated = [_negated(part) for part in parts]
+    negated = [_negate(part) for part in parts]
     added = _constants_last(part for part, minus in zip(parts, negated, strict=True) if minus is None)
     taken = _constants_last(minus for minus in negated if minus is not None)
     return fold("-", [fold("+", added), *taken]) if added else fold("-", [-taken[0], *taken[1:]])
 
 
-def _negated(part: Expr) -> Expr | None:
+def _negate(part: Expr) -> Expr | None:
     if part.op == "neg":
         return part.args[0]
     last = part.args[1] if part.op == "*" else part
@@ -251,7 +251,7 @@ def _negated(part: Expr) -> Expr | None:
 def _product(factors: Sequence[_Fraction]) -> _Fraction:
     top = functools.reduce(_times, _constants_last(factor.top for factor in factors))
     bottom = functools.reduce(_times, [factor.bottom for factor in factors])
-    return _Fraction(top, checked(math.prod(factor.scale for factor in factors)), bottom)
+    return _Fraction(top, check_bits(math.prod(factor.scale for factor in factors)), bottom)
 
 
 def _power(base: _Fraction, exponent: Expr, term: Any) -> _Fraction:
@@ -259,7 +259,7 @@ def _power(base: _Fraction, exponent: Expr, term: Any) -> _Fraction:
         two = base.top
         if not (isinstance(two, Const) and base.divisor is _ONE and two.value > 1 == two.value.bit_count()):
             raise ArgumentTypeError(
-                f"`{shown(term)}` has a symbolic exponent, which needs a base of 2, 4, 8..."
+                f"`{show_term(term)}` has a symbolic exponent, which needs a base of 2, 4, 8..."
             )
         count = _times(exponent, const(two.value.bit_length() - 1))
         if kind_of(term) == "PowByNatural" or is_condition(count) or follows_from_rules(count >= 0):
@@ -268,7 +268,7 @@ def _power(base: _Fraction, exponent: Expr, term: Any) -> _Fraction:
             return _Fraction(_ONE, 1, _ONE << count.args[0])
         return _Fraction(_ONE << node("max", count, _ZERO), 1, _ONE << node("max", -count, _ZERO))
     if abs(exponent.value) > MAX_BITS:
-        raise LimitError(f"the exponent of `{shown(term)}` is past the limit of {MAX_BITS:,}")
+        raise LimitError(f"the exponent of `{show_term(term)}` is past the limit of {MAX_BITS:,}")
     if exponent.value < 0:
         base = _Fraction(base.divisor, 1, base.top)
     result = _Fraction(_ONE)
@@ -279,7 +279,7 @@ def _power(base: _Fraction, exponent: Expr, term: Any) -> _Fraction:
 
 def _on_one_bottom(parts: Sequence[_Fraction]) -> tuple[list[Expr], _Fraction]:
     """The tops over a common denominator, and 1 over that denominator."""
-    scale = checked(math.lcm(*[part.scale for part in parts]))
+    scale = check_bits(math.lcm(*[part.scale for part in parts]))
     bottoms = list(dict.fromkeys(part.bottom for part in parts))
     product: Callable[[Iterable[Expr]], Expr] = functools.partial(functools.reduce, _times)
     tops = [
@@ -296,7 +296,7 @@ def _positive_bottom(value: _Fraction) -> _Fraction:
     return _Fraction(value.top * (abs(value.bottom) // value.bottom), value.scale, abs(value.bottom))
 
 
-def _chosen(condition: Expr, a: _Fraction, b: _Fraction) -> _Fraction:
+def _choose(condition: Expr, a: _Fraction, b: _Fraction) -> _Fraction:
     if isinstance(condition, Const):
         return a if condition.value else b
     (top_a, top_b), common = _on_one_bottom([a._replace(bottom=_ONE), b._replace(bottom=_ONE)])

@@ -14,7 +14,7 @@ _MOST_FIELDS = 4
 _ZERO, _ONE = const(0), const(1)
 
 
-def lowered(root: Expr, *, keep_masks: bool) -> Expr:
+def rewrite_for_sympy(root: Expr, *, keep_masks: bool) -> Expr:
     """The same without tdiv, trem, cdiv, ~, negative divisors, and most shifts and masks.
 
     Its `and` and `or` join conditions, of which the second is always defined.
@@ -37,16 +37,16 @@ def lowered(root: Expr, *, keep_masks: bool) -> Expr:
         elif op in ("&", "|", "^") and not keep_masks:
             made = _bitwise(op, *args)
         elif op in ("tdiv", "trem"):
-            made = _truncated(op, *args, is_plain=min(ranges[arg][0] for arg in expr.args) >= 0)
+            made = _truncate(op, *args, is_plain=min(ranges[arg][0] for arg in expr.args) >= 0)
         else:
-            made = _rewritten(op, args)
+            made = _rewrite(op, args)
         if made.op in COMPARISONS or made.op in ("and", "or", "not"):
             conditions.add(made)
         new[expr] = made
     return new[root]
 
 
-def _rewritten(op: str, args: list[Expr]) -> Expr:
+def _rewrite(op: str, args: list[Expr]) -> Expr:
     a, b = args[0], args[-1]
     match op:
         case "~":
@@ -58,7 +58,7 @@ def _rewritten(op: str, args: list[Expr]) -> Expr:
         case "cdiv" if isinstance(b, Const) and b.value > 0:
             return (a + (b - 1)) // b
         case "cdiv":
-            return -_rewritten("//", [-a, b])
+            return -_rewrite("//", [-a, b])
         case "//" if isinstance(b, Const) and b.value < 0:
             return -a // -b
         case "%" if isinstance(b, Const) and b.value < 0:
@@ -66,7 +66,7 @@ def _rewritten(op: str, args: list[Expr]) -> Expr:
     return node(op, *args)
 
 
-def _truncated(op: str, a: Expr, b: Expr, *, is_plain: bool) -> Expr:
+def _truncate(op: str, a: Expr, b: Expr, *, is_plain: bool) -> Expr:
     floored = "//" if op == "tdiv" else "%"
     if is_plain:
         return node(floored, a, b)

@@ -53,7 +53,7 @@ def is_small(term: Any, most: int) -> bool:
     return True
 
 
-def shown(term: Any) -> str:
+def show_term(term: Any) -> str:
     """A term in an error message."""
     return brief(term) if is_small(term, _MOST_SHOWN) else f"{type(term).__name__}(...)"
 
@@ -102,7 +102,7 @@ class Symbols:
                 f"{sympy.srepr(symbol)}: use one of them throughout, or rename one"
             )
 
-    def declared(self) -> dict[str, Expr]:
+    def declare_all(self) -> dict[str, Expr]:
         """Every variable, by name."""
         return {name: self.variable(name) for name in (*self._ranges, *self.by_name)}
 

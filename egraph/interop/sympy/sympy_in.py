@@ -22,11 +22,11 @@ def from_sympy(expr: Any, *, vars: Mapping[Any, object] | Iterable[Var] | None =
     """
     import sympy
 
-    from .reading import Reader
+    from .reading import SymPyReader
 
     if isinstance(expr, sympy.Basic):
-        reader = Reader([expr], vars)
-        reader.symbols.declared()  # A bad range is an error even if nothing uses it.
+        reader = SymPyReader([expr], vars)
+        reader.symbols.declare_all()  # A bad range is an error even if nothing uses it.
         return reader.read(expr)
     if isinstance(expr, str):
         raise ArgumentTypeError(f"expected a SymPy expression, got the text {quote(expr)}: use rs.parse")

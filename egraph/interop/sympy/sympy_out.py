@@ -26,7 +26,7 @@ def to_sympy(expr: ExprLike, *, symbols: Iterable[Any] = (), torch: bool = False
     import sympy
 
     from .symbols import Symbols
-    from .writing import written
+    from .writing import write_term
 
     root = as_expr(expr)
     variables([root])  # Refuses one name with two ranges.
@@ -36,4 +36,6 @@ def to_sympy(expr: ExprLike, *, symbols: Iterable[Any] = (), torch: bool = False
     if torch and find_spec("torch") is None:
         raise RestrideError("torch=True needs the package torch, which is not installed")
     leaves = Symbols(listed, None, (), as_expr).by_name
-    return written(root, leaves, torch_kinds=["FloorDiv"] if torch else [], as_condition=is_condition(root))
+    return write_term(
+        root, leaves, torch_kinds=["FloorDiv"] if torch else [], as_condition=is_condition(root)
+    )

@@ -19,7 +19,7 @@ from .symbols import is_small, terms_of
 from .writing import is_at_least
 
 if TYPE_CHECKING:
-    from .asking import Question
+    from .asking import SymPyQuestion
 
 _MOST_NODES = 1000
 _MOST_CEILINGS = 24
@@ -27,7 +27,7 @@ _NO_LARGER = {"Symbol", "Dummy", "FloorDiv", "CleanDiv", "ModularIndexing", "Mod
 _EAGER = {*_NO_LARGER, "Add", "Mul", "Pow", "floor", "ceiling", "Identity"}
 
 
-def stays_within(question: Question, answer: Any, bits: int, checked: Sequence[Expr] = ()) -> bool:
+def stays_within(question: SymPyQuestion, answer: Any, bits: int, checked: Sequence[Expr] = ()) -> bool:
     """Whether each intermediate of the answer is proved to fit, or to be no larger than one that does.
 
     Those are the values of the question's own term, the strides in it, and `checked`.
@@ -61,7 +61,7 @@ def _is_fraction(term: Any) -> bool:
     return bool(term.as_numer_denom()[1] != 1)
 
 
-def _peaks(question: Question, term: Any) -> list[Expr]:
+def _peaks(question: SymPyQuestion, term: Any) -> list[Expr]:
     """Values of which one is, in size, at least each value on the way from the term's operands to it."""
     if _is_fraction(term):
         return [peak for part in term.as_numer_denom() for peak in _peaks(question, part)]

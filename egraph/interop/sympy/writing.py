@@ -25,7 +25,7 @@ from ...expr.walk import postorder
 from ...simplifier import arithmetic
 from . import bits
 from .reading import TORCH_FUNCTIONS
-from .rewriting import lowered
+from .rewriting import rewrite_for_sympy
 
 _SMALL = 120
 """The most nodes, as a tree, of an operand that SymPy's constructors get."""
@@ -40,7 +40,7 @@ def is_at_least(expr: Expr, least: int, facts: Sequence[Expr] = ()) -> bool:
     if intervals([expr])[expr][0] >= least:
         return True
     try:
-        return bool(arithmetic.constant(expr >= least, facts))
+        return bool(arithmetic.find_constant(expr >= least, facts))
     except (ContradictionError, UndefinedError):
         return False
 
@@ -52,7 +52,7 @@ def symbol_for(var: Var) -> Any:
     return sympy.Symbol(var.name, integer=True, **dict([item for item in known.items() if item[1]][:1]))
 
 
-def written(
+def write_term(
     root: Expr,
     leaves: Mapping[str, Any],
     *,
@@ -64,12 +64,12 @@ def written(
 
     Any `torch_kinds` choose PyTorch's functions, and among equal ones those of these names.
     """
-    root = lowered(root, keep_masks=bool(torch_kinds))
-    writer = _Writer(root, leaves, torch_kinds, facts)
+    root = rewrite_for_sympy(root, keep_masks=bool(torch_kinds))
+    writer = _SymPyWriter(root, leaves, torch_kinds, facts)
     return writer.truth(root) if as_condition else writer.number(root)
 
 
-class _Writer:
+class _SymPyWriter:
     def __init__(
         self, root: Expr, leaves: Mapping[str, Any], torch_kinds: Collection[str], facts: Sequence[Expr]
     ) -> None:
@@ -102,11 +102,11 @@ class _Writer:
 
     def number(self, expr: Expr) -> Any:
         term = self.terms[expr]
-        return self.chosen(term, sympy.S.One, sympy.S.Zero) if expr.op in _LOGIC else term
+        return self.choose(term, sympy.S.One, sympy.S.Zero) if expr.op in _LOGIC else term
 
     def truth(self, expr: Expr) -> Any:
         term = self.terms[expr]
-        return term if expr.op in _LOGIC else _assembled(sympy.Ne, term, sympy.S.Zero)
+        return term if expr.op in _LOGIC else _assemble(sympy.Ne, term, sympy.S.Zero)
 
     def term(self, expr: Expr) -> Any:
         if isinstance(expr, Const):
@@ -117,14 +117,14 @@ class _Writer:
         if op in _SUMS:
             return self.sum(expr)
         if op == "not":
-            return _assembled(sympy.Not, self.truth(expr.args[0]))
+            return _assemble(sympy.Not, self.truth(expr.args[0]))
         if op in ("and", "or"):
             return self.unordered(sympy.And if op == "and" else sympy.Or, *map(self.truth, expr.args))
         if op == "where":
-            return self.chosen(self.truth(expr.args[0]), *map(self.number, expr.args[1:]))
+            return self.choose(self.truth(expr.args[0]), *map(self.number, expr.args[1:]))
         a, b = map(self.number, expr.args)
         if op in COMPARISONS:
-            return _assembled(sympy.Rel.ValidRelationOperator[op], a, b)
+            return _assemble(sympy.Rel.ValidRelationOperator[op], a, b)
         if op in ("min", "max"):
             return self.unordered(getattr(self.torch or sympy, op.title()), a, b)
         if op in _BITWISE:
@@ -151,7 +151,7 @@ class _Writer:
             else:
                 parts.append((expr, is_negated))
         self.is_small = all(self.sizes[part] <= _SMALL for part, _ in parts)
-        terms = [self.negated(self.number(part)) if minus else self.number(part) for part, minus in parts]
+        terms = [self.negate(self.number(part)) if minus else self.number(part) for part, minus in parts]
         return self.total(*terms)
 
     def quotient(self, expr: Expr, a: Any, b: Any) -> Any:
@@ -160,20 +160,20 @@ class _Writer:
             expr.op == ">>" or dividend not in self.with_division or self.at_least(divisor, 0)
         ):
             return self.call(self.torch.FloorDiv, a, b)
-        inverse = 1 / b if self.is_small or b.is_Integer else _assembled(sympy.Pow, b, sympy.S.NegativeOne)
-        return self.call(sympy.floor, self.product(self.multiplied_out(a, b), inverse))
+        inverse = 1 / b if self.is_small or b.is_Integer else _assemble(sympy.Pow, b, sympy.S.NegativeOne)
+        return self.call(sympy.floor, self.product(self.multiply_out(a, b), inverse))
 
     def remainder(self, expr: Expr, a: Any, b: Any) -> Any:
         dividend, divisor = expr.args
         if not self.torch and expr not in self.with_mod:
             self.with_mod.add(expr)
-            return self.call(sympy.Mod, self.multiplied_out(a, b), b)
+            return self.call(sympy.Mod, self.multiply_out(a, b), b)
         if not (self.torch and self.at_least(divisor, 0)):
-            return self.total(a, self.negated(self.product(b, self.quotient(expr, a, b))))
+            return self.total(a, self.negate(self.product(b, self.quotient(expr, a, b))))
         liked = [kind for kind in ("ModularIndexing", "Mod", "PythonMod") if kind in self.kinds]
         kind = [*liked, "ModularIndexing"][0] if self.at_least(dividend, 0) else "PythonMod"
         if kind != "ModularIndexing":
-            return self.call(getattr(self.torch, kind), self.multiplied_out(a, b), b)
+            return self.call(getattr(self.torch, kind), self.multiply_out(a, b), b)
         is_quotient = dividend.op == "//" and all(self.at_least(arg, 0) for arg in dividend.args)
         base = (
             map(self.number, dividend.args)
@@ -182,7 +182,7 @@ class _Writer:
         )
         return self.call(self.torch.ModularIndexing, *base, b)
 
-    def multiplied_out(self, dividend: Any, divisor: Any) -> Any:
+    def multiply_out(self, dividend: Any, divisor: Any) -> Any:
         """SymPy 1.14 takes `x*(2*y + 2)/6` for an integer: it looks at the factors of 2 alone."""
         if not self.is_small or (divisor.is_Integer and (divisor.p % 2 or divisor.p.bit_count() == 1)):
             return dividend
@@ -202,26 +202,26 @@ class _Writer:
             return True
         return self.sizes[expr] <= _SMALL and is_at_least(expr, least, self.facts)
 
-    def chosen(self, condition: Any, a: Any, b: Any) -> Any:
+    def choose(self, condition: Any, a: Any, b: Any) -> Any:
         if "Where" in self.kinds:
-            return _assembled(self.torch.Where, condition, a, b)
+            return _assemble(self.torch.Where, condition, a, b)
         if condition is sympy.true or condition is sympy.false:
             return a if condition else b
         pairs = [(a, condition)] if b is sympy.nan else [(a, condition), (b, sympy.true)]
-        return _assembled(sympy.Piecewise, *[_assembled(ExprCondPair, *pair) for pair in pairs])
+        return _assemble(sympy.Piecewise, *[_assemble(ExprCondPair, *pair) for pair in pairs])
 
     def total(self, *terms: Any) -> Any:
-        return sympy.Add(*terms) if self.is_small else _joined(sympy.Add, terms)
+        return sympy.Add(*terms) if self.is_small else _join(sympy.Add, terms)
 
     def product(self, *factors: Any) -> Any:
-        return sympy.Mul(*factors) if self.is_small else _joined(sympy.Mul, factors)
+        return sympy.Mul(*factors) if self.is_small else _join(sympy.Mul, factors)
 
-    def negated(self, term: Any) -> Any:
+    def negate(self, term: Any) -> Any:
         return self.product(sympy.S.NegativeOne, term)
 
     def call(self, function: Any, *args: Any) -> Any:
         is_plain = self.is_small and not _are_constants(args)
-        return function(*args, evaluate=False) if is_plain else _assembled(function, *args)
+        return function(*args, evaluate=False) if is_plain else _assemble(function, *args)
 
     def unordered(self, function: Any, *args: Any) -> Any:
         if self.is_small:
@@ -229,7 +229,7 @@ class _Writer:
             args = tuple(sympy.ordered(flat))
         if len(args) == 1:
             return args[0]
-        made = _assembled(function, *args)
+        made = _assemble(function, *args)
         if type(made) is function:
             made._argset = frozenset(args)
         return made
@@ -239,7 +239,7 @@ def _are_constants(args: Sequence[Any]) -> bool:
     return all(arg.is_Rational or arg is sympy.true or arg is sympy.false for arg in args)
 
 
-def _assembled(function: Any, *args: Any) -> Any:
+def _assemble(function: Any, *args: Any) -> Any:
     if _are_constants(args) and (
         function.__name__ != "PowByNatural" or args[1] < 63
     ):  # Past that it is infinite.
@@ -251,7 +251,7 @@ def _assembled(function: Any, *args: Any) -> Any:
     return made
 
 
-def _joined(function: Any, args: Sequence[Any]) -> Any:
+def _join(function: Any, args: Sequence[Any]) -> Any:
     """A sum or product with its numbers first, where SymPy expects them."""
     number = function(*[arg for arg in args if arg.is_Number])
     rest = [arg for arg in args if not arg.is_Number]

@@ -8,7 +8,7 @@ from ...errors import ArgumentError, LimitError
 from ...expr.numpy_functions import Scalar
 from ...interop.arrays import Array, as_layout
 from ..layout import Layout, address, live_sizes
-from ..shapes import shown
+from ..shapes import show
 
 MAX_THREADS = 1024
 """The most threads in one question, as in one thread block."""
@@ -81,7 +81,7 @@ def bank_conflicts(access: Layout | Array) -> BankConflicts:
 def _threads_and_vector(access: Layout) -> tuple[int, int]:
     if access.rank not in (1, 2):
         raise ArgumentError(
-            f"an access has the shape (threads,) or (threads, vector), got {shown(access.shape)}: "
+            f"an access has the shape (threads,) or (threads, vector), got {show(access.shape)}: "
             "index or reshape the layout so that axis 0 is the thread"
         )
     threads, vector = (*access.shape, 1)[:2]
@@ -104,7 +104,7 @@ def _vector_start(access: Layout, thread: int, vector: int) -> int:
     start, span = found[0], vector * access.bits
     if found != list(range(start, start + span, access.bits)):
         raise ArgumentError(
-            f"the vector of thread {thread} is not contiguous, as it lies at the bits {shown(found)}: "
+            f"the vector of thread {thread} is not contiguous, as it lies at the bits {show(found)}: "
             "ask about a shorter vector"
         )
     if start % span:

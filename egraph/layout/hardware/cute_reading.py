@@ -55,9 +55,9 @@ def from_cute(
             raise ArgumentTypeError(
                 "CuTe text holds its own stride: pass the text alone, with bits= or dtype="
             )
-        return _parsed(shape, bits, dtype, unit)
-    strides = None if stride is None else _flattened(stride, "the stride")
-    return layout_of_modes(_modes(_flattened(shape, "the shape"), strides), width(bits, dtype))
+        return _parse(shape, bits, dtype, unit)
+    strides = None if stride is None else _flatten(stride, "the stride")
+    return layout_of_modes(_modes(_flatten(shape, "the shape"), strides), width(bits, dtype))
 
 
 def layout_of_modes(modes: Sequence[Mode], bits: int, start: Extent = 0) -> Layout:
@@ -112,7 +112,7 @@ def _text(tokens: list[_Token]) -> str:
     return brief(",".join(map(str, tokens)).replace("(,", "(").replace(",)", ")"))
 
 
-def _flattened(nested: object, role: str) -> list[_Token]:
+def _flatten(nested: object, role: str) -> list[_Token]:
     close = object()
     tokens: list[_Token] = []
     pending = [nested]
@@ -132,7 +132,7 @@ def _check_length(items: Sequence[object]) -> None:
         raise LimitError(f"a CuTe layout of more than {_MAX_TOKENS:,} numbers and brackets is past the limit")
 
 
-def _parsed(text: str, bits: int | None, dtype: object, unit: Unit | None) -> Layout:
+def _parse(text: str, bits: int | None, dtype: object, unit: Unit | None) -> Layout:
     # No word of the notation has the letter that stands for composition.
     *outer, inner = parts = [part.strip() for part in text.split("o")]
     _check_length(parts)
@@ -156,7 +156,7 @@ def _parsed(text: str, bits: int | None, dtype: object, unit: Unit | None) -> La
                 doubtful = part
             known = unit
         elif found := re.fullmatch(_INTEGER, part):
-            layout = _shifted(layout, int(found[1]))
+            layout = _shift(layout, int(found[1]))
         elif _POINTER.fullmatch(part):  # The swizzle to its left acts on a pointer.
             known = "bytes"
         else:
@@ -169,7 +169,7 @@ def _parsed(text: str, bits: int | None, dtype: object, unit: Unit | None) -> La
     return layout
 
 
-def _shifted(layout: Layout, elements: int) -> Layout:
+def _shift(layout: Layout, elements: int) -> Layout:
     if not elements:
         return layout
     if layout.form == "strided":

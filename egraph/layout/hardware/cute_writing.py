@@ -50,12 +50,12 @@ def to_cute(layout: Layout | Array) -> str | None:
         steps = layout.strides or ()
         return _text(_NO_SWIZZLE, layout.offset, [[part] for part in zip(shape, steps, strict=True)])
     try:
-        return _searched(layout, formula, shape)
+        return _search(layout, formula, shape)
     except UndefinedError:  # CuTe gives every coordinate an address.
         return None
 
 
-def _searched(layout: Layout, formula: Formula, shape: Sequence[int]) -> str | None:
+def _search(layout: Layout, formula: Formula, shape: Sequence[int]) -> str | None:
     unit = layout.bits if layout.form == "bit_offset" else 1
     (written,) = formula.exprs
     offset = written if unit == 1 else written // unit

@@ -5,12 +5,12 @@ import re
 import string
 
 from ...errors import ArgumentError, ArgumentTypeError, ParseError
-from ...expr.extents import Extent, exact_quotient, is_multiple, tidy, weighted_sum
+from ...expr.extents import Extent, exact_quotient, is_multiple, normalize, weighted_sum
 from ...expr.nodes import quote
 from ...simplifier.claims import equal, require
 from ..dtypes import width
 from ..layout import Layout
-from ..shapes import OneOrMany, Shape, as_shape, check_rank, row_major_strides, shown
+from ..shapes import OneOrMany, Shape, as_shape, check_rank, row_major_strides, show
 from .cute_reading import Mode, layout_of_modes, offset_in_modes
 from .swizzle import as_integer
 
@@ -34,7 +34,7 @@ def blocked(
     outer, blocks = _read_tag(tag)
     logical = _logical_order(outer, axes, tag)
     if len(logical) != len(extents):
-        raise ArgumentError(f"{tag!r} has {len(logical)} axes, but the shape is {shown(extents)}")
+        raise ArgumentError(f"{tag!r} has {len(logical)} axes, but the shape is {show(extents)}")
     whole = {letter: math.prod(size for name, size in blocks if name == letter) for letter in outer}
     grid = [(letter, _covering(extents[logical.index(letter)], whole[letter])) for letter in outer]
     stored = [*grid, *blocks]
@@ -90,7 +90,7 @@ def _covering(extent: Extent, block: int) -> Extent:
     """How many blocks hold the extent."""
     if (quotient := exact_quotient(extent, block)) is not None:
         return quotient
-    return extent // block if is_multiple(extent, block) else tidy(extent + block - 1) // block
+    return extent // block if is_multiple(extent, block) else normalize(extent + block - 1) // block
 
 
 def packed(
@@ -108,7 +108,7 @@ def packed(
         raise ArgumentError(f"row_alignment_bits must be at least 1, got {alignment}")
     if len(extents) < 2 or is_multiple(extents[-1] * bits, alignment):
         return Layout.row_major(extents, bits=bits)
-    pitch = _covering(tidy(extents[-1] * bits), alignment) * alignment
+    pitch = _covering(normalize(extents[-1] * bits), alignment) * alignment
     steps = (*row_major_strides((*extents[:-1], pitch))[:-1], bits)
     return Layout.from_bit_offset(
         extents, lambda *coord: weighted_sum(zip(coord, steps, strict=True)), bits=bits
@@ -146,12 +146,12 @@ def awq(shape: OneOrMany) -> Layout:
 def _weights(shape: OneOrMany, axis: int, per_word: int) -> Shape:
     extents = as_shape(shape)
     if len(extents) != 2:
-        raise ArgumentError(f"the shape of the weights is (in_features, out_features), got {shown(extents)}")
+        raise ArgumentError(f"the shape of the weights is (in_features, out_features), got {show(extents)}")
     require(
         is_multiple(extents[axis], per_word) or equal(extents[axis] % per_word, 0),
         ArgumentError,
         lambda: (
-            f"axis {axis} of {shown(extents)} does not fill whole {_WORD_BITS}-bit words: "
+            f"axis {axis} of {show(extents)} does not fill whole {_WORD_BITS}-bit words: "
             f"make it a multiple of {per_word}"
         ),
     )

@@ -53,7 +53,7 @@ def swizzle(layout: Layout | Array, count: int, base: int, shift: int, *, unit: 
     Layout.from_offset((512,), lambda c0: c0 ^ ((c0 & 448) >> 3), bits=16)
     """
     layout = as_layout(layout)
-    mix = _checked(as_integer(count, "count"), as_integer(base, "base"), as_integer(shift, "shift"))
+    mix = _check_swizzle(as_integer(count, "count"), as_integer(base, "base"), as_integer(shift, "shift"))
     if not isinstance(unit, str) or unit not in ("bits", "bytes", "elements"):
         error = ArgumentError if isinstance(unit, str) else ArgumentTypeError
         raise error(f'unit is "bits", "bytes" or "elements", got {quote(unit)}')
@@ -97,7 +97,7 @@ def _bit_of_element(bits: int, taken: list[str]) -> Var:
     return variable(name, const(0), const(bits))
 
 
-def _checked(count: int, base: int, shift: int) -> Swizzle:
+def _check_swizzle(count: int, base: int, shift: int) -> Swizzle:
     mix = Swizzle(count, base, shift)
     if count < 0 or base < 0:
         raise ArgumentError(f"a swizzle's count and base are at least 0, got {brief(mix)}")

@@ -7,22 +7,22 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ...errors import ArgumentTypeError, ContradictionError, UndefinedError
-from ...expr.extents import Extent, tidy
+from ...expr.extents import Extent, normalize
 from ...expr.functions import eq, logical_and, logical_not, logical_or, ne
 from ...expr.nodes import Expr, as_expr, const, quote, variable
 from ...expr.walk import evaluate, postorder
 from ...interop.arrays import Array, is_array
-from ...prover.diophantine import Diophantine, OutOfWork, Term
+from ...prover.diophantine import Diophantine, LinearTerm, OutOfWork
 from ...prover.exhaustive import QUICK_ENUMERATION
 from ...prover.problem import Finding, holds
-from ...prover.tables import tabulated
+from ...prover.tables import tabulate
 from ...prover.verdict import Verdict
 from ...simplifier import arithmetic
 from ...simplifier.arguments import Facts
-from ...simplifier.deciding import work_limit
+from ...simplifier.deciding import check_work
 from ..layout import Layout
-from .setting import Placement, Setting, placed
-from .solving import guessed, recovered
+from .setting import Placement, Setting, place_layouts
+from .solving import guess_coordinate, solve_for_coordinates
 from .sums import Sum, Sums, quotient
 
 _QUICK_SEARCH = 100_000
@@ -48,20 +48,20 @@ def overlaps(a: Layout | Array, b: Layout | Array, *, assume: Facts = (), work: 
             )
     if not (isinstance(a, Layout) and isinstance(b, Layout)):
         return _arrays_overlap(a, b, assume, work)
-    setting, (first, second) = placed([a, b], assume, work)
+    setting, (first, second) = place_layouts([a, b], assume, work)
     if setting.is_empty:
         return Verdict("refuted", None, "arithmetic")
-    found = _Pair(first, second.primed(), setting, distinct=False).collision()
+    found = _Pair(first, second.prime(), setting, distinct=False).collision()
     if found is None:
         return setting.unknown()
     return Verdict("refuted" if found.point is None else "proved", found.point, found.method)
 
 
 def _arrays_overlap(a: object, b: object, assume: Facts, work: int | None) -> Verdict:
-    from ...interop.arrays.reading import in_one_buffer
+    from ...interop.arrays.reading import read_in_one_buffer
 
-    work_limit(work)
-    found = in_one_buffer(a, b)
+    check_work(work)
+    found = read_in_one_buffer(a, b)
     if isinstance(found, str):
         return Verdict("unknown", None, found)
     if found is None:
@@ -70,14 +70,14 @@ def _arrays_overlap(a: object, b: object, assume: Facts, work: int | None) -> Ve
 
 
 def is_injective(layout: Layout, assume: Facts, work: int | None) -> Verdict:
-    setting, (placement,) = placed([layout], assume, work)
+    setting, (placement,) = place_layouts([layout], assume, work)
     if setting.is_empty:
         return Verdict("proved", None, "arithmetic")
-    return injectivity(placement, setting)
+    return decide_injectivity(placement, setting)
 
 
-def injectivity(placement: Placement, setting: Setting) -> Verdict:
-    found = _Pair(placement, placement.primed(), setting, distinct=True).collision()
+def decide_injectivity(placement: Placement, setting: Setting) -> Verdict:
+    found = _Pair(placement, placement.prime(), setting, distinct=True).collision()
     if found is None:
         return setting.unknown()
     return Verdict("proved" if found.point is None else "refuted", found.point, found.method)
@@ -133,7 +133,7 @@ class _Pair(NamedTuple):
         if not (isinstance(first.start, int) and isinstance(second.start, int)):
             return None
         grain = math.gcd(a.unit, b.unit)  # The slack is a's address less b's, in a range where they touch.
-        slack = Term(-grain, -((a.bits - 1) // grain), (b.bits - 1) // grain)
+        slack = LinearTerm(-grain, -((a.bits - 1) // grain), (b.bits - 1) // grain)
         search = Diophantine(work)
         try:
             if self.distinct:
@@ -148,14 +148,16 @@ class _Pair(NamedTuple):
         return Finding(point, "arithmetic") if sums.is_linear else None
 
     def linear_collision(
-        self, total: Sum, terms: Sequence[Term], slack: Term, search: Diophantine
+        self, total: Sum, terms: Sequence[LinearTerm], slack: LinearTerm, search: Diophantine
     ) -> Finding:
         """Look for the step between two coordinates. Its first non-zero entry may be taken to be positive."""
         a = self.a
         given = {atom: term for (atom, _), term in zip(total.terms, terms, strict=True)}
-        axes = {var: given.get(var, Term(0, 0, n - 1)) for var, n in zip(a.coords, a.extents, strict=True)}
+        axes = {
+            var: given.get(var, LinearTerm(0, 0, n - 1)) for var, n in zip(a.coords, a.extents, strict=True)
+        }
         order = sorted(axes, key=lambda var: -abs(axes[var].weight))
-        moves = [Term(axes[var].weight, -axes[var].high, axes[var].high) for var in order]
+        moves = [LinearTerm(axes[var].weight, -axes[var].high, axes[var].high) for var in order]
         for first in reversed(range(len(order))):
             step = search.solve([moves[first]._replace(low=1), *moves[first + 1 :], slack], 0)
             if step is not None:
@@ -174,7 +176,7 @@ class _Pair(NamedTuple):
             coords += (variable("bit'", const(0), const(a.bits)),)
             root += coords[-1]
         sums = Sums([root], coords, self.setting)
-        found = recovered(sums, [(sums.of[root], variable("offset'", None, None))], a.coords)
+        found = solve_for_coordinates(sums, [(sums.of[root], variable("offset'", None, None))], a.coords)
         return None if found is None else Finding(None, "inversion")
 
     def by_probes(self) -> Finding | None:
@@ -190,7 +192,7 @@ class _Pair(NamedTuple):
                     offset = evaluate(a.address, point) // b.unit
                     coord = [
                         evaluate(as_expr(i), {})
-                        for i in guessed(sums, sums.of[b.offset], offset, b.coords, filler)
+                        for i in guess_coordinate(sums, sums.of[b.offset], offset, b.coords, filler)
                     ]
                     point |= b.point([index % extent for index, extent in zip(coord, b.extents, strict=True)])
                     if holds([condition], point):
@@ -201,8 +203,8 @@ class _Pair(NamedTuple):
 
     def by_table(self, work: int) -> Finding | None:
         a, b = self.a, self.b
-        first = tabulated(a.address, a.coords, a.extents, work)
-        second = first if self.distinct or first is None else tabulated(b.address, b.coords, b.extents, work)
+        first = tabulate(a.address, a.coords, a.extents, work)
+        second = first if self.distinct or first is None else tabulate(b.address, b.coords, b.extents, work)
         if first is None or second is None:
             return None
         import numpy as np
@@ -219,7 +221,7 @@ class _Pair(NamedTuple):
         if not len(hits):
             return Finding(None, "enumeration")
         numbers = int(first[1][hits[0]]), int(second[1][nearest[hits[0]]])
-        return Finding(a.unraveled(numbers[0]) | b.unraveled(numbers[1]), "enumeration")
+        return Finding(a.unravel(numbers[0]) | b.unravel(numbers[1]), "enumeration")
 
     def at_sampled_sizes(self) -> Finding | None:
         sizes = self.setting.sizes
@@ -249,7 +251,7 @@ class _Pair(NamedTuple):
         for radix in dict.fromkeys(_radices(weights, sums)):
             digits = [digit for side in sides for digit in divmod(side, radix)]
             try:
-                simpler = arithmetic.simplified(digits, setting.facts).exprs
+                simpler = arithmetic.simplify(digits, setting.facts).exprs
             except (ContradictionError, UndefinedError):
                 return None
             agreements += [eq(simpler[0], simpler[2]), eq(simpler[1], simpler[3])]
@@ -263,17 +265,17 @@ class _Pair(NamedTuple):
 def _radices(weights: Sequence[Expr], sums: Sums) -> Iterator[Extent]:
     """The positive symbolic strides, and what they were before a slice's small step multiplied them."""
     for weight in weights:
-        size = weight if sums.at_most(1, weight) else tidy(-weight)
+        size = weight if sums.at_most(1, weight) else normalize(-weight)
         if sums.at_most(1, size):
             yield size
             yield from (part for step in (2, 3, 4) if (part := quotient(size, step)) is not None)
 
 
-def _terms(sums: Sums, total: Sum, scale: int) -> list[Term] | None:
+def _terms(sums: Sums, total: Sum, scale: int) -> list[LinearTerm] | None:
     terms = []
     for atom, weight in total.terms:
         low, high = sums.ranges[atom] or (as_expr(0), as_expr(0))
         if not (isinstance(weight, int) and isinstance(low, int) and isinstance(high, int)):
             return None
-        terms.append(Term(weight * scale, low, high))
+        terms.append(LinearTerm(weight * scale, low, high))
     return terms

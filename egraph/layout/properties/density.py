@@ -11,21 +11,21 @@ from ...simplifier.arguments import Facts
 from ..layout import FORMULA_FORMS, Layout
 from ..shapes import Shape, row_major_strides
 from ..strides import decide_strides
-from .setting import Placement, placed
+from .setting import Placement, place_layouts
 
 
-def dense_order(layout: Layout, assume: Facts, work: int | None) -> tuple[int, ...] | None:
-    verdict, order = density(layout, assume, work)
+def find_dense_order(layout: Layout, assume: Facts, work: int | None) -> tuple[int, ...] | None:
+    verdict, order = decide_density(layout, assume, work)
     return order if verdict else None
 
 
-def density(layout: Layout, assume: Facts, work: int | None) -> tuple[Verdict, tuple[int, ...]]:
+def decide_density(layout: Layout, assume: Facts, work: int | None) -> tuple[Verdict, tuple[int, ...]]:
     """The verdict, and the order that it is about.
 
     At one size, only the order of the steps from the first coordinate to its neighbours can be dense. A
     witness holds sizes, and a coordinate that is misplaced in that order.
     """
-    setting, (placement,) = placed([layout], assume, work)
+    setting, (placement,) = place_layouts([layout], assume, work)
     order = tuple(range(layout.rank))
     if setting.is_empty:
         return Verdict("proved", None, "arithmetic"), order

@@ -15,14 +15,14 @@ from ...simplifier.conditions import facts_about
 from ...simplifier.deciding import decide
 from ..formula import Formula, bind
 from ..index_map import IndexMap, build_index_map
-from ..shapes import Shape, coordinates, is_empty, row_major_strides, shown
-from .collisions import injectivity
+from ..shapes import Shape, coordinates, is_empty, row_major_strides, show
+from .collisions import decide_injectivity
 from .setting import Placement, Setting, setting_for
-from .solving import recovered
+from .solving import solve_for_coordinates
 from .sums import Sums
 
 
-def inverse(index_map: IndexMap, assume: Facts, work: int | None) -> IndexMap:
+def invert(index_map: IndexMap, assume: Facts, work: int | None) -> IndexMap:
     shape, source = index_map.shape, index_map.source
     formula = bind(shape, index_map.coords, index_map.entries, source)
     facts = facts_about(assume, formula.free, index_map)
@@ -36,7 +36,7 @@ def inverse(index_map: IndexMap, assume: Facts, work: int | None) -> IndexMap:
     # With as many coordinates on both sides, an inverse on one side is the inverse.
     sums = Sums(formula.exprs, formula.coords, setting)
     equations = [(sums.of[entry], var) for entry, var in zip(formula.exprs, read, strict=True)]
-    entries = recovered(sums, equations, formula.coords)
+    entries = solve_for_coordinates(sums, equations, formula.coords)
     if entries is not None:
         # The derivation is the proof. A search that knows nothing of it gets the chance to find a fault.
         check = _round_trip(formula, entries, read)
@@ -53,7 +53,7 @@ def inverse(index_map: IndexMap, assume: Facts, work: int | None) -> IndexMap:
                 "write it with views, rolls and xors"
             )
     with contextlib.suppress(ContradictionError):  # The shapes may be empty at every size.
-        entries = list(arithmetic.simplified(list(map(as_expr, entries)), setting.facts).exprs)
+        entries = list(arithmetic.simplify(list(map(as_expr, entries)), setting.facts).exprs)
     return build_index_map(source, shape, entries, read)
 
 
@@ -64,19 +64,19 @@ def _require_as_many(index_map: IndexMap, facts: Sequence[Expr], setting: Settin
     if not (verdict := decide(eq(*counts), facts, work=setting.work)):
         sizes = f" (at {verdict.witness})" if verdict.witness else ""
         raise ArgumentError(
-            f"the index map has no inverse: its shape {shown(index_map.shape)} has {brief(counts[0])} "
-            f"coordinates, and its source {shown(index_map.source)} has {brief(counts[1])}{sizes}"
+            f"the index map has no inverse: its shape {show(index_map.shape)} has {brief(counts[0])} "
+            f"coordinates, and its source {show(index_map.source)} has {brief(counts[1])}{sizes}"
         )
 
 
 def _require_injective(index_map: IndexMap, formula: Formula, setting: Setting) -> None:
     number = as_expr(weighted_sum(zip(formula.exprs, row_major_strides(index_map.source), strict=True)))
     flat = Placement(formula.shape, formula.coords, number, 1, 1)
-    if (point := injectivity(flat, setting).witness) is not None:
-        first, second = (tuple(point[var.name] for var in one.coords) for one in (flat, flat.primed()))
+    if (point := decide_injectivity(flat, setting).witness) is not None:
+        first, second = (tuple(point[var.name] for var in one.coords) for one in (flat, flat.prime()))
         sizes = {var.name: point[var.name] for var in setting.sizes}
         raise ArgumentError(
-            f"the index map has no inverse: {shown(first)} and {shown(second)} read the same coordinate"
+            f"the index map has no inverse: {show(first)} and {show(second)} read the same coordinate"
             + (f" (at {sizes})" if sizes else "")
         )
 

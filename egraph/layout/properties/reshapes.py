@@ -20,22 +20,22 @@ from ...simplifier.arguments import Facts
 from ...simplifier.claims import equal
 from ..layout import FORMULA_FORMS, Layout
 from ..shapes import OneOrMany, Shape, row_major_strides
-from ..strides import is_strided, strided_form
-from .setting import Placement, Setting, placed
+from ..strides import find_strided_form, is_strided
+from .setting import Placement, Setting, place_layouts
 
 
 def can_view(layout: Layout, shape: OneOrMany, assume: Facts, work: int | None) -> Verdict:
     return _verdict(layout, layout.reshape(shape), assume, work)[0]
 
 
-def blocking_axes(
+def find_blocking_axes(
     layout: Layout, shape: OneOrMany, assume: Facts, work: int | None
 ) -> tuple[tuple[int, int], ...]:
     view = layout.reshape(shape)
     verdict, setting = _verdict(layout, view, assume, work)
     if verdict:
         return ()
-    parts = strided_form(layout, setting.facts)
+    parts = find_strided_form(layout, setting.facts)
     if parts is None:
         raise ArgumentError(
             f"{brief(layout, 200)} has no strides even before the reshape, so none of its axes is the cause"
@@ -45,7 +45,7 @@ def blocking_axes(
 
 
 def _verdict(layout: Layout, view: Layout, assume: Facts, work: int | None) -> tuple[Verdict, Setting]:
-    setting, (_, placement) = placed([layout, view], assume, work)
+    setting, (_, placement) = place_layouts([layout, view], assume, work)
     if setting.is_empty or view.form in ("row_major", "strided"):
         return Verdict("proved", None, "arithmetic"), setting
     if layout.form not in FORMULA_FORMS:
@@ -58,7 +58,7 @@ def _verdict(layout: Layout, view: Layout, assume: Facts, work: int | None) -> t
                 if breaks := _breaks(shape, _at(strides, sizes), _at(view.shape, sizes)):
                     # The first element after the innermost break is where evenly spaced ones go wrong.
                     there = placement.at_sizes(setting.sizes, sizes)
-                    point = there.unraveled(math.prod(shape[breaks[-1][1] :]))
+                    point = there.unravel(math.prod(shape[breaks[-1][1] :]))
                     _check_bend(there, point, setting.at_one_size())
                     return Verdict("refuted", sizes | point, "arithmetic"), setting
     return is_strided(view, setting.facts, setting.work), setting

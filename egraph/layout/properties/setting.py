@@ -10,12 +10,12 @@ from ...expr.extents import Extent, plain, weighted_sum
 from ...expr.nodes import Expr, Var, as_expr, brief, const, variable
 from ...expr.walk import evaluate, substitute
 from ...prover.problem import Point, holds, in_range
-from ...prover.sampling import samples
+from ...prover.sampling import sample_points
 from ...prover.verdict import Verdict
 from ...simplifier.arguments import Facts
 from ...simplifier.claims import Claim, nonempty
 from ...simplifier.conditions import facts_about, is_always_empty
-from ...simplifier.deciding import decide, work_limit
+from ...simplifier.deciding import check_work, decide
 from ..index_map import IndexMap
 from ..layout import Layout, live_sizes, offset_formula
 from ..shapes import Shape, free_variables
@@ -47,7 +47,7 @@ class Setting(NamedTuple):
         long_axes = [extent > 1 for shape in shapes for extent in shape if isinstance(extent, Expr)]
         seen: list[Point] = []
         for facts in ([*self.facts, *long_axes], self.facts):
-            for point in samples(self.sizes, facts, _SAMPLED_SIZES // 2):
+            for point in sample_points(self.sizes, facts, _SAMPLED_SIZES // 2):
                 if point not in seen:
                     seen.append(point)
                     yield point
@@ -79,7 +79,7 @@ def setting_for(
     free: Sequence[Var], subjects: Sequence[Layout | IndexMap], assume: Facts, work: int | None
 ) -> Setting:
     """Check `assume=` and `work=`. Facts say nothing about a value that has no sizes."""
-    limit = work_limit(work)
+    limit = check_work(work)
     facts = facts_about(assume, free, *subjects)
     extents = tuple(extent for subject in subjects for extent in subject.shape)
     is_empty = is_always_empty(extents, facts)
@@ -113,7 +113,7 @@ class Placement(NamedTuple):
     def point(self, coord: Sequence[int]) -> Point:
         return {var.name: index for var, index in zip(self.coords, coord, strict=True)}
 
-    def unraveled(self, number: int) -> Point:
+    def unravel(self, number: int) -> Point:
         """The coordinate of a static layout that has this row-major number."""
         coord = []
         for extent in self.extents[::-1]:
@@ -121,7 +121,7 @@ class Placement(NamedTuple):
             coord.append(index)
         return self.point(coord[::-1])
 
-    def primed(self) -> Placement:
+    def prime(self) -> Placement:
         """The same layout over the coordinates c0', c1' and so on, for a question about two points."""
         coords = tuple(variable(f"{var.name}'", var.low, var.high) for var in self.coords)
         return self._replace(coords=coords, offset=self.offset_at(coords))
@@ -138,7 +138,9 @@ class Placement(NamedTuple):
         return self._replace(shape=shape, coords=coords, offset=substitute([self.offset], values)[0])
 
 
-def placed(layouts: Sequence[Layout], assume: Facts, work: int | None) -> tuple[Setting, list[Placement]]:
+def place_layouts(
+    layouts: Sequence[Layout], assume: Facts, work: int | None
+) -> tuple[Setting, list[Placement]]:
     """The layouts over coordinates that no size or fact can be taken for."""
     free = free_variables([var for layout in layouts for var in live_sizes(layout)])
     setting = setting_for(free, layouts, assume, work)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from functools import cmp_to_key, partial
 from typing import TypeAlias
 
-from ...expr.extents import Extent, is_literal, plain, tidy, weighted_sum
+from ...expr.extents import Extent, is_literal, normalize, plain, weighted_sum
 from ...expr.nodes import Expr, Var, as_expr, node
 from .sums import Digit, Sum, Sums, quotient
 
@@ -17,11 +17,11 @@ _Piece: TypeAlias = tuple[Extent, Extent | None, Extent]
 """The low and high end of a digit, and its value."""
 
 
-def recovered(
+def solve_for_coordinates(
     sums: Sums, equations: Sequence[tuple[Sum, Extent]], coords: Sequence[Var]
 ) -> list[Extent] | None:
     """Each coordinate in terms of the sums' values, or None if the steps here do not find them all."""
-    recovery = _Recovery(sums)
+    recovery = _CoordinateSolver(sums)
     recovery.steps += [partial(recovery.solve, total, value) for total, value in equations]
     while None in (values := [recovery.value_of(sums.of[var]) for var in coords]):
         if not (recovery.advance() or recovery.evaluate_forward()):
@@ -29,12 +29,14 @@ def recovered(
     return [value for value in values if value is not None]
 
 
-def guessed(sums: Sums, total: Sum, value: Extent, coords: Sequence[Var], filler: int) -> list[Extent]:
+def guess_coordinate(
+    sums: Sums, total: Sum, value: Extent, coords: Sequence[Var], filler: int
+) -> list[Extent]:
     """A coordinate that is likely to give the sum this value, with `filler` for each digit that is lost.
 
     It may be wrong or out of range, so evaluate it.
     """
-    recovery = _Recovery(sums)
+    recovery = _CoordinateSolver(sums)
     recovery.steps.append(partial(recovery.solve, total, value))
     while recovery.advance() or recovery.evaluate_forward() or recovery.fill_a_gap(filler):
         pass
@@ -49,7 +51,7 @@ def _mod(value: Extent, by: Extent) -> Extent:
     return 0 if is_literal(by, 1) else value % by
 
 
-class _Recovery:
+class _CoordinateSolver:
     def __init__(self, sums: Sums) -> None:
         self.sums = sums
         self.known: dict[Expr, Extent] = {}
@@ -135,10 +137,10 @@ class _Recovery:
         if (ends := self.sums.range(rest)) is None:
             return False
         value = weighted_sum([(value, 1), (settled, -1), (ends[0], -1)])
-        spread = tidy(ends[1] - ends[0])
+        spread = normalize(ends[1] - ends[0])
         for atom, size, rising in self.heaviest_first(rest):
             low, high = self.sums.ranges[atom] or (0, 0)
-            spread = tidy(spread - size * (high - low))
+            spread = normalize(spread - size * (high - low))
             if not self.sums.at_most(spread + 1, size):
                 return False
             steps, value = _div(value, size), _mod(value, size)
@@ -148,7 +150,7 @@ class _Recovery:
     def heaviest_first(self, total: Sum) -> list[tuple[Expr, Extent, bool]]:
         """Each atom of a sum that has a range, with the size of its weight and whether that is positive."""
         at_most = self.sums.at_most
-        sized = [(a, w, True) if at_most(0, w) else (a, tidy(-w), False) for a, w in total.terms]
+        sized = [(a, w, True) if at_most(0, w) else (a, normalize(-w), False) for a, w in total.terms]
 
         def compared(a: tuple[Expr, Extent, bool], b: tuple[Expr, Extent, bool]) -> int:
             return 1 if at_most(a[1], b[1]) else -1

@@ -5,34 +5,34 @@ from collections.abc import Iterator, Sequence
 
 from ...errors import ContradictionError, UndefinedError
 from ...expr.definedness import definedness
-from ...expr.extents import Extent, plain, product, tidy
+from ...expr.extents import Extent, normalize, plain, product
 from ...expr.functions import logical_and, maximum, minimum
 from ...expr.nodes import Expr, brief, const
 from ...expr.walk import evaluate
 from ...prover.exhaustive import QUICK_ENUMERATION
-from ...prover.tables import tabulated
+from ...prover.tables import tabulate
 from ...simplifier import arithmetic
 from ...simplifier.arguments import Facts
 from ...simplifier.claims import all_of, equal, within
-from ...simplifier.conditions import simplified_extent
+from ...simplifier.conditions import simplify_extent
 from ..layout import Layout
-from .collisions import injectivity
-from .setting import Placement, Setting, placed
-from .solving import guessed
+from .collisions import decide_injectivity
+from .setting import Placement, Setting, place_layouts
+from .solving import guess_coordinate
 from .sums import Range, Sums
 
 
-def span(layout: Layout, assume: Facts, work: int | None) -> tuple[Extent, Extent]:
-    setting, (placement,) = placed([layout], assume, work)
+def find_span(layout: Layout, assume: Facts, work: int | None) -> tuple[Extent, Extent]:
+    setting, (placement,) = place_layouts([layout], assume, work)
     try:
         if setting.is_empty:
             return 0, 0
         ends = _extremes(placement, setting)
         if ends is None:
             setting.give_up("the exact span", layout)
-        first, last = (tidy(end * placement.unit) for end in ends)
-        return simplified_extent(first, setting.facts), simplified_extent(
-            tidy(last + layout.bits), setting.facts
+        first, last = (normalize(end * placement.unit) for end in ends)
+        return simplify_extent(first, setting.facts), simplify_extent(
+            normalize(last + layout.bits), setting.facts
         )
     except ContradictionError:  # The layout is empty at every size.
         return 0, 0
@@ -50,7 +50,7 @@ def _extremes(placement: Placement, setting: Setting) -> Range | None:
         return total.start + least, total.start + most
     if setting.sizes:
         return next((ends for ends in _bounds(placement, sums) if _are_reached(ends, placement, sums)), None)
-    if table := tabulated(
+    if table := tabulate(
         placement.offset, placement.coords, placement.extents, min(setting.work, QUICK_ENUMERATION)
     ):
         if not len(table[0]):
@@ -62,7 +62,7 @@ def _extremes(placement: Placement, setting: Setting) -> Range | None:
         return None
     if _are_reached(ends, placement, sums):
         return ends
-    if table := tabulated(placement.offset, placement.coords, placement.extents, setting.work):
+    if table := tabulate(placement.offset, placement.coords, placement.extents, setting.work):
         return (int(table[0][0]), int(table[0][-1])) if len(table[0]) else None
     low = _greatest(-placement.offset, -ends[1], -ends[0], setting)
     high = _greatest(placement.offset, ends[0], ends[1], setting)
@@ -74,7 +74,7 @@ def _bounds(placement: Placement, sums: Sums) -> Iterator[Range]:
     offset = placement.offset
     if (ends := sums.range(sums.of[offset])) is not None:
         yield ends
-    low, high = arithmetic.bounds(offset, sums.setting.facts)
+    low, high = arithmetic.find_bounds(offset, sums.setting.facts)
     if low is not None and high is not None:
         yield low, high
     first, last = (plain(placement.offset_at(corner)) for corner in _corners(placement))
@@ -84,7 +84,7 @@ def _bounds(placement: Placement, sums: Sums) -> Iterator[Range]:
 
 
 def _corners(placement: Placement) -> list[Sequence[Extent]]:
-    return [[0] * len(placement.shape), [tidy(extent - 1) for extent in placement.shape]]
+    return [[0] * len(placement.shape), [normalize(extent - 1) for extent in placement.shape]]
 
 
 def _are_reached(ends: Range, placement: Placement, sums: Sums) -> bool:
@@ -105,12 +105,12 @@ def _are_reached(ends: Range, placement: Placement, sums: Sums) -> bool:
     if (
         equal(ends[1] - ends[0] + 1, product(placement.shape)) is True
         and definedness(placement.offset) is const(1)
-        and injectivity(placement, setting._replace(work=setting.work // 8)).status == "proved"
+        and decide_injectivity(placement, setting._replace(work=setting.work // 8)).status == "proved"
     ):
         return True
     return all(
         any(lies_at(corner, end) for corner in _corners(placement))
-        or lies_at(guessed(sums, total, end, placement.coords, 0), end)
+        or lies_at(guess_coordinate(sums, total, end, placement.coords, 0), end)
         for end in ends
     )
 

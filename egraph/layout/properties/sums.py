@@ -8,7 +8,7 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, TypeAlias
 
-from ...expr.extents import Extent, exact_quotient, is_literal, is_multiple, plain, tidy
+from ...expr.extents import Extent, exact_quotient, is_literal, is_multiple, normalize, plain
 from ...expr.intervals import Interval, intervals
 from ...expr.nodes import Const, Expr, Var
 from ...expr.walk import postorder
@@ -57,14 +57,14 @@ class Sums:
         self._settled: dict[tuple[Extent, Extent], bool] = {}
         for var in coords:
             assert var.high is not None
-            self.of[var] = self._atom(var, (0, tidy(plain(var.high) - 1)))
+            self.of[var] = self._atom(var, (0, normalize(plain(var.high) - 1)))
         varying = set[Expr](coords)
         for expr in self.order:
             if any(arg in varying for arg in expr.args):
                 varying.add(expr)
                 self.of[expr] = self._linear(expr) or self._atom(expr, self._range_of_atom(expr))
             elif expr not in varying:
-                self.of[expr] = Sum((), tidy(plain(expr)))
+                self.of[expr] = Sum((), normalize(plain(expr)))
 
     @property
     def is_linear(self) -> bool:
@@ -90,26 +90,26 @@ class Sums:
                     return None
                 ends = ends[::-1]
             low, high = low + weight * ends[0], high + weight * ends[1]
-        return tidy(low), tidy(high)
+        return normalize(low), normalize(high)
 
-    def combined(self, parts: Iterable[tuple[Sum, Extent]]) -> Sum:
+    def combine(self, parts: Iterable[tuple[Sum, Extent]]) -> Sum:
         weights: dict[Expr, Extent] = {}
         start: Extent = 0
         for part, factor in parts:
             start += part.start * factor
             for atom, weight in part.terms:
-                weights[atom] = tidy(weights.get(atom, 0) + weight * factor)
+                weights[atom] = normalize(weights.get(atom, 0) + weight * factor)
         atoms = sorted(weights, key=self._place.__getitem__)
-        return Sum(tuple((a, weights[a]) for a in atoms if not is_literal(weights[a], 0)), tidy(start))
+        return Sum(tuple((a, weights[a]) for a in atoms if not is_literal(weights[a], 0)), normalize(start))
 
     def digit(self, base: Sum, low: Extent, high: Extent | None) -> Digit:
         """The digit, of the innermost base that it is one of: `x // 4 % 3` is `(x % 12) // 4`."""
         if len(base.terms) == 1 and is_literal(base.start, 0) and is_literal(base.terms[0][1], 1):
             inner, scale = self.digits.get(base.terms[0][0], (None, 0))
             if inner is not None and scale == 1:
-                last = tidy(inner.low * (low if high is None else high))
+                last = normalize(inner.low * (low if high is None else high))
                 if inner.high is None or quotient(inner.high, last) is not None:
-                    return Digit(inner.base, tidy(inner.low * low), inner.high if high is None else last)
+                    return Digit(inner.base, normalize(inner.low * low), inner.high if high is None else last)
         return Digit(base, low, high)
 
     def _atom(self, expr: Expr, ends: Range | None) -> Sum:
@@ -122,15 +122,15 @@ class Sums:
         a, b = self.of[expr.args[0]], self.of[expr.args[-1]]
         match expr.op:
             case "+" | "-":
-                return self.combined([(a, 1), (b, 1 if expr.op == "+" else -1)])
+                return self.combine([(a, 1), (b, 1 if expr.op == "+" else -1)])
             case "neg":
-                return self.combined([(a, -1)])
+                return self.combine([(a, -1)])
             case "*" if not (a.terms and b.terms):
-                return self.combined([(a, b.start) if a.terms else (b, a.start)])
+                return self.combine([(a, b.start) if a.terms else (b, a.start)])
             case "<<" if (scale := _power_of_two(expr.args[1])) is not None:
-                return self.combined([(a, scale)])
+                return self.combine([(a, scale)])
             case "|" | "^" if self._share_no_bit(a, b) or self._share_no_bit(b, a):
-                return self.combined([(a, 1), (b, 1)])
+                return self.combine([(a, 1), (b, 1)])
         return None
 
     def _share_no_bit(self, upper: Sum, lower: Sum) -> bool:
@@ -152,7 +152,7 @@ class Sums:
             self.digits[expr] = self.digit(base, low, high), scale
             ends = self.range(base)
             if high is not None and not (ends and self._is_plainly_within(ends, high)):
-                ends = 0, tidy(high - 1)
+                ends = 0, normalize(high - 1)
             return ends and (_floor(ends[0], low) * scale, _floor(ends[1], low) * scale)
         if expr.op == "^":
             a, b = (self.of[arg] for arg in expr.args)
@@ -160,7 +160,7 @@ class Sums:
                 # The mask moves a value only within its block of `power` values.
                 power, ends = self.power_above(mask), self.range(kept)
                 if power and ends and self.at_most(0, ends[0]) and self.at_most(power // 2, ends[1]):
-                    whole = is_multiple(tidy(ends[1] + 1), power)
+                    whole = is_multiple(normalize(ends[1] + 1), power)
                     return 0, ends[1] if whole else ends[1] | (power - 1)
         self._plain_ranges = self._plain_ranges or intervals(self.order)
         least, most = self._plain_ranges[expr]
@@ -194,5 +194,5 @@ def _power_of_two(count: Expr) -> int | None:
 def _floor(value: Extent, divisor: Extent) -> Extent:
     if (whole := quotient(value, divisor)) is not None:
         return whole
-    following = quotient(tidy(value + 1), divisor)
-    return value // divisor if following is None else tidy(following - 1)
+    following = quotient(normalize(value + 1), divisor)
+    return value // divisor if following is None else normalize(following - 1)

@@ -10,15 +10,15 @@ from ...expr.walk import evaluate
 from ...simplifier.arguments import Facts
 from ..layout import Layout
 from ..shapes import as_axis
-from .setting import Placement, Setting, placed
+from .setting import Placement, Setting, place_layouts
 from .sums import Sums
 
 
-def vector_length(layout: Layout, axis: int, assume: Facts, work: int | None) -> int:
+def find_vector_length(layout: Layout, axis: int, assume: Facts, work: int | None) -> int:
     return _Vectors(layout, axis, assume, work).length()
 
 
-def alignment(layout: Layout, axis: int, assume: Facts, work: int | None) -> int:
+def find_alignment(layout: Layout, axis: int, assume: Facts, work: int | None) -> int:
     return _Vectors(layout, axis, assume, work).alignment()
 
 
@@ -29,7 +29,7 @@ class _Vectors:
     def __init__(self, layout: Layout, axis: int, assume: Facts, work: int | None) -> None:
         self.layout = layout if layout.rank else layout[None]
         self.axis = as_axis(axis, self.layout.rank)
-        self.setting, (self.placement,) = placed([self.layout], assume, work)
+        self.setting, (self.placement,) = place_layouts([self.layout], assume, work)
         self.steps = None if self.setting.is_empty else self._linear()
 
     def _linear(self) -> list[Extent] | None:

@@ -15,12 +15,12 @@ from ...interop.arrays import Array, layout_if_array
 from ...prover.problem import Point, holds, in_range
 from ...prover.satisfiability import require_satisfiable
 from ...prover.verdict import Verdict
-from ...simplifier.arguments import Facts, SymPy, checked_facts, without_sympy
-from ...simplifier.deciding import work_limit
+from ...simplifier.arguments import Facts, SymPy, check_facts, without_sympy
+from ...simplifier.deciding import check_work
 from ..formula import bind
 from ..index_map import IndexMap
 from ..layout import Layout
-from .setting import Setting, placed, setting_for
+from .setting import Setting, place_layouts, setting_for
 
 _WIDEST = 256
 _MOST_CORNERS = 16
@@ -52,7 +52,7 @@ def fits(
     literals: dict[Expr, Expr] = {}
     coords: Sequence[Var] = ()
     if isinstance(value, Layout):
-        setting, (placement,) = placed([value], assume, work)
+        setting, (placement,) = place_layouts([value], assume, work)
         coords, roots = placement.coords, [placement.offset]
     elif isinstance(value, IndexMap):
         formula = bind(value.shape, value.coords, value.entries, value.source)
@@ -61,9 +61,9 @@ def fits(
         coords, roots = formula.coords, list(formula.exprs)
     else:
         roots = [as_expression(value, names)]
-        if facts := checked_facts(assume, roots, names):
+        if facts := check_facts(assume, roots, names):
             require_satisfiable(facts, roots)
-        setting = Setting(variables([*roots, *facts]), facts, work_limit(work))
+        setting = Setting(variables([*roots, *facts]), facts, check_work(work))
         if isinstance(value, str):
             roots[0], literals = read_unfolded(value, names)
     if setting.is_empty:

@@ -2,12 +2,12 @@
 
 from typing import NamedTuple
 
-from ...expr.extents import Extent, tidy
+from ...expr.extents import Extent, normalize
 from ...layout.equivalence import equivalent
 from ...layout.layout import Layout, build_layout
 from ..listing import Listing, Operation
 from ..plans.matrices import with_strides
-from ..plans.traffic import touched
+from ..plans.traffic import count_touched_bytes
 
 
 class Baselines(NamedTuple):
@@ -19,11 +19,11 @@ class Baselines(NamedTuple):
     """With a view copied only where it has no strides. A matrix product reads any strides."""
 
 
-def baselines(listing: Listing) -> Baselines:
-    return Baselines(_moved(listing, copies_all=True), _moved(listing, copies_all=False))
+def measure_baselines(listing: Listing) -> Baselines:
+    return Baselines(_count_bytes(listing, copies_all=True), _count_bytes(listing, copies_all=False))
 
 
-def _moved(listing: Listing, *, copies_all: bool) -> Extent:
+def _count_bytes(listing: Listing, *, copies_all: bool) -> Extent:
     layouts = {port.place: port.layout for port in listing.inputs}
     owners: dict[int, int] = {}
     moves: list[Layout] = []
@@ -31,7 +31,7 @@ def _moved(listing: Listing, *, copies_all: bool) -> Extent:
         operation, owners[place] = listing.operations[place], place
         operands = [layouts[operand] for operand in operation.operands]
         if operation.name == "view":
-            operands = [operands[0]._viewed(operation.detail._formula)]
+            operands = [operands[0]._view(operation.detail._formula)]
             strided = with_strides(operands[0])
             if operation.is_implicit or (strided and not copies_all):
                 layouts[place], owners[place] = strided or operands[0], owners[operation.operands[0]]
@@ -41,12 +41,12 @@ def _moved(listing: Listing, *, copies_all: bool) -> Extent:
     taken = {place for place in owners if not listing.operations[place].operands}
     for port in listing.outputs:  # An output is copied unless a kernel could have written it in place.
         owner, layout = owners[port.place], layouts[port.place]
-        is_whole = touched(layout) == touched(layouts[owner])
+        is_whole = count_touched_bytes(layout) == count_touched_bytes(layouts[owner])
         if owner in taken or not is_whole or equivalent(layout, port.layout).status != "proved":
             moves += [layout, port.layout]
         else:
             taken.add(owner)
-    return tidy(sum(map(touched, moves)))
+    return normalize(sum(map(count_touched_bytes, moves)))
 
 
 def _row_major(operation: Operation) -> Layout:

@@ -5,19 +5,19 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from ...dump.serializing import Dump
-from ...expr.extents import product, tidy
+from ...dump.serializing import Serialized
+from ...expr.extents import normalize, product
 from ...layout.dtypes import as_dtype
-from ..plans.descriptors import described
-from ..plans.kernels import KERNELS, Kernel, kernel_named
+from ..plans.descriptors import build_descriptor
+from ..plans.kernels import KERNELS, Kernel, get_kernel
 from ..plans.plan import Step, Stored
-from ..plans.traffic import touched
-from .saturating import Lowering
+from ..plans.traffic import count_touched_bytes
+from .saturating import TensorRules
 
 _VIEW = "LayoutTensorOpIndexMapApplyViewGeneric"
 
 
-class Operation(NamedTuple):
+class Candidate(NamedTuple):
     """A node that produces a stored tensor. It has no kernel if it is a view. The strings are classes."""
 
     kernel: Kernel | None
@@ -37,7 +37,7 @@ class Signature(NamedTuple):
 
 
 class Candidates:
-    def __init__(self, dump: Dump, lowering: Lowering) -> None:
+    def __init__(self, dump: Serialized, lowering: TensorRules) -> None:
         self._lowering, self._sorts, self._catalog = lowering, dump.sorts, lowering.catalog
         self._members: defaultdict[str, list[tuple[str, tuple[str, ...]]]] = defaultdict(list)
         self._dtypes: dict[str, str] = {}
@@ -62,25 +62,25 @@ class Candidates:
     def is_dense(self, tensor: str) -> bool:
         return self._parts(tensor)[1] in self._dense
 
-    def is_bijection(self, operation: Operation) -> bool:
+    def is_bijection(self, operation: Candidate) -> bool:
         return self._catalog.is_bijection(self._views[operation.arguments[1:3]])
 
     def stored(self, form: tuple[int, str]) -> Stored:
         """Without a buffer as yet."""
         return Stored(-1, self._catalog.layouts[form[0]], form[1])
 
-    def operations(self) -> Iterator[Operation]:
+    def operations(self) -> Iterator[Candidate]:
         kernels = {(kernel.constructor, len(kernel.reads)): kernel for kernel in KERNELS}
         for eclass, members in self._members.items():
             if self._sorts[eclass] == "LayoutTensorOp":
                 lists = next(parts for op, parts in members if op == "LayoutTensorOpLit")
-                inputs, (output,) = map(self._listed, lists)
+                inputs, (output,) = map(self._read_list, lists)
                 for op, arguments in members:
                     if op != "LayoutTensorOpLit":
                         kernel = None if op == _VIEW else kernels[op, len(inputs)]
-                        yield Operation(kernel, arguments, inputs, output)
+                        yield Candidate(kernel, arguments, inputs, output)
 
-    def signature(self, operation: Operation) -> Signature:
+    def signature(self, operation: Candidate) -> Signature:
         kernel, arguments, detail = operation.kernel, operation.arguments, None
         tensors = tuple(map(self.form, (*operation.inputs, operation.output)))
         if kernel is None or kernel.kind == "materialize":
@@ -97,7 +97,7 @@ class Candidates:
     def _parts(self, eclass: str) -> tuple[str, ...]:
         return self._members[eclass][0][1]
 
-    def _listed(self, cell: str) -> tuple[str, ...]:
+    def _read_list(self, cell: str) -> tuple[str, ...]:
         items = []
         while parts := self._parts(cell):
             item, cell = parts
@@ -117,20 +117,22 @@ class Candidates:
         step = kernel_step(name, inputs, output)
         if step.kind == "materialize":
             index_map = self._catalog.views[detail]
-            read = touched(inputs[0].layout._viewed(index_map._formula))
-            return step._replace(index_map=index_map, bytes_moved=tidy(read + touched(output.layout)))
+            read = count_touched_bytes(inputs[0].layout._view(index_map._formula))
+            return step._replace(
+                index_map=index_map, bytes_moved=normalize(read + count_touched_bytes(output.layout))
+            )
         if step.kind != "matmul":
             return step if detail is None else step._replace(axis=inputs[0].layout.rank - 1 - int(detail))
         if not all(layout in self._lowering.matrices for layout, _ in tensors):
             return None
         *operands, d = (self._lowering.matrices[layout] for layout, _ in tensors)
-        call = described(detail, operands, d, as_dtype(inputs[0].dtype), as_dtype(output.dtype))
+        call = build_descriptor(detail, operands, d, as_dtype(inputs[0].dtype), as_dtype(output.dtype))
         return call and step._replace(descriptor=call, arithmetic=call.arithmetic, launches=call.launches)
 
 
 def kernel_step(name: str, inputs: Sequence[Stored], output: Stored) -> Step:
-    kernel = kernel_named(name)
-    moved = tidy(sum(touched(tensor.layout) for tensor in (*inputs, output)))
+    kernel = get_kernel(name)
+    moved = normalize(sum(count_touched_bytes(tensor.layout) for tensor in (*inputs, output)))
     arithmetic = product((kernel.arithmetic, *inputs[0].layout.shape))
     return Step(kernel.kind, kernel.name, tuple(inputs), output, moved, arithmetic, 1)
 

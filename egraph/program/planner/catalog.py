@@ -4,9 +4,9 @@ import contextlib
 from collections.abc import Sequence
 
 from ...dump.script import Script, Term
-from ...dump.writing import Writer, written
+from ...dump.writing import TermWriter, write_value
 from ...errors import ArgumentError, Undecided
-from ...expr.extents import Extent, is_literal, plain, product, tidy
+from ...expr.extents import Extent, is_literal, normalize, plain, product
 from ...expr.nodes import Expr, as_expr, const
 from ...expr.walk import postorder
 from ...layout import views
@@ -14,7 +14,7 @@ from ...layout.formula import Formula
 from ...layout.index_map import IndexMap, build_index_map
 from ...layout.layout import FORMULA_FORMS, Layout, build_layout
 from ...layout.shapes import Shape, coordinates, is_empty
-from ...layout.simplifying import simplified_index_map, simplified_layout
+from ...layout.simplifying import simplify_index_map, simplify_layout
 from ...simplifier.claims import equal
 from ...simplifier.domain import Domain
 from ...simplifier.outcome import Options
@@ -42,7 +42,7 @@ class Catalog:
         self._composed: set[int] = set()
         self._inverses: dict[int, IndexMap | None] = {}
         self._domain = Domain((), [])
-        self._write = Writer(script)
+        self._write = TermWriter(script)
 
     def shape(self, shape: Sequence[Extent]) -> Term:
         extents = self._canonical(shape)
@@ -61,7 +61,7 @@ class Catalog:
         if index_map not in self._numbers:
             best = index_map
             if not (is_simple or moves_axes(best) or _is_large(best.entries)):
-                best, _ = simplified_index_map(best, (), _OPTIONS)
+                best, _ = simplify_index_map(best, (), _OPTIONS)
             shape, source = self._canonical(index_map.shape), self._canonical(index_map.source)
             units = {coord for coord, extent in zip(best.coords, shape, strict=True) if is_literal(extent, 1)}
             entries = [const(0) if entry in units else entry for entry in best.entries]
@@ -72,7 +72,7 @@ class Catalog:
     def composition(self, inner: int, outer: int) -> int:
         first, then = self.views[inner], self.views[outer]
         known = len(self.views)
-        number = self.view(first._viewed(then._formula), is_simple=moves_axes(first) or moves_axes(then))
+        number = self.view(first._view(then._formula), is_simple=moves_axes(first) or moves_axes(then))
         if number >= known:
             self._composed.add(number)
         return number
@@ -94,12 +94,12 @@ class Catalog:
 
     def layout(self, layout: Layout, *, is_simple: bool = False) -> int:
         if layout not in self._numbers:
-            best = layout if is_simple and layout.form in FORMULA_FORMS else cheapest(layout)
+            best = layout if is_simple and layout.form in FORMULA_FORMS else simplify_stored_layout(layout)
             exprs = self._canonical(best.exprs) if best.form == "strided" else best.exprs
             best = build_layout(best.form, self._canonical(layout.shape), best.bits, exprs, best.coords)
             if best not in self._numbers:
                 self._numbers[best] = len(self.layouts)
-                self.layout_terms.append(written(self.script, best))
+                self.layout_terms.append(write_value(self.script, best))
                 self.script.assign("layout-number", self.layout_terms[-1], len(self.layouts))
                 if best.form in ("row_major", "column_major"):
                     self.dense.add(len(self.layouts))
@@ -107,9 +107,9 @@ class Catalog:
             self._numbers[layout] = self._numbers[best]
         return self._numbers[layout]
 
-    def viewed_layout(self, layout: int, view: int) -> int:
+    def view_layout(self, layout: int, view: int) -> int:
         """Most of these are never chosen, so they are simplified only as far as finding strides."""
-        viewed = self.layouts[layout]._viewed(self.views[view]._formula)
+        viewed = self.layouts[layout]._view(self.views[view]._formula)
         if viewed.form in FORMULA_FORMS and not _is_large(viewed.exprs):
             viewed = with_strides(viewed) or viewed
         return self.layout(viewed, is_simple=True)
@@ -118,18 +118,18 @@ class Catalog:
         inverse = self.inverse(view)
         assert inverse is not None
         # Simplifying again after moving axes could respell an offset, and a transpose might never cancel.
-        return self.layout(self.layouts[layout]._viewed(inverse._formula), is_simple=moves_axes(inverse))
+        return self.layout(self.layouts[layout]._view(inverse._formula), is_simple=moves_axes(inverse))
 
     def _canonical(self, extents: Sequence[Extent]) -> Shape:
         return tuple(
-            extent if isinstance(extent, int) else plain(self._domain.canonical(as_expr(tidy(extent))))
+            extent if isinstance(extent, int) else plain(self._domain.canonical(as_expr(normalize(extent))))
             for extent in extents
         )
 
     def _new_view(self, index_map: IndexMap) -> int:
         self._numbers[index_map] = number = len(self.views)
         term, source, result = (
-            written(self.script, index_map),
+            write_value(self.script, index_map),
             self.shape(index_map.source),
             self.shape(index_map.shape),
         )
@@ -166,9 +166,9 @@ class Catalog:
         return None
 
 
-def cheapest(layout: Layout) -> Layout:
+def simplify_stored_layout(layout: Layout) -> Layout:
     is_settled = layout.form == "row_major" or _is_large(layout.exprs)
-    return layout if is_settled else simplified_layout(layout, (), _OPTIONS)[0]
+    return layout if is_settled else simplify_layout(layout, (), _OPTIONS)[0]
 
 
 def moves_axes(index_map: IndexMap) -> bool:

@@ -21,8 +21,8 @@ from ...layout.layout import FORMULA_FORMS, Layout
 from ..plans.kernels import ANY
 from ..plans.plan import Step
 from ..plans.sizes import value_at
-from ..plans.traffic import touched
-from .candidates import Candidates, Operation, Signature, copy_step
+from ..plans.traffic import count_touched_bytes
+from .candidates import Candidate, Candidates, Signature, copy_step
 
 _OPERATIONS_PER_BYTE = 64
 _TIES = 16
@@ -68,23 +68,23 @@ def _awkwardness(layout: Layout) -> int:
     return int(bool(steps) and not is_literal(steps[-1], 0) and not is_literal(steps[-1], 1))
 
 
-class _Problem:
+class _PlanningProblem:
     def __init__(self, candidates: Candidates, costs: Costs) -> None:
         self.candidates, self.costs = candidates, costs
-        self.meanings: dict[str, tuple[str, Operation | None]] = {}
+        self.meanings: dict[str, tuple[str, Candidate | None]] = {}
         """The tensor that a node gives, and the operation if it is more than a link between classes."""
         self._names: dict[tuple[str, tuple[str, ...], int], str] = {}
         self._readable = functools.cache(self._offer_to_read)
         self._cost = functools.cache(self._uncached_cost)
 
     def offer(
-        self, eclass: str, children: Sequence[str], cost: int, tensor: str, operation: Operation | None = None
+        self, eclass: str, children: Sequence[str], cost: int, tensor: str, operation: Candidate | None = None
     ) -> None:
         # Of two nodes with the same children and cost, the first will do. Ties go to the smaller id.
         name = self._names.setdefault((eclass, tuple(children), cost), f"{len(self._names):08}")
         self.meanings.setdefault(name, (tensor, operation))
 
-    def add(self, operation: Operation, in_outputs: Container[str]) -> None:
+    def add(self, operation: Candidate, in_outputs: Container[str]) -> None:
         candidates, kernel, output = self.candidates, operation.kernel, operation.output
         if kernel is None:
             (source,) = operation.inputs
@@ -128,12 +128,12 @@ class _Problem:
 
     def _offer_to_read(self, tensor: str) -> str:
         layout = self.candidates.stored(self.candidates.form(tensor)).layout
-        eclass = f"read {self.candidates.logical(tensor)} {touched(layout)}"
+        eclass = f"read {self.candidates.logical(tensor)} {count_touched_bytes(layout)}"
         self.offer(eclass, [f"have {tensor}"], _awkwardness(layout), tensor)
         return eclass
 
 
-def _filling(outputs: Sequence[str], operations: Sequence[Operation], candidates: Candidates) -> set[str]:
+def _filling(outputs: Sequence[str], operations: Sequence[Candidate], candidates: Candidates) -> set[str]:
     """The stored tensors that fill an output's buffer: its own, and those behind bijective views."""
     sources: defaultdict[str, list[str]] = defaultdict(list)
     for operation in operations:
@@ -146,11 +146,11 @@ def _filling(outputs: Sequence[str], operations: Sequence[Operation], candidates
     return found
 
 
-def chosen(
+def choose(
     candidates: Candidates, leaves: Sequence[str], outputs: Sequence[str], costs: Costs, method: str
 ) -> tuple[list[Choice], list[int]]:
     """The choices, each after its inputs, and the place of each output's."""
-    problem = _Problem(candidates, costs)
+    problem = _PlanningProblem(candidates, costs)
     for tensor in leaves:
         problem.offer(f"have {tensor}", [], 0, tensor)
     operations = list(candidates.operations())

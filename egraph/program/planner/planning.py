@@ -3,23 +3,23 @@
 import functools
 from collections.abc import Iterable
 
-from ...dump.saturation import saturated
+from ...dump.saturation import saturate
 from ...dump.script import Script
 from ...errors import ArgumentError, ArgumentTypeError
 from ...expr.nodes import quote
-from ...extract.collector import collector_paused
+from ...extract.collector import pause_collector
 from ...layout.layout import FORMULA_FORMS, Layout, build_layout
 from ..listing import Listing, Operation
 from ..plans.plan import Buffer, Plan, Step, Stored
-from ..plans.sizes import typical_point
+from ..plans.sizes import pick_typical_sizes
 from .candidates import Candidates
-from .catalog import cheapest
-from .choosing import Costs, chosen
-from .saturating import Lowering
-from .scheduling import scheduled
+from .catalog import simplify_stored_layout
+from .choosing import Costs, choose
+from .saturating import TensorRules
+from .scheduling import schedule
 
 
-def planned(
+def make_plan(
     listing: Listing,
     sizes: object = None,
     relax_rounding: bool = False,
@@ -33,27 +33,27 @@ def planned(
     if type(launch_bytes) is not int or launch_bytes < 0:
         raise ArgumentError(f"launch_bytes is an integer that is at least 0, got {quote(launch_bytes)}")
     symbols = listing.sizes()
-    point = typical_point(sizes, symbols)
-    lowering = Lowering(Script(), relax_rounding=relax_rounding)
+    point = pick_typical_sizes(sizes, symbols)
+    lowering = TensorRules(Script(), relax_rounding=relax_rounding)
     boundary = lowering.add(listing)
     buffers = _callers_buffers(listing, boundary.constants.values())
-    with collector_paused():  # Nothing here is garbage before the end.
-        dump, _ = saturated(lowering.script, 1, lowering)
+    with pause_collector():  # Nothing here is garbage before the end.
+        dump, _ = saturate(lowering.script, 1, lowering)
         leaves, outputs = (
             [dump.classes[term.number] for term in terms]
             for terms in ((*boundary.inputs, *boundary.constants), boundary.outputs)
         )
-        choices, roots = chosen(
+        choices, roots = choose(
             Candidates(dump, lowering), leaves, outputs, Costs(point, launch_bytes), method
         )
     homes = {tensor: buffer for buffer, tensor in enumerate(leaves)}
     wanted = [buffer.holds for buffer in buffers[len(leaves) :] if buffer.holds]
-    steps = scheduled(choices, homes, list(zip(roots, wanted, strict=True)), buffers, point)
-    return Plan(_with_cheapest_layouts(steps), tuple(buffers), tuple(symbols))
+    steps = schedule(choices, homes, list(zip(roots, wanted, strict=True)), buffers, point)
+    return Plan(_simplify_layouts(steps), tuple(buffers), tuple(symbols))
 
 
-def _with_cheapest_layouts(steps: Iterable[Step]) -> tuple[Step, ...]:
-    simplified = functools.cache(cheapest)
+def _simplify_layouts(steps: Iterable[Step]) -> tuple[Step, ...]:
+    simplified = functools.cache(simplify_stored_layout)
 
     def tidied(tensor: Stored) -> Stored:
         has_formula = tensor.layout.form in FORMULA_FORMS

@@ -12,8 +12,8 @@ from ...layout.layout import build_layout
 from ...layout.shapes import Shape, coordinates
 from ...simplifier.claims import at_most, is_known
 from ..listing import Listing
-from ..plans.kernels import kernel_rules
-from ..plans.matrices import Matrices, matrices
+from ..plans.kernels import write_kernel_rules
+from ..plans.matrices import Matrices, find_matrices
 from .catalog import Catalog
 from .writing import Boundary, ProgramWriter
 
@@ -22,13 +22,13 @@ _MOST_NODES_COMPOSED = 1000
 """Past this size a chain of views is not composed further, and a plan copies it somewhere."""
 
 
-class Lowering:
+class TensorRules:
     """The `Extension` of an e-graph that holds programs."""
 
     def __init__(self, script: Script, *, relax_rounding: bool = False) -> None:
         self.script, self.catalog = script, Catalog(script)
         self.rules = "\n".join(
-            [*map(rules.source, ("programs", "views", "tensors", "kernels")), kernel_rules()]
+            [*map(rules.source, ("programs", "views", "tensors", "kernels")), write_kernel_rules()]
         )
         self.rounds = _BASE_ROUNDS
         self.matrices: dict[int, Matrices] = {}
@@ -129,12 +129,12 @@ class Lowering:
         self._answered.add(("wants-view-layout", (source, view)))
 
     def _view_layout(self, layout: int, view: int) -> None:
-        terms, viewed = self.catalog.layout_terms, self.catalog.viewed_layout(layout, view)
+        terms, viewed = self.catalog.layout_terms, self.catalog.view_layout(layout, view)
         self.script.state("view-layout", terms[layout], view, terms[viewed])
 
     def _matrix_form(self, layout: int) -> None:
         term = self.catalog.layout_terms[layout]
-        if (found := matrices(self.catalog.layouts[layout])) is not None:
+        if (found := find_matrices(self.catalog.layouts[layout])) is not None:
             self.matrices[layout] = found
             for flag in "NT":
                 if found.pitch(flag) is not None:

@@ -12,7 +12,7 @@ from .candidates import copy_step
 from .choosing import Choice
 
 
-def scheduled(
+def schedule(
     choices: Sequence[Choice],
     leaves: Mapping[str, int],
     outputs: Sequence[tuple[int, Stored]],

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ...dump.script import Term
-from ...dump.writing import Writer
+from ...dump.writing import TermWriter
 from ...errors import LimitError
 from ...expr.nodes import Expr
 from ...layout.dtypes import DTYPES, DType
@@ -65,13 +65,13 @@ class ProgramWriter:
         constants = {}
         for place in live:
             operation = listing.operations[place]
-            unrounded = self._unrounded(listing, operation, terms) if self._is_relaxed else None
+            unrounded = self._find_unrounded(listing, operation, terms) if self._is_relaxed else None
             terms[place] = unrounded or self._logical(operation, [terms[at] for at in operation.operands])
             is_link = operation.name in ("view", "cast")
             links[place] = links[operation.operands[0]] + 1 if is_link else 0
             if operation.name == "constant":
                 scalar = build_layout("row_major", (), operation.dtype.bits)
-                constants[self._stored(terms[place], scalar)] = operation
+                constants[self._store(terms[place], scalar)] = operation
         self.longest_chain = max(self.longest_chain, *links.values())
         inputs, _ = self._boundary("Input", "ReadOnly", listing.inputs, terms)
         outputs, root = self._boundary("Output", "ReadWrite", listing.outputs, terms)
@@ -100,7 +100,7 @@ class ProgramWriter:
         if name == "input":
             made = script.term("LogicalTensorInputLit", self._name(detail), shape, dtype)
         elif name == "constant" and isinstance(detail, Expr):
-            made = script.term("LogicalSizeConstant", Writer(script)(detail), dtype)
+            made = script.term("LogicalSizeConstant", TermWriter(script)(detail), dtype)
         elif name == "constant":
             made = script.term("LogicalConstant", script.text(detail), dtype)
         elif name == "view":
@@ -130,7 +130,7 @@ class ProgramWriter:
         widened = [self.script.term("LogicalCast", operand, self._type(wide)) for operand in operands]
         return self._logical(product._replace(dtype=wide), widened)
 
-    def _unrounded(self, listing: Listing, cast: Operation, terms: Mapping[int, Term]) -> Term | None:
+    def _find_unrounded(self, listing: Listing, cast: Operation, terms: Mapping[int, Term]) -> Term | None:
         """For a cast back to a wider float, the value before it was narrowed.
 
         This is no rule, as an equality holds both ways: the rounded value could stand in for the exact one.
@@ -159,7 +159,7 @@ class ProgramWriter:
     def _layout_term(self, layout: Layout) -> Term:
         return self.catalog.layout_terms[self.catalog.layout(layout)]
 
-    def _stored(self, logical: Term, layout: Layout) -> Term:
+    def _store(self, logical: Term, layout: Layout) -> Term:
         made = self.script.term("LayoutTensorLit", logical, self._layout_term(layout))
         self.script.assign("views-deep", made, 0)
         return made
@@ -168,7 +168,7 @@ class ProgramWriter:
         self, side: str, access: str, ports: Sequence[Port], terms: Mapping[int, Term]
     ) -> tuple[tuple[Term, ...], Term]:
         script = self.script
-        stored = tuple(self._stored(terms[port.place], port.layout) for port in ports)
+        stored = tuple(self._store(terms[port.place], port.layout) for port in ports)
         listed = script.term("BufferTensorNil")
         for place in reversed(range(len(ports))):
             buffer = script.term("BufferLit", self._buffers + place)

@@ -69,19 +69,19 @@ class Descriptor(NamedTuple):
         return product((2, self.m, self.n, self.k, self.batch_count, self.launches))
 
 
-def described(
+def build_descriptor(
     flags: Sequence[str], operands: Sequence[Matrices], d: Matrices, source: DType, result: DType
 ) -> Descriptor | None:
     """For the operands A, B and perhaps a bias. None if their batch axes are cut at clashing places."""
     a, b, *bias = operands
     if (loops := _common_loops(a, b, d)) is None:
         return None
-    loops = _merged(loops)
+    loops = _merge_loops(loops)
     for loop in loops:  # A batch that shares A is one wider product, if B and D run on evenly.
         if (
             is_literal(loop.stride_a, 0)
-            and (wide_b := _widened(b, flags[1], loop.extent, loop.stride_b))
-            and (wide_d := _widened(d, "N", loop.extent, loop.stride_d))
+            and (wide_b := _widen(b, flags[1], loop.extent, loop.stride_b))
+            and (wide_d := _widen(d, "N", loop.extent, loop.stride_d))
         ):
             b, d = wide_b, wide_d
             loops.remove(loop)
@@ -142,17 +142,17 @@ def _places(digits: Sequence[Axis]) -> dict[int, Extent]:
     return {place: 0} | found
 
 
-def _merged(loops: list[Loop]) -> list[Loop]:
+def _merge_loops(loops: list[Loop]) -> list[Loop]:
     for outer, inner in itertools.permutations(loops, 2):
         pairs = zip(outer[1:], inner[1:], strict=True)
         extent = product((outer.extent, inner.extent))
         if may_fit(extent) and all(equal(far, product((near, inner.extent))) is True for far, near in pairs):
             rest = [loop for loop in loops if loop is not outer and loop is not inner]
-            return _merged([*rest, inner._replace(extent=extent)])
+            return _merge_loops([*rest, inner._replace(extent=extent)])
     return loops
 
 
-def _widened(matrices: Matrices, flag: str, count: Extent, stride: Extent) -> Matrices | None:
+def _widen(matrices: Matrices, flag: str, count: Extent, stride: Extent) -> Matrices | None:
     """With `count` matrices side by side, if one's columns lead evenly on to the next one's."""
     extent, step = matrices.columns
     if is_literal(extent, 1):

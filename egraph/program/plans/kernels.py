@@ -130,11 +130,11 @@ KERNELS = [
 ]
 
 
-def kernel_rules() -> str:
+def write_kernel_rules() -> str:
     return "\n".join(text for kernel in KERNELS for text in (kernel.declaration(), kernel.rule()))
 
 
-def kernel_named(name: str) -> Kernel:
+def get_kernel(name: str) -> Kernel:
     for kernel in KERNELS:
         if kernel.name == name:
             return kernel

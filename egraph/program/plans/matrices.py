@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ...errors import Undecided
 from ...expr.extents import Extent, is_literal, is_multiple, plain, product
 from ...layout.layout import Layout, address, build_layout
-from ...layout.strides import strided_form
+from ...layout.strides import find_strided_form
 from ...simplifier.claims import at_most, equal, is_known
 
 INT32_MAX = 2**31 - 1
@@ -50,14 +50,14 @@ def may_fit(dimension: Extent) -> bool:
     return not isinstance(dimension, int) or dimension <= INT32_MAX
 
 
-def matrices(layout: Layout) -> Matrices | None:
+def find_matrices(layout: Layout) -> Matrices | None:
     """None if the layout is empty, or no strides are found for it, even with its batch axes split."""
     if layout.is_empty:
         return None
     digits: list[tuple[Extent, ...]] = [(extent,) for extent in layout.shape]
     strided = with_strides(layout)
     if strided is None and (split := [_digits(layout, axis) for axis in range(layout.rank)]) != digits:
-        digits, strided = split, with_strides(layout._reshaped(tuple(itertools.chain(*split))))
+        digits, strided = split, with_strides(layout._reshape(tuple(itertools.chain(*split))))
     if strided is None:
         return None
     start, *strides = map(plain, strided.exprs)
@@ -68,7 +68,7 @@ def matrices(layout: Layout) -> Matrices | None:
 def with_strides(layout: Layout) -> Layout | None:
     """The layout in the form "strided", if that is found."""
     with contextlib.suppress(Undecided):
-        if (parts := strided_form(layout)) is not None:
+        if (parts := find_strided_form(layout)) is not None:
             return build_layout("strided", layout.shape, layout.bits, parts)
     return None
 

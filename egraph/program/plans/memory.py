@@ -13,8 +13,8 @@ from ...expr.nodes import Const, Expr, Var, brief, const
 from ...expr.walk import substitute
 from ...layout.dtypes import as_dtype
 from ...layout.layout import FORMULA_FORMS, Layout, build_layout
-from ...prover.arrays import INT64, applied
-from ...prover.magnitudes import magnitudes
+from ...prover.arrays import INT64, apply_to_arrays
+from ...prover.magnitudes import find_magnitudes
 from ..listing import sizes_of
 from .plan import Stored
 from .sizes import value_at
@@ -38,7 +38,7 @@ def numpy_type(name: str) -> Any:
     return np.dtype(getattr(ml_dtypes, full))
 
 
-def converted(array: Any, kind: Any) -> Any:
+def convert(array: Any, kind: Any) -> Any:
     """`astype`, also between two small types that have no direct conversion."""
     try:
         return array.astype(kind, copy=False)
@@ -46,7 +46,7 @@ def converted(array: Any, kind: Any) -> Any:
         return array.astype(np.float64).astype(kind)
 
 
-class Memory:
+class FlatBuffer:
     """It starts at the lowest address that its tensor uses, which may be negative."""
 
     def __init__(self, point: Mapping[str, int]) -> None:
@@ -91,14 +91,14 @@ class Memory:
             raise _outside() from None
 
     def read(self, tensor: Stored) -> Any:
-        array, index = self._addressed(tensor)
+        array, index = self._address(tensor)
         return array[index]
 
     def write(self, tensor: Stored, values: Any) -> None:
-        array, index = self._addressed(tensor)
-        array[index] = converted(values, array.dtype)
+        array, index = self._address(tensor)
+        array[index] = convert(values, array.dtype)
 
-    def _addressed(self, tensor: Stored) -> tuple[Any, Any]:
+    def _address(self, tensor: Stored) -> tuple[Any, Any]:
         layout, kind = self._concrete(tensor.layout), numpy_type(tensor.dtype)
         if layout.is_empty:
             return np.empty(_ints(layout.shape), kind), ...
@@ -141,7 +141,7 @@ def _slots(layout: Layout) -> Any:
     shape, (offset,) = _ints(layout.shape), layout.exprs
     if math.prod(shape) * 8 > MAX_BYTES:
         raise LimitError(f"the addresses of {brief(layout, 200)} are past the limit of {MAX_BYTES:,} bytes")
-    known = magnitudes(intervals([offset]))
+    known = find_magnitudes(intervals([offset]))
     kind = np.int64 if max(known.values()) < INT64 else object
     grid = dict(zip(layout.coords, np.indices(shape, sparse=True), strict=True))
     values: dict[Expr, Any] = {}
@@ -151,6 +151,8 @@ def _slots(layout: Layout) -> Any:
         elif isinstance(expr, Var):
             values[expr] = grid[expr].astype(kind)
         else:
-            values[expr] = applied(expr.op, [values[arg] for arg in expr.args], np).astype(kind, copy=False)
+            values[expr] = apply_to_arrays(expr.op, [values[arg] for arg in expr.args], np).astype(
+                kind, copy=False
+            )
     slots = values[offset] // layout.bits if layout.form == "bit_offset" else values[offset]
     return slots if shape else slots.reshape(())

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
-from ...expr.extents import Extent, tidy
+from ...expr.extents import Extent, normalize
 from ...expr.nodes import Expr, Var
 from ...expr.numpy_functions import NotAnArray
 from ...layout.index_map import IndexMap
@@ -78,17 +78,17 @@ class Plan(NotAnArray):
     @property
     def bytes_moved(self) -> Extent:
         """What all steps read and write."""
-        return tidy(sum(step.bytes_moved for step in self.steps))
+        return normalize(sum(step.bytes_moved for step in self.steps))
 
     @property
     def launches(self) -> Extent:
         """The number of kernel calls."""
-        return tidy(sum(step.launches for step in self.steps))
+        return normalize(sum(step.launches for step in self.steps))
 
     @property
     def temporary_bytes(self) -> Extent:
         """The memory needed beside the inputs and the outputs."""
-        return tidy(sum(buffer.size for buffer in self.buffers if buffer.size is not None))
+        return normalize(sum(buffer.size for buffer in self.buffers if buffer.size is not None))
 
     def run(self, inputs: Mapping[str, Any], *, sizes: Mapping[str, int] | None = None) -> dict[str, Any]:
         """Execute the steps on flat NumPy buffers. Arrays go in and out by name, in their logical shapes.
@@ -101,9 +101,9 @@ class Plan(NotAnArray):
         >>> p.plan().run({"x": np.array([[1, 2]], np.int32)})["y"].tolist()
         [[2], [4]]
         """
-        from .running import executed
+        from .running import execute
 
-        return executed(self, inputs, sizes)
+        return execute(self, inputs, sizes)
 
     def to_json(self) -> str:
         """The plan as text, which `from_json` and `restride plan` read.

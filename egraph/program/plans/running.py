@@ -9,26 +9,26 @@ import numpy as np
 from ...errors import ArgumentError, ArgumentTypeError, LimitError
 from ...expr.nodes import Expr, brief, quote
 from ...layout.dtypes import as_dtype
-from ...layout.shapes import shown
+from ...layout.shapes import show
 from ..listing import FLOATS, accumulator
-from ..program import checked_constant
+from ..program import check_constant
 from .descriptors import BIAS, CUDA_TYPES, Descriptor
-from .kernels import kernel_named
+from .kernels import get_kernel
 from .matrices import INT32_MAX
-from .memory import Memory, converted, numpy_type
+from .memory import FlatBuffer, convert, numpy_type
 from .plan import Buffer, Plan, Step
-from .sizes import check_range, solved_point, value_at
+from .sizes import check_range, solve_sizes, value_at
 
 _SHORT_NAMES = {cuda: name for name, cuda in CUDA_TYPES.items()}
 
 
-def executed(plan: Plan, inputs: Mapping[str, Any], sizes: object) -> dict[str, Any]:
-    arrays = _checked_arrays(plan, inputs)
+def execute(plan: Plan, inputs: Mapping[str, Any], sizes: object) -> dict[str, Any]:
+    arrays = _check_arrays(plan, inputs)
     shapes = [(buffer.holds.layout.shape, array.shape) for buffer, array in arrays.items() if buffer.holds]
-    point = solved_point(sizes, plan.sizes, shapes)
+    point = solve_sizes(sizes, plan.sizes, shapes)
     for var in plan.sizes:
         check_range(var, point)
-    memories = [Memory(point) for _ in plan.buffers]
+    memories = [FlatBuffer(point) for _ in plan.buffers]
     with np.errstate(all="ignore"):  # A GPU gives infinities and NaNs without a word too.
         for buffer, memory in zip(plan.buffers, memories, strict=True):
             _prepare(buffer, memory, arrays.get(buffer), point)
@@ -50,13 +50,13 @@ def executed(plan: Plan, inputs: Mapping[str, Any], sizes: object) -> dict[str, 
     }
 
 
-def _checked_arrays(plan: Plan, inputs: Mapping[str, Any]) -> dict[Buffer, Any]:
+def _check_arrays(plan: Plan, inputs: Mapping[str, Any]) -> dict[Buffer, Any]:
     wanted = {buffer.name: buffer for buffer in plan.buffers if buffer.role == "input"}
     if not isinstance(inputs, Mapping):
-        raise ArgumentTypeError(f"inputs maps the names {shown(list(wanted))} to arrays, got {quote(inputs)}")
+        raise ArgumentTypeError(f"inputs maps the names {show(list(wanted))} to arrays, got {quote(inputs)}")
     if set(inputs) != set(wanted):
         raise ArgumentError(
-            f"the plan's inputs are {shown(list(wanted))}, and it was given {shown(list(inputs))}"
+            f"the plan's inputs are {show(list(wanted))}, and it was given {show(list(inputs))}"
         )
     return {buffer: _as_array(inputs[name], buffer) for name, buffer in wanted.items()}
 
@@ -64,7 +64,7 @@ def _checked_arrays(plan: Plan, inputs: Mapping[str, Any]) -> dict[Buffer, Any]:
 def _as_array(value: Any, buffer: Buffer) -> Any:
     assert buffer.holds is not None
     kind, declared = numpy_type(buffer.holds.dtype), buffer.holds.layout.shape
-    subject = f"the input {quote(buffer.name)} is {buffer.holds.dtype} {shown(declared)}"
+    subject = f"the input {quote(buffer.name)} is {buffer.holds.dtype} {show(declared)}"
     try:
         array = np.asarray(value, None if hasattr(value, "dtype") else kind)
         if array.dtype.kind in "iub" and not np.array_equal(array, value):
@@ -79,14 +79,14 @@ def _as_array(value: Any, buffer: Buffer) -> Any:
     # NumPy has no bf16 and the like, so these may come in a wider type.
     if kind.type.__module__ != "numpy" and array.dtype.kind in "fiu":
         with np.errstate(all="ignore"):
-            narrowed = converted(array, kind)
-        if np.array_equal(converted(narrowed, array.dtype), array, equal_nan=True):
+            narrowed = convert(array, kind)
+        if np.array_equal(convert(narrowed, array.dtype), array, equal_nan=True):
             return narrowed
         given += f", with values that {buffer.holds.dtype} does not have"
     raise ArgumentError(f"{given}: convert it with astype({kind.type.__module__}.{kind.name})")
 
 
-def _prepare(buffer: Buffer, memory: Memory, array: Any, point: Mapping[str, int]) -> None:
+def _prepare(buffer: Buffer, memory: FlatBuffer, array: Any, point: Mapping[str, int]) -> None:
     if (stored := buffer.holds) is None:
         return
     subject = f"the input {quote(buffer.name)}"
@@ -94,14 +94,14 @@ def _prepare(buffer: Buffer, memory: Memory, array: Any, point: Mapping[str, int
     if array is not None and array.shape != shape:
         symbolic = "" if shape == stored.layout.shape else f" = {shape}"
         raise ArgumentError(
-            f"{subject} has the shape {shown(stored.layout.shape)}{symbolic}, and was given {array.shape}"
+            f"{subject} has the shape {show(stored.layout.shape)}{symbolic}, and was given {array.shape}"
         )
     memory.allocate(stored)
     if buffer.role == "output":
         return
     if (value := buffer.value) is not None:
         dtype = as_dtype(stored.dtype)
-        text = str(checked_constant(value_at(value, point), dtype) if isinstance(value, Expr) else value)
+        text = str(check_constant(value_at(value, point), dtype) if isinstance(value, Expr) else value)
         array = np.array(float(text) if dtype in FLOATS else int(text))
     memory.write(stored, array)
     if buffer.role == "input" and stored.layout.form != "row_major":
@@ -113,16 +113,16 @@ def _prepare(buffer: Buffer, memory: Memory, array: Any, point: Mapping[str, int
     memory.protect()
 
 
-def _execute(step: Step, memories: list[Memory], point: Mapping[str, int]) -> None:
+def _execute(step: Step, memories: list[FlatBuffer], point: Mapping[str, int]) -> None:
     if step.descriptor is not None:
         _multiply(step.descriptor, [memories[tensor.buffer] for tensor in (*step.inputs, step.output)], point)
         return
-    kernel = kernel_named(step.kernel)
+    kernel = get_kernel(step.kernel)
     assert kernel.compute is not None
     operands = []
     for tensor in step.inputs:
         if step.index_map is not None:
-            tensor = tensor._replace(layout=tensor.layout._viewed(step.index_map._formula))
+            tensor = tensor._replace(layout=tensor.layout._view(step.index_map._formula))
         array = memories[tensor.buffer].read(tensor)
         if step.kind == "reduce":
             array = array.astype(numpy_type(accumulator(as_dtype(tensor.dtype)).name), copy=False)
@@ -131,7 +131,7 @@ def _execute(step: Step, memories: list[Memory], point: Mapping[str, int]) -> No
     memories[step.output.buffer].write(step.output, np.asarray(result))
 
 
-def _multiply(call: Descriptor, memories: list[Memory], point: Mapping[str, int]) -> None:
+def _multiply(call: Descriptor, memories: list[FlatBuffer], point: Mapping[str, int]) -> None:
     """What column-major BLAS does with the descriptor and the buffers' addresses. No layout is consulted."""
     m, n, k, lda, ldb, ldd, batch, *rest = (value_at(field, point) for field in call[2:16])
     strides, offsets, offset_bias = rest[:3], rest[3:6], rest[6]

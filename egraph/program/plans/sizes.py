@@ -15,7 +15,7 @@ def value_at(extent: Extent, point: Mapping[str, int]) -> int:
     return extent if isinstance(extent, int) else evaluate(extent, point)
 
 
-def given_sizes(given: object, sizes: Sequence[Var]) -> dict[str, int]:
+def check_sizes(given: object, sizes: Sequence[Var]) -> dict[str, int]:
     """A `sizes=` argument, checked but for the ranges."""
     if given is None:
         return {}
@@ -44,9 +44,9 @@ def check_range(var: Var, point: Mapping[str, int]) -> None:
         raise ArgumentError(f"{var.name} = {value} is outside the program's range: {describe_range(var)}")
 
 
-def typical_point(given: object, sizes: Sequence[Var]) -> dict[str, int]:
+def pick_typical_sizes(given: object, sizes: Sequence[Var]) -> dict[str, int]:
     """The given values, and for the other sizes one near 256."""
-    point = given_sizes(given, sizes)
+    point = check_sizes(given, sizes)
     for var in sizes:
         if var.name in point:
             check_range(var, point)
@@ -58,11 +58,11 @@ def typical_point(given: object, sizes: Sequence[Var]) -> dict[str, int]:
     return point
 
 
-def solved_point(
+def solve_sizes(
     given: object, sizes: Sequence[Var], shapes: Sequence[tuple[Shape, Sequence[int]]]
 ) -> dict[str, int]:
     """The given values, and those that follow from pairs of a declared shape and a real one."""
-    point = given_sizes(given, sizes)
+    point = check_sizes(given, sizes)
     waiting = [
         (extent, real)
         for declared, actual in shapes

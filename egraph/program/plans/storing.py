@@ -15,7 +15,7 @@ from ...layout.index_map import IndexMap, build_index_map
 from ...layout.layout import FORMULA_FORMS, Form, Layout, build_layout
 from ...layout.shapes import coordinates
 from .descriptors import BIAS, CUDA_TYPES, DEFAULT, Descriptor, Loop
-from .kernels import kernel_named
+from .kernels import get_kernel
 from .plan import Buffer, Plan, Step, Stored
 
 KEY, VERSION = "restride_plan", 1
@@ -79,7 +79,7 @@ def from_json(text: str | bytes) -> Plan:
             f"this plan has format version {version}, and this release reads up to version {VERSION}: "
             "upgrade restride"
         )
-    reader = _Reader()
+    reader = _PlanReader()
     try:
         return reader.plan(document)
     except KeyError as error:
@@ -95,7 +95,7 @@ def _one_of(value: Any, allowed: Any) -> Any:
     return value
 
 
-class _Reader:
+class _PlanReader:
     def __init__(self) -> None:
         self.place = "its sizes"
         self.sizes: dict[str, Var] = {}
@@ -161,7 +161,7 @@ class _Reader:
 
     def step(self, found: Mapping[str, Any]) -> Step:
         inputs, output = tuple(map(self.stored, found["inputs"])), self.stored(found["output"])
-        kind, kernel = found["kind"], None if found["kernel"] == "view" else kernel_named(found["kernel"])
+        kind, kernel = found["kind"], None if found["kernel"] == "view" else get_kernel(found["kernel"])
         _one_of((kind, len(inputs)), [(kernel.kind, len(kernel.reads)) if kernel else ("view", 1)])
         figures = self.extents(found[name] for name in ("bytes_moved", "arithmetic", "launches"))
         return Step(

@@ -9,7 +9,7 @@ from .descriptors import Descriptor
 from .plan import Plan, Step, Stored
 
 
-def figure(value: Extent) -> str:
+def format_figure(value: Extent) -> str:
     return f"{value:,}" if isinstance(value, int) else str(value)
 
 
@@ -18,7 +18,13 @@ def as_table(plan: Plan) -> str:
     rows = [("step", "kind", "what", "writes, or is read as", "bytes moved")]
     for number, step in enumerate(plan.steps):
         rows.append(
-            (str(number), step.kind, _action(step, names), _tensor(step.output), figure(step.bytes_moved))
+            (
+                str(number),
+                step.kind,
+                _action(step, names),
+                _tensor(step.output),
+                format_figure(step.bytes_moved),
+            )
         )
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = [
@@ -32,7 +38,7 @@ def as_table(plan: Plan) -> str:
         lines.append("  ".join([row[0].rjust(widths[0]), *middle, row[-1].rjust(widths[-1])]))
         if descriptor is not None:
             lines += [" " * (widths[0] + 4) + line for line in _call(descriptor)]
-    totals = [figure(value) for value in (plan.bytes_moved, plan.launches, plan.temporary_bytes)]
+    totals = [format_figure(value) for value in (plan.bytes_moved, plan.launches, plan.temporary_bytes)]
     return "\n".join([*lines, "", "bytes moved: {}; launches: {}; temporary bytes: {}".format(*totals)])
 
 

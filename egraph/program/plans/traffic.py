@@ -2,7 +2,7 @@
 
 import functools
 
-from ...expr.extents import Extent, exact_quotient, is_literal, product, tidy
+from ...expr.extents import Extent, exact_quotient, is_literal, normalize, product
 from ...expr.walk import postorder
 from ...layout.layout import FORMULA_FORMS, Layout
 
@@ -10,11 +10,11 @@ from ...layout.layout import FORMULA_FORMS, Layout
 def in_bytes(elements: Extent, bits: int) -> Extent:
     total = product((elements, bits))
     whole = exact_quotient(total, 8)
-    return tidy(total + 7) // 8 if whole is None else whole
+    return normalize(total + 7) // 8 if whole is None else whole
 
 
 @functools.lru_cache(maxsize=4096)
-def touched(layout: Layout) -> Extent:
+def count_touched_bytes(layout: Layout) -> Extent:
     """The bytes of each element, but only once along an axis that the address does not depend on."""
     if layout.form in FORMULA_FORMS:
         read = set(postorder(layout.exprs))

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from ...expr.intervals import EVERYTHING
 from ..ring import Atom, Poly, content
 from ..rounds import Round
-from .regroup import as_digits, as_near_digits, residues, units, without_multiples
+from .regroup import as_digits, as_near_digits, find_residues, find_units, remove_multiples
 
 _DEEPEST_CHAIN = 4
 
 
-def show(graph: Round, poly: Poly, *ops: str) -> Atom | None:
+def expose(graph: Round, poly: Poly, *ops: str) -> Atom | None:
     """Let the rules look into an operand that is one atom of these kinds."""
     atom = poly.atom
     if atom is None or atom.op not in ops:
@@ -19,7 +19,7 @@ def show(graph: Round, poly: Poly, *ops: str) -> Atom | None:
     return atom
 
 
-def parts(x: Poly, *ops: str) -> Iterator[tuple[Atom, int]]:
+def find_atoms(x: Poly, *ops: str) -> Iterator[tuple[Atom, int]]:
     """The atoms of these kinds that are terms of x, heaviest first, with their coefficients."""
     atoms = [atom for atom in x.atoms if atom.op in ops]
     if atoms:
@@ -84,7 +84,7 @@ def _division(
     """Gives what the quotient is expected to become, where that is one term or has no division."""
     ring, known = graph.ring, graph.known
     if known.range(d)[0] < 0:
-        _signed_division(graph, x, d)
+        _propose_signed_division(graph, x, d)
         return None
     if (h := offer_digits(graph, x, d, near=True)) is not None:
         graph.use("small")
@@ -95,23 +95,23 @@ def _division(
             graph.uses += ["arithmetic", "arithmetic", "known-quotient"]
     if graph.cautious and x.atom is None:
         if needs_bound:
-            _size_bound(graph, x, d)
+            _propose_size_bound(graph, x, d)
         return ring.apply("Div", x, d) if depth else None
-    h, rest = without_multiples(ring, x, d)
+    h, rest = remove_multiples(ring, x, d)
     if h.terms:
         graph.split(x, h, d, rest)
         graph.use("multiples")
     if found := _low_digit(graph, rest, d):
         if needs_bound:
-            _size_bound(graph, *found)
+            _propose_size_bound(graph, *found)
         return None if h.terms or is_remainder else ring.apply("Div", *found)
     if (inner := rest.atom) is not None and inner.op == "Div":
         expected = _chain(graph, inner, d, is_remainder=is_remainder, needs_bound=needs_bound, depth=depth)
         return None if h.terms else expected
-    if _nested(graph, rest, d, is_remainder=is_remainder):
+    if _propose_nested(graph, rest, d, is_remainder=is_remainder):
         return None
     if needs_bound:
-        _size_bound(graph, rest, d)
+        _propose_size_bound(graph, rest, d)
     if not offer_common_factor(graph, rest, d, 1):
         _last_resorts(graph, rest, d, is_remainder=is_remainder)
     return ring.apply("Div", x, d) if depth and not h.terms else None
@@ -141,7 +141,7 @@ def _last_resorts(graph: Round, rest: Poly, d: Poly, *, is_remainder: bool) -> N
     ring = graph.ring
     if d.value is not None:
         _two_values(graph, rest, d.value, is_remainder=is_remainder)
-        for h, residue in residues(ring, rest, d.value):
+        for h, residue in find_residues(ring, rest, d.value):
             is_small = offer_digits(graph, residue, d) is not None
             if is_small or (
                 is_remainder and (residue.weight, residue.magnitude()) < (rest.weight, rest.magnitude())
@@ -152,7 +152,7 @@ def _last_resorts(graph: Round, rest: Poly, d: Poly, *, is_remainder: bool) -> N
         mirrored = ring.add(ring.minus_one, rest, -1)
         graph.split(rest, mirrored, ring.minus_one, ring.minus_one)
         graph.use("reversal")
-        h, rest = without_multiples(ring, mirrored, d)
+        h, rest = remove_multiples(ring, mirrored, d)
         if h.terms:
             graph.split(mirrored, h, d, rest)
             graph.use("multiples")
@@ -160,7 +160,7 @@ def _last_resorts(graph: Round, rest: Poly, d: Poly, *, is_remainder: bool) -> N
 
 def _low_digit(graph: Round, x: Poly, d: Poly) -> tuple[Poly, Poly] | None:
     """Offer the largest factor of d at which x falls into two digits. Gives the division that is left."""
-    for g in units(graph.ring, x, d):
+    for g in find_units(graph.ring, x, d):
         a = graph.ring.exact_quotient(d, g)
         if a is not None and graph.known.range(a)[0] >= 0 and (h := offer_digits(graph, x, g, near=True)):
             graph.product(d, a, g)
@@ -169,10 +169,10 @@ def _low_digit(graph: Round, x: Poly, d: Poly) -> tuple[Poly, Poly] | None:
     return None
 
 
-def _nested(graph: Round, x: Poly, d: Poly, *, is_remainder: bool) -> bool:
+def _propose_nested(graph: Round, x: Poly, d: Poly, *, is_remainder: bool) -> bool:
     """Offer the operators in x that rules look into. Says whether x is nothing else."""
     ring = graph.ring
-    for inner, coefficient in parts(x, "Div", "Mod", "Xor", "Or"):
+    for inner, coefficient in find_atoms(x, "Div", "Mod", "Xor", "Or"):
         if inner.op == "Div" and abs(coefficient) == 1:
             graph.product(ring.multiply(inner.args[1], d), inner.args[1], d)
             isolate(graph, x, inner, coefficient)
@@ -211,10 +211,13 @@ def _digit(graph: Round, x: Poly, span: Poly) -> None:
         graph.atom(wider)
         graph.use("assumptions")
     if len(x.atoms) == 1:  # In a longer sum this would part the digit from the others of the same number.
-        any(_inner_remainder(graph, x, inner, coefficient, span) for inner, coefficient in parts(x, "Mod"))
+        any(
+            _inner_remainder(graph, x, inner, coefficient, span)
+            for inner, coefficient in find_atoms(x, "Mod")
+        )
 
 
-def _size_bound(graph: Round, x: Poly, d: Poly) -> None:
+def _propose_size_bound(graph: Round, x: Poly, d: Poly) -> None:
     """Offer a multiple of d, in symbolic sizes, that x stays below."""
     ring, known = graph.ring, graph.known
     if not known.bounds or all([atom.is_size for atom in x.atoms]):
@@ -256,7 +259,7 @@ def offer_odd(graph: Round, x: Poly) -> None:
     graph.use("two-values")
 
 
-def _signed_division(graph: Round, x: Poly, d: Poly) -> None:
+def _propose_signed_division(graph: Round, x: Poly, d: Poly) -> None:
     ring = graph.ring
     if graph.known.range(d)[1] <= 0 and d.terms[-1][1] < 0:
         offer_common_factor(graph, x, d, -1)
@@ -271,4 +274,4 @@ def _signed_division(graph: Round, x: Poly, d: Poly) -> None:
         graph.split(x, h, d, rest)
         graph.use("multiples")
     offer_common_factor(graph, x, d, 1)
-    any(_inner_remainder(graph, x, inner, coefficient, d) for inner, coefficient in parts(x, "Mod"))
+    any(_inner_remainder(graph, x, inner, coefficient, d) for inner, coefficient in find_atoms(x, "Mod"))

@@ -7,8 +7,16 @@ simplification, but cannot cause a wrong one.
 
 from ..ring import Atom, Poly, content
 from ..rounds import Round
-from .division import isolate, offer_common_factor, offer_digits, offer_division, offer_quotient, parts, show
-from .regroup import as_digits, common_part, units
+from .division import (
+    expose,
+    find_atoms,
+    isolate,
+    offer_common_factor,
+    offer_digits,
+    offer_division,
+    offer_quotient,
+)
+from .regroup import as_digits, find_common_part, find_units
 
 _MOST_ITERATIONS = 5
 _MAKES_NO_OPERATOR = frozenset({"small", "size-bounds", "ends"})
@@ -31,8 +39,8 @@ def offer(graph: Round, atom: Atom) -> None:
         case "Both":
             _opposite_bounds(graph, atom)
         case "Where":
-            show(graph, atom.args[0], "Zero")
-            show(graph, atom.args[1], "Where")
+            expose(graph, atom.args[0], "Zero")
+            expose(graph, atom.args[1], "Where")
             _common_part(graph, *atom.args[1:])
         case "And" | "Or" | "Xor":
             _fields(graph, atom)
@@ -52,7 +60,7 @@ def _truncation(graph: Round, x: Poly, d: Poly) -> None:
         offer_quotient(graph, x, d)
     else:
         offer_common_factor(graph, x, d, 1)
-        inner = show(graph, x, "TDiv", "TRem")
+        inner = expose(graph, x, "TDiv", "TRem")
         if inner is not None and (k := ring.exact_quotient(inner.args[1], d)) is not None:
             graph.product(inner.args[1], k, d)
 
@@ -67,14 +75,14 @@ def _order(graph: Round, atom: Atom) -> None:
     _compare(graph, a, b)
     _common_part(graph, a, b)
     for operand, other in ((a, b), (b, a)):
-        inner = show(graph, operand, "Min", "Max", "Div", "TDiv")
+        inner = expose(graph, operand, "Min", "Max", "Div", "TDiv")
         if inner is not None and inner.op == atom.op:
             for nested in inner.args:
                 _compare(graph, nested, other)
 
 
 def _common_part(graph: Round, a: Poly, b: Poly) -> None:
-    if (found := common_part(graph.ring, a, b)) is not None:
+    if (found := find_common_part(graph.ring, a, b)) is not None:
         h, k, g, low = found
         graph.use("common-parts")
         graph.split(a, h, g, low)
@@ -82,10 +90,10 @@ def _common_part(graph: Round, a: Poly, b: Poly) -> None:
 
 
 def _inequality(graph: Round, x: Poly) -> None:
-    if any(offer_digits(graph, x, g) for g in units(graph.ring, x, None)):
+    if any(offer_digits(graph, x, g) for g in find_units(graph.ring, x, None)):
         return
-    for atom, coefficient in parts(x, "Div", "TDiv", "Min", "Max", "Mod"):
-        if atom.op == "Mod" and (len(x.atoms) > 1 or not show(graph, atom.args[0], "Div")):
+    for atom, coefficient in find_atoms(x, "Div", "TDiv", "Min", "Max", "Mod"):
+        if atom.op == "Mod" and (len(x.atoms) > 1 or not expose(graph, atom.args[0], "Div")):
             continue
         if abs(coefficient) == 1 or atom.op in ("Min", "Max"):
             isolate(graph, x, atom, coefficient)
@@ -94,7 +102,7 @@ def _inequality(graph: Round, x: Poly) -> None:
 
 def _equation(graph: Round, x: Poly) -> None:
     ring = graph.ring
-    if show(graph, x, "NonNeg", "Zero", "Both", "Either") or not x.atoms:
+    if expose(graph, x, "NonNeg", "Zero", "Both", "Either") or not x.atoms:
         return
     low, high = graph.known.range(x)
     if low >= 0 or high <= 0:
@@ -103,7 +111,7 @@ def _equation(graph: Round, x: Poly) -> None:
     if g is not ring.one:
         graph.product(x, ring.divide(x, g)[0], g)
     else:
-        any(offer_digits(graph, x, unit) for unit in units(ring, x, None))
+        any(offer_digits(graph, x, unit) for unit in find_units(ring, x, None))
 
 
 def _opposite_bounds(graph: Round, atom: Atom) -> None:
@@ -120,7 +128,7 @@ def _fields(graph: Round, atom: Atom) -> None:
     """Offer a bit position below or above which one operand is all zeros."""
     ring, known = graph.ring, graph.known
     for operand in atom.args:
-        show(graph, operand, {"And": "Or", "Or": "And"}.get(atom.op, "Xor"))
+        expose(graph, operand, {"And": "Or", "Or": "And"}.get(atom.op, "Xor"))
     if atom.op == "And" and any(_is_run_of_ones(operand.value) for operand in atom.args):
         return
     positions = []

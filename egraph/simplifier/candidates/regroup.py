@@ -10,7 +10,7 @@ from ..ring import Poly, Ring, content
 _MOST_UNITS = 10
 
 
-def units(ring: Ring, x: Poly, d: Poly | None) -> list[Poly]:
+def find_units(ring: Ring, x: Poly, d: Poly | None) -> list[Poly]:
     """Units that some of x's terms are multiples of, and d too if it is given. The largest come first."""
     if d is not None and d.value is not None:
         sizes = {math.gcd(c, d.value) for m, c in x.terms if m != 1}
@@ -72,7 +72,7 @@ def as_digits(known: Inequalities, x: Poly, g: Poly) -> tuple[Poly, Poly, float]
     return (h, low, gap) if gap > 0 else None
 
 
-def without_multiples(ring: Ring, x: Poly, d: Poly) -> tuple[Poly, Poly]:
+def remove_multiples(ring: Ring, x: Poly, d: Poly) -> tuple[Poly, Poly]:
     """(h, r) with x = h*d + r, where r has no multiple of d and, for a constant d, a constant in [0, d)."""
     h, rest = ring.divide(x, d)
     if d.value is not None and (carry := rest.constant // d.value):
@@ -80,7 +80,7 @@ def without_multiples(ring: Ring, x: Poly, d: Poly) -> tuple[Poly, Poly]:
     return h, rest
 
 
-def residues(ring: Ring, x: Poly, d: int) -> Iterator[tuple[Poly, Poly]]:
+def find_residues(ring: Ring, x: Poly, d: int) -> Iterator[tuple[Poly, Poly]]:
     """Other pairs (h, r) with x = h*d + r: r's coefficients are the least positive, then the nearest to 0."""
     if all([0 < 2 * c <= d for m, c in x.terms if m != 1]):
         return
@@ -105,7 +105,7 @@ def as_near_digits(known: Inequalities, x: Poly, g: int) -> tuple[Poly, Poly, fl
     return ring.divide(ring.add(x, low, -1), ring.const(g))[0], low, g - most % g
 
 
-def common_part(ring: Ring, a: Poly, b: Poly) -> tuple[Poly, Poly, Poly, Poly] | None:
+def find_common_part(ring: Ring, a: Poly, b: Poly) -> tuple[Poly, Poly, Poly, Poly] | None:
     """(h, k, g, l) with a = h*g + l and b = k*g + l, unless g is 1 and l is 0."""
     shared = dict(set(a.terms) & set(b.terms))
     if a.constant and b.constant and (a.atoms or b.atoms):

@@ -7,13 +7,13 @@ from collections.abc import Iterator, Sequence
 from ..equations import Equations, cofactor
 from ..ring import Atom, Poly, Ring
 from ..rounds import Round
-from .division import offer_odd, parts
+from .division import find_atoms, offer_odd
 
 _REMAINDERS = {"Div": "Mod", "TDiv": "TRem"}
 _MOST_ATOMS = 48
 
 
-def missing_remainders(ring: Ring, poly: Poly) -> Iterator[Atom]:
+def find_missing_remainders(ring: Ring, poly: Poly) -> Iterator[Atom]:
     """The remainders whose equation, x = (x // d)*d + x % d, might cancel other terms of the sum."""
     atoms = poly.atoms[-_MOST_ATOMS:]
     divisors = {atom.args[1] for atom in atoms if atom.op == "Mod"}
@@ -71,7 +71,7 @@ def _offer_joins(
             continue
         place, low, g, join = ring.sorted_terms(terms), lowest.poly, lowest.args[1], None
         while (digit := at_place.get(ring.multiply(place, g).terms)) is not None and digit not in used:
-            number = equations.merged(ring.mad(digit.args[0], g, low))
+            number = equations.merge(ring.mad(digit.args[0], g, low))
             if any(atom in number.atoms for atom in low.atoms):
                 break
             used.add(digit)
@@ -88,7 +88,7 @@ def _offer_joins(
 def _offer_branches(graph: Round, poly: Poly, asked: set[object]) -> None:
     ring = graph.ring
     first: dict[Poly, tuple[Atom, int]] = {}
-    for atom, k in parts(poly, "Where"):
+    for atom, k in find_atoms(poly, "Where"):
         other, g = first.setdefault(atom.args[0], (atom, k))
         if other is not atom and _is_new(asked, (atom, other)):
             rest = ring.scale(atom.poly, k)

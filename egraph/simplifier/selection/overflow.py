@@ -14,7 +14,7 @@ from ...errors import RestrideError
 from ...expr.intervals import INF, Interval, intervals
 from ...expr.nodes import Const, Expr, Var, const
 from ...expr.walk import evaluate, postorder, variables
-from ..normalizing import Lowering, always_read
+from ..normalizing import Normalizer, always_read
 from ..ring import Atom, Poly
 from .writing import Draft, Item
 
@@ -30,7 +30,7 @@ _MOST_COMPARISONS = 24
 
 class WidthGuard:
     def __init__(
-        self, lowering: Lowering, roots: Sequence[Expr], facts: Sequence[Expr], index_bits: int | None
+        self, lowering: Normalizer, roots: Sequence[Expr], facts: Sequence[Expr], index_bits: int | None
     ) -> None:
         self.lowering, self.known = lowering, lowering.scope.known
         self.roots, self.facts, self.index_bits = roots, facts, index_bits
@@ -123,7 +123,7 @@ class WidthGuard:
             if not isinstance(item, Atom):
                 polys[expr] = item
             elif item.op != "Same":
-                polys.setdefault(expr, self.lowering.scope.replaced(item.poly))
+                polys.setdefault(expr, self.lowering.scope.apply_rewrites(item.poly))
         for expr in postorder(draft.exprs, lambda expr: expr.args):
             args = [polys[arg] for arg in expr.args if arg in polys]
             if isinstance(expr, Const) and abs(expr.value) < _FAR:
@@ -154,7 +154,7 @@ class WidthGuard:
     def _intermediates(self) -> dict[Poly, None]:
         scope = self.lowering.scope
         return {
-            scope.replaced(poly): None
+            scope.apply_rewrites(poly): None
             for expr, poly in self.lowering.values.items()
             if expr in self._read and expr not in self._wide_variables
         }
@@ -173,7 +173,7 @@ class WidthGuard:
                     and var.high in values
                     and not ring.leaf(var).is_size
                 ):
-                    lasts.append(ring.shift(self.lowering.scope.replaced(values[var.high]), -1))
+                    lasts.append(ring.shift(self.lowering.scope.apply_rewrites(values[var.high]), -1))
         return [*lasts, *ceilings[::-1]][:_MOST_COMPARISONS]
 
     @functools.cached_property

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 
 from ...expr.cost import CostModel
 from ..ring import Atom, Poly, Ring
-from .writing import Item, Plan, Writer
+from .writing import Item, PolyWriter, Spelling
 
 _QUOTIENTS = {"Div": "Div", "Mod": "Div", "TDiv": "TDiv", "TRem": "TDiv"}
 _BIT_OPERATORS = frozenset({"And", "Or", "Xor", "Shl", "Shr"})
@@ -19,12 +19,12 @@ _CYCLE_REACH = 4
 _STEPS_PER_WORK = 4
 
 
-class Ledger:
-    def __init__(self, writer: Writer, model: CostModel, roots: Sequence[Poly]) -> None:
+class RunningCost:
+    def __init__(self, writer: PolyWriter, model: CostModel, roots: Sequence[Poly]) -> None:
         self.writer, self.model = writer, model
         self.total: float = 0
         self.choices: dict[Item, Poly] = {}
-        self.live: dict[Item, Plan] = {}
+        self.live: dict[Item, Spelling] = {}
         self._uses: dict[Item, int] = {}
         self._halves: dict[object, int] = {}
         self._sum_prices: dict[Poly, float] = {}
@@ -61,7 +61,7 @@ class Ledger:
                 stack += plan.operands
         self.writer.ring.work += steps // _STEPS_PER_WORK
 
-    def _pay(self, plan: Plan, sign: int) -> None:
+    def _pay(self, plan: Spelling, sign: int) -> None:
         op, operands, total = plan
         if total is not None:
             price = self._sum_prices.get(total)

@@ -12,23 +12,23 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from ...expr.cost import DEFAULT_COST, Cost, CostModel
 from ...expr.walk import postorder
 from ..ring import Atom, Poly
-from ..rounds import Tally
-from .pricing import Ledger, operator_price
+from ..rounds import Budget
+from .pricing import RunningCost, operator_price
 from .spellings import Spellings
-from .writing import Draft, Item, Writer
+from .writing import Draft, Item, PolyWriter
 
 _WORK_PER_MOVE = 4
 _READS_PER_WORK = 4
 _OVERFLOW_PRICE = 10**6
 
 
-class Search:
+class LocalSearch:
     def __init__(
         self,
-        writer: Writer,
+        writer: PolyWriter,
         roots: Sequence[Poly],
         spellings: Spellings,
-        tally: Tally,
+        tally: Budget,
         cost: Cost,
         overflows: Callable[[Draft], int] | None = None,
     ) -> None:
@@ -37,7 +37,7 @@ class Search:
         self.cost, self.overflows = cost, overflows
         self.has_moves = bool(spellings.atoms or spellings.sums.about)
         model = cost if type(cost) is CostModel else DEFAULT_COST
-        self.ledger = Ledger(writer, model, roots if self.has_moves else ())
+        self.ledger = RunningCost(writer, model, roots if self.has_moves else ())
         self.price = math.inf
 
     def run(self) -> list[Draft]:
@@ -124,7 +124,7 @@ class Search:
         else:
             equations = self.spellings.sums
             for _, change in equations.eliminations(current or item):
-                other = equations.changed(current or item, change)
+                other = equations.apply_change(current or item, change)
                 yield None if other is item else other
 
 

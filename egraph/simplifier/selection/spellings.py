@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ...expr.intervals import EVERYTHING
-from ..candidates.division import show
-from ..candidates.regroup import residues
+from ..candidates.division import expose
+from ..candidates.regroup import find_residues
 from ..equations import Equations, cofactor
 from ..ring import Atom, Poly, Ring, content
 from ..rounds import Round
@@ -28,20 +28,20 @@ def is_power_of_two(poly: Poly) -> bool:
     return poly.value is not None and poly.value.bit_count() == 1
 
 
-def spellings(scope: Scope, roots: Sequence[Poly], live: list[Atom], shared: list[Poly]) -> Spellings:
+def find_spellings(scope: Scope, roots: Sequence[Poly], live: list[Atom], shared: list[Poly]) -> Spellings:
     """`live` holds every atom within the roots, and `shared` the sums that they compute."""
     ring = scope.ring
     found = Spellings({}, Equations(ring))
     present = set(live)
     for atom in live:
         for zero in scope.equations.about.get(atom, ()):
-            found.sums.add(scope.replaced(zero))
+            found.sums.add(scope.apply_rewrites(zero))
     quotients = [atom for atom in found.sums.about if atom.op == "Div" and atom in scope.known.ranges]
     for old, new in scope.history:
         if _may_be_cheaper(old, new, shared) and scope.are_settled(
             [arg for a in old.atoms for arg in a.args]
         ):
-            new = scope.replaced(new)
+            new = scope.apply_rewrites(new)
             if present.issuperset(new.atoms):
                 _note(found, old, new)
     graph = Round(scope.known, scope.tally)
@@ -119,7 +119,7 @@ def _offer_steps(graph: Round, divisions: list[Atom], known: dict[Atom, list[Ato
 def _offer_digit(graph: Round, atom: Atom, inner: Atom, present: set[Atom]) -> None:
     """x // a % b may be cheaper from x % (a*b), if that is at hand or if nothing else needs x // (a*b)."""
     if inner.op == "Mod":
-        if show(graph, inner.args[0], "Div"):
+        if expose(graph, inner.args[0], "Div"):
             graph.atom(inner)
         return
     ring, (x, a) = graph.ring, inner.args
@@ -208,7 +208,7 @@ def _offer_residue(graph: Round, atom: Atom) -> None:
     """(65*i + j) // 64 is i + (i + j) // 64, which has no multiplication."""
     x, d = atom.args
     if d.value is not None:
-        for h, rest in residues(graph.ring, x, d.value):
+        for h, rest in find_residues(graph.ring, x, d.value):
             if rest.atoms and rest.weight < x.weight:
                 graph.atom(atom)
                 graph.split(x, h, d, rest)

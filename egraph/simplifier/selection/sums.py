@@ -10,7 +10,7 @@ from ..ring import Atom, Poly, Ring, add_product, content
 _MOST_FACTORED_TERMS = 64
 
 
-class _Part(NamedTuple):
+class _Summand(NamedTuple):
     """coefficient * index * size, where None stands for 1."""
 
     coefficient: int
@@ -30,7 +30,7 @@ class SumWriter:
             return self.written[atom]
         return _total(self._parts(poly))
 
-    def _parts(self, poly: Poly) -> list[_Part]:
+    def _parts(self, poly: Poly) -> list[_Summand]:
         ring, parts = self.ring, []
         if len(poly.terms) <= _MOST_FACTORED_TERMS and any(
             [len(ring.factored[m]) > 1 for m, _ in poly.terms]
@@ -64,21 +64,21 @@ class SumWriter:
         )
         return factor, cofactor, ring.sorted_terms(tuple([t for t in poly.terms if t[0] % atom.prime]))
 
-    def _product(self, factor: Poly, cofactor: Poly) -> _Part:
+    def _product(self, factor: Poly, cofactor: Poly) -> _Summand:
         common = content(cofactor.terms)[1]
         if not any(abs(c) == common for m, c in cofactor.terms if m != 1):
             common = 1
         if all(c < 0 for _, c in cofactor.terms):
             common = -common
         inner = self.ring.sorted_terms(tuple([(m, c // common) for m, c in cofactor.terms]))
-        return _Part(common, self.write(inner), self.write(factor))
+        return _Summand(common, self.write(inner), self.write(factor))
 
-    def _term(self, monomial: int, coefficient: int) -> _Part:
+    def _term(self, monomial: int, coefficient: int) -> _Summand:
         atoms = self.ring.factored[monomial]
         if len(atoms) == 1:
-            return _Part(coefficient, self.written[atoms[0]], None)
-        index = _multiplied([self.written[atom] for atom in atoms if not atom.is_size])
-        return _Part(coefficient, index, _multiplied([self.written[atom] for atom in atoms if atom.is_size]))
+            return _Summand(coefficient, self.written[atoms[0]], None)
+        index = _multiply([self.written[atom] for atom in atoms if not atom.is_size])
+        return _Summand(coefficient, index, _multiply([self.written[atom] for atom in atoms if atom.is_size]))
 
 
 def _exact_part(ring: Ring, poly: Poly, factor: Poly) -> tuple[Poly, Poly]:
@@ -92,17 +92,17 @@ def _exact_part(ring: Ring, poly: Poly, factor: Poly) -> tuple[Poly, Poly]:
     return cofactor, rest
 
 
-def _multiplied(factors: Iterable[Expr]) -> Expr | None:
+def _multiply(factors: Iterable[Expr]) -> Expr | None:
     product = None
     for factor in factors:
         product = factor if product is None else node("*", product, factor)
     return product
 
 
-def _scaled(part: _Part, coefficient: int) -> Expr:
+def _scale(part: _Summand, coefficient: int) -> Expr:
     """The sizes are multiplied first, since divisors and other terms are likely to hold the same product."""
     factors = [part.size, None if coefficient == 1 else const(coefficient)]
-    stride = _multiplied([factor for factor in factors if factor is not None])
+    stride = _multiply([factor for factor in factors if factor is not None])
     if part.index_ is None or stride is None:
         return const(1) if part.index_ is None and stride is None else _either(part.index_, stride)
     return node("*", part.index_, stride)
@@ -114,10 +114,10 @@ def _either(a: Expr | None, b: Expr | None) -> Expr:
     return found
 
 
-def _total(parts: list[_Part]) -> Expr:
+def _total(parts: list[_Summand]) -> Expr:
     """Coefficients that differ by a power of two share one real multiplication, and equal ones share all."""
     constant = 0
-    families: dict[int, list[_Part]] = {}
+    families: dict[int, list[_Summand]] = {}
     for part in parts:
         if part.index_ is None and part.size is None:
             constant += part.coefficient
@@ -134,21 +134,21 @@ def _total(parts: list[_Part]) -> Expr:
         if all(part.coefficient < 0 for part in family):
             unit = -unit
         inner = _total([part._replace(coefficient=part.coefficient // unit) for part in family])
-        merged.append(_Part(unit, inner, None))
-    return _added(merged, constant)
+        merged.append(_Summand(unit, inner, None))
+    return _add(merged, constant)
 
 
-def _added(parts: list[_Part], constant: int) -> Expr:
+def _add(parts: list[_Summand], constant: int) -> Expr:
     parts.sort(key=lambda part: (part.coefficient < 0, part.size is None, -abs(part.coefficient)))
     first, *rest = parts
     if first.coefficient > 0:
-        total = _scaled(first, first.coefficient)
+        total = _scale(first, first.coefficient)
     elif constant:
         total, constant, rest = const(constant), 0, parts
     elif first.coefficient < -1:
-        total = _scaled(first, first.coefficient)
+        total = _scale(first, first.coefficient)
     else:
-        total = node("neg", _scaled(first, 1))
+        total = node("neg", _scale(first, 1))
     for part in rest:
-        total = node("+" if part.coefficient > 0 else "-", total, _scaled(part, abs(part.coefficient)))
+        total = node("+" if part.coefficient > 0 else "-", total, _scale(part, abs(part.coefficient)))
     return node("+" if constant > 0 else "-", total, const(abs(constant))) if constant else total

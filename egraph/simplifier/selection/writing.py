@@ -19,25 +19,25 @@ class Draft(NamedTuple):
     exprs: list[Expr]
     written: dict[Item, Expr]
     """Every atom and sum that the expressions hold, operands first."""
-    plans: dict[Item, Plan]
+    plans: dict[Item, Spelling]
     choices: Choices
 
 
-class Plan(NamedTuple):
+class Spelling(NamedTuple):
     op: str
     operands: tuple[Item, ...]
     total: Poly | None = None
     """The sum to write, if it is one."""
 
 
-class Writer:
+class PolyWriter:
     def __init__(self, known: Inequalities, multiples: Mapping[Atom, tuple[Poly, int]]) -> None:
         self.known, self.ring, self.multiples = known, known.ring, multiples
         self.met_products = False
         """Whether some sum has had terms with a size in common, so that `factor_sizes` matters."""
         self._operands: dict[int, list[Poly]] = {}
         self._shaped: dict[Poly, Poly] = {}
-        self._plans: dict[object, Plan] = {}
+        self._plans: dict[object, Spelling] = {}
         self._sums: dict[object, Expr] = {}
 
     def share(self, roots: Sequence[Poly], atoms: Sequence[Atom]) -> list[Poly]:
@@ -53,7 +53,7 @@ class Writer:
         self._plans.clear()
         return shared
 
-    def shaped(self, poly: Poly) -> Poly:
+    def shape(self, poly: Poly) -> Poly:
         """The polynomial as it will be written: with shared sums as atoms, and n for 16 * (n // 16)."""
         found = self._shaped.get(poly)
         if found is None:
@@ -93,7 +93,7 @@ class Writer:
     def write(self, roots: Sequence[Poly], choices: Choices, *, factor_sizes: bool = True) -> Draft | None:
         """None if the choices go round in a circle."""
         written: dict[Item, Expr] = {}
-        started: dict[Item, Plan] = {}
+        started: dict[Item, Spelling] = {}
         stack: list[Item] = list(roots)
         while stack:
             item = stack[-1]
@@ -115,46 +115,46 @@ class Writer:
             [written[root] for root in roots], written, {item: started[item] for item in written}, choices
         )
 
-    def plan(self, item: Item, choice: Poly | None) -> Plan:
+    def plan(self, item: Item, choice: Poly | None) -> Spelling:
         key = item if choice is None else (item, choice)
         plan = self._plans.get(key)
         if plan is None:
             if isinstance(item, Poly):
-                shaped = self.shaped(choice or item)
-                plan = Plan("sum", shaped.atoms, shaped)
+                shaped = self.shape(choice or item)
+                plan = Spelling("sum", shaped.atoms, shaped)
             else:
-                plan = self._plan_atom(item) if choice is None else Plan("Same", (choice,))
+                plan = self._plan_atom(item) if choice is None else Spelling("Same", (choice,))
             self._plans[key] = plan
         return plan
 
-    def _plan_atom(self, atom: Atom) -> Plan:
+    def _plan_atom(self, atom: Atom) -> Spelling:
         if atom.op not in ("NonNeg", "Zero"):
-            return Plan(atom.op, atom.args)
+            return Spelling(atom.op, atom.args)
         (operand,) = atom.args
         if atom.op == "NonNeg":
             is_equation = self.known.interval(operand)[1] == 0 and any(a.op == "Mod" for a in operand.atoms)
             return self._plan_comparison("==" if is_equation else ">=", operand)
         if (inner := operand.atom) is not None and inner.op in ("Both", "Either"):
-            return Plan("not", (operand,))
+            return Spelling("not", (operand,))
         if inner is not None and inner.op == "Zero":
             return self._plan_comparison("!=", inner.args[0])
         return self._plan_comparison("==", operand)
 
-    def _plan_comparison(self, op: str, difference: Poly) -> Plan:
+    def _plan_comparison(self, op: str, difference: Poly) -> Spelling:
         """`difference op 0`, with each term on the side where it is positive."""
-        ring, difference = self.ring, self.shaped(difference)
+        ring, difference = self.ring, self.shape(difference)
         constant = difference.constant
         left = ring.sorted_terms(tuple([(m, c) for m, c in difference.terms if m != 1 and c > 0]))
         right = ring.sorted_terms(tuple([(m, -c) for m, c in difference.terms if m != 1 and c < 0]))
         if not right.terms:
-            return Plan(op, (left, ring.const(-constant)))
+            return Spelling(op, (left, ring.const(-constant)))
         if op != ">=":
-            return Plan(op, (right, ring.shift(left, constant)))
+            return Spelling(op, (right, ring.shift(left, constant)))
         if constant == 0 and left.terms:
-            return Plan("<=", (right, left))
-        return Plan("<", (right, ring.shift(left, constant + 1)))
+            return Spelling("<=", (right, left))
+        return Spelling("<", (right, ring.shift(left, constant + 1)))
 
-    def _finish(self, item: Item, plan: Plan, written: dict[Item, Expr], factor_sizes: bool) -> Expr:
+    def _finish(self, item: Item, plan: Spelling, written: dict[Item, Expr], factor_sizes: bool) -> Expr:
         op = plan.op
         operands = [written[operand] for operand in plan.operands]
         if isinstance(item, Poly):
