@@ -12,7 +12,7 @@ from .problem import Choice, ExtractionProblem
 
 _MAX_CLASSES = 30_000
 """The sets take memory that is quadratic in the classes."""
-_MAX_RIVALS = 200
+_MAX_SIBLINGS = 200
 _ROUNDS = 10
 
 
@@ -87,21 +87,23 @@ def _survivors(
             kept += problem.members[eclass]
             continue
         below = {node: _union(must, problem.needs[node]) for node in problem.members[eclass]}
-        rivals: list[tuple[int, int]] = []
+        siblings: list[tuple[int, int]] = []
         for node in sorted(below, key=lambda node: (cost[node], below[node].bit_count())):
             if below[node] & own:
                 continue
             if by_cost:
                 if cost[node] + least((below[node] | base) & ~own) > ceiling:
                     continue
-                # A rival's children already lie below this node, so the swap adds no class and no cycle.
-                better = next((r for r, needs in rivals[:_MAX_RIVALS] if needs & below[node] == needs), None)
+                # A sibling's children already lie below this node, so the swap adds no class and no cycle.
+                better = next(
+                    (r for r, needs in siblings[:_MAX_SIBLINGS] if needs & below[node] == needs), None
+                )
                 if better is not None:
                     if choice.get(eclass) == node:
                         choice[eclass] = better
                     continue
-            rivals.append((node, _union(bit, problem.needs[node])))
-        kept += [node for node, _ in rivals]
+            siblings.append((node, _union(bit, problem.needs[node])))
+        kept += [node for node, _ in siblings]
     return kept
 
 

@@ -103,7 +103,7 @@ def test_a_false_coordinate_is_never_returned(monkeypatch):
         rs.equivalent(L.row_major((2, 2), bits=8), L.column_major((2, 2), bits=8))
 
 
-def rival(rng, layout, array):
+def vary(rng, layout, array):
     """A layout of the same shape and width, often equal or nearly so, and its addresses."""
     shape, bits = array.shape, layout.bits
     kind = rng.choice(("table", "strided", "strided", "views", "simplified") if array.size else ("strided",))
@@ -132,7 +132,7 @@ def check_static_layouts(seeds):
     for seed in seeds:
         rng = random.Random(seed)
         a, first = random_chain(rng, *random_start(rng), rng.randint(0, 8))
-        b, second = rival(rng, a, first)
+        b, second = vary(rng, a, first)
         verdict = rs.equivalent(*rng.sample((a, b), 2))
         assert verdict.status == ("proved" if np.array_equal(first, second) else "refuted"), seed
         if verdict.status == "refuted":

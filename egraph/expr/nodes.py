@@ -241,8 +241,8 @@ class _Sweep:
 def _publish(key: object, made: Expr) -> Expr:
     with _Sweep.lock:
         ref = _interned.get(key)
-        if ref is not None and (rival := ref()) is not None:
-            return rival
+        if ref is not None and (earlier := ref()) is not None:
+            return earlier
         if len(_interned) > _Sweep.above:
             for dead in [key for key, ref in list(_interned.items()) if ref() is None]:
                 del _interned[dead]

@@ -40,8 +40,8 @@ class _Simplification:
     ) -> None:
         self.roots, self.facts, self.options, self.depth = roots, facts, options, depth
         self.ring = Ring()
-        self.tally = Budget(self.ring, BUDGET * options.effort, count_matches=options.report)
-        self.scope = Scope(self.ring, self.tally)
+        self.budget = Budget(self.ring, BUDGET * options.effort, count_matches=options.report)
+        self.scope = Scope(self.ring, self.budget)
         self.lowering = Normalizer(self.scope, self._branch)
         self.writer = PolyWriter(self.scope.known, self.lowering.multiples)
         self.guard = WidthGuard(self.lowering, roots, facts, options.index_bits)
@@ -50,7 +50,7 @@ class _Simplification:
     def about(self, exprs: Sequence[Expr]) -> _Simplification:
         """The same question about its own result, on what is left of the budget."""
         again = _Simplification(exprs, self.facts, self.options)
-        again.tally.include(self.tally)
+        again.budget.include(self.budget)
         again.guard.earlier = self.guard
         return again
 
@@ -88,18 +88,18 @@ class _Simplification:
             ) from None
 
     def _branch(self, branch: Expr, condition: Expr) -> Expr:
-        if self.depth >= _DEEPEST_GUARD or not branch.args or self.tally.is_spent():
+        if self.depth >= _DEEPEST_GUARD or not branch.args or self.budget.is_spent():
             return branch
         options = self.options._replace(effort=self.options.effort * _BRANCH_SHARE, record=False)
         inner = _Simplification([branch], [*self.facts, condition], options, self.depth + 1)
         # A branch has a share of the budget, which the branches inside it draw on too.
-        inner.tally.budget = min(self.tally.left(), math.inf if self.depth else inner.tally.budget)
+        inner.budget.limit = min(self.budget.left(), math.inf if self.depth else inner.budget.limit)
         # A question walks all of its input several times, even the guarded parts that make no terms.
         size = len(postorder([*inner.roots, *inner.facts], operands_and_bounds))
         inner.ring.work += _WORK_PER_BRANCH + _WORK_PER_SUBEXPRESSION * size
         with contextlib.suppress(Inconsistent, UndefinedError):  # A dead branch is left as it is.
             branch = inner.outcome().exprs[0]
-        self.tally.include(inner.tally)
+        self.budget.include(inner.budget)
         return branch
 
     def _select(self, polys: Sequence[Poly], ceiling: float) -> tuple[float, Draft] | None:
@@ -108,7 +108,7 @@ class _Simplification:
         self.writer = PolyWriter(self.scope.known, self.lowering.multiples)
         choices = find_spellings(self.scope, polys, live, self.writer.share(polys, live))
         for overflows in (None, self.guard.overflows):
-            drafts = LocalSearch(self.writer, polys, choices, self.tally, cost, overflows).run()
+            drafts = LocalSearch(self.writer, polys, choices, self.budget, cost, overflows).run()
             priced = sorted([(cost(*draft.exprs), draft) for draft in drafts], key=lambda pair: pair[0])
             if priced[0][0] > ceiling:
                 break
@@ -150,9 +150,9 @@ class _Simplification:
                         self.may_gain_again = price < lowest and self._may_hide_more(best, polys)
                         lowest, exprs = price, tuple(best.exprs)
         except Oversized:
-            self.tally.stopped = True
-            return Outcome(exprs, self.tally.report())
-        outcome = Outcome(exprs, self.tally.report())
+            self.budget.stopped = True
+            return Outcome(exprs, self.budget.report())
+        outcome = Outcome(exprs, self.budget.report())
         return self._record(outcome, best) if self.options.record else outcome
 
     def _record(self, outcome: Outcome, draft: Draft | None) -> Outcome:
@@ -207,7 +207,7 @@ def simplify(roots: Sequence[Expr], facts: Sequence[Expr] = (), options: Options
     """
     question = _Simplification(roots, facts, options)
     outcome = question.outcome()
-    while question.may_gain_again and not question.tally.is_spent():
+    while question.may_gain_again and not question.budget.is_spent():
         question = question.about(outcome.exprs)
         later = question.outcome()
         equalities = (*outcome.equalities, *later.equalities)

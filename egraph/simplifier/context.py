@@ -19,7 +19,7 @@ _LOGIC = ("Both", "Either")
 
 
 def assume(scope: Scope, conditions: Sequence[Poly], *, holds: bool = True) -> None:
-    """Narrow the scope to where settled conditions are all true, or else all false."""
+    """Narrow the scope to where saturated conditions are all true, or else all false."""
     known = scope.known
     before = dict(known.ranges)
     pending = [(condition, holds) for condition in reversed(conditions)]
@@ -47,7 +47,7 @@ def _narrow_by_bounds(scope: Scope) -> None:
 
 def _look_inside(scope: Scope, remainders: Sequence[Atom]) -> None:
     """Let the rules narrow x by what has been assumed of x % d."""
-    graph = Round(scope.known, scope.tally)
+    graph = Round(scope.known, scope.budget)
     graph.uses += ["assumptions", "multiples"]
     for atom in remainders:
         x, d = atom.args
@@ -55,7 +55,7 @@ def _look_inside(scope: Scope, remainders: Sequence[Atom]) -> None:
         for h, rest in find_residues(scope.ring, x, d.constant):
             graph.split(x, h, d, rest)
             graph.iterations = 2
-    for a, b, margin in graph.saturate(only_offered=True).exceeds:
+    for a, b, margin in graph.saturate(only_proposed=True).exceeds:
         scope.learn_inequality(a, b, margin)
 
 
@@ -117,7 +117,7 @@ def refine(scope: Scope, polys: list[Poly], depth: int = 0) -> list[Poly]:
     for _ in range(_MOST_PASSES if depth < _DEEPEST_BRANCH else 0):
         changed = False
         for atom in _outermost_choices(polys):
-            if atom not in scope.refined and atom.depth < _DEEPEST_ATOM and not scope.tally.is_spent():
+            if atom not in scope.refined and atom.depth < _DEEPEST_ATOM and not scope.budget.is_spent():
                 better = (
                     _refine_where(scope, atom, depth)
                     if atom.op == "Where"
@@ -180,7 +180,7 @@ def _refine_logic(scope: Scope, atom: Atom, depth: int) -> Poly:
 
 def _simplify_under(scope: Scope, poly: Poly, conditions: list[Poly], *, holds: bool, depth: int) -> Poly:
     """A form of the polynomial that is equal where the conditions all hold, or all fail."""
-    if scope.tally.is_spent():
+    if scope.budget.is_spent():
         return poly
     leaves = _leaves(scope, poly)
     relevant = [condition for condition in conditions if not leaves.isdisjoint(_leaves(scope, condition))]

@@ -15,7 +15,7 @@ from . import arithmetic
 from .outcome import Options, Outcome, Report
 
 _MOST_CONDITIONS = 64
-_MOST_RIVALS = 4
+_MOST_LOOKALIKES = 4
 _POINTS = 6
 _ROUND_SIZE = 2**10 * 3 * 5
 """Sample sizes are multiples of this, so that they meet most facts about divisibility."""
@@ -60,13 +60,13 @@ class Domain:
         """
         if isinstance(expr, Const):
             return expr
-        rivals = self._seen.setdefault((scope, _samples(expr)), [])
-        if expr in rivals:
+        lookalikes = self._seen.setdefault((scope, _samples(expr)), [])
+        if expr in lookalikes:
             return expr
-        for rival in rivals[:_MOST_RIVALS]:
-            if arithmetic.find_constant(expr - rival, self.facts) == 0:
-                return rival
-        rivals.append(expr)
+        for lookalike in lookalikes[:_MOST_LOOKALIKES]:
+            if arithmetic.find_constant(expr - lookalike, self.facts) == 0:
+                return lookalike
+        lookalikes.append(expr)
         return expr
 
 

@@ -1,7 +1,7 @@
 """Expressions to polynomials, from the inside out.
 
-All operators whose operands are settled go to egglog together, so the number of rounds follows the nesting of
-the input and not its size.
+All operators whose operands are saturated go to egglog together, so the number of rounds follows the nesting
+of the input and not its size.
 """
 
 from __future__ import annotations
@@ -111,7 +111,7 @@ class Normalizer:
                 self.scope.known.narrow(atom, 1, INF)
 
     def lower(self, roots: Sequence[Expr]) -> list[Poly]:
-        """The settled polynomials of the roots."""
+        """The saturated polynomials of the roots."""
         values = self.values
         order = postorder(roots, lambda expr: () if expr in values else expr.args)
         if guarded := _find_guards(order, roots):
@@ -125,7 +125,7 @@ class Normalizer:
         for layer in layers:
             for expr in layer:
                 values[expr] = self._value(expr) if _is_linear(expr) else self._apply(expr)
-            # A link of a chain is settled only if something else needs it.
+            # A link of a chain is saturated only if something else needs it.
             links = {expr.args[0] for expr in layer if expr.op in ("//", "%")} - self._shared
             due = [expr for expr in layer if expr not in links and not _is_linear(expr)]
             values.update(zip(due, normalize(self.scope, [values[expr] for expr in due]), strict=True))

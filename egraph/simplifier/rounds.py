@@ -38,15 +38,15 @@ Row: TypeAlias = tuple[str, Poly, tuple[Poly, ...]]
 class Budget:
     """The work of one question, against its budget."""
 
-    def __init__(self, ring: Ring, budget: float, *, count_matches: bool) -> None:
-        self.ring, self.budget = ring, budget
+    def __init__(self, ring: Ring, limit: float, *, count_matches: bool) -> None:
+        self.ring, self.limit = ring, limit
         self.nodes = 0
         self.iterations = 0
         self.matches: Counter[str] | None = Counter() if count_matches else None
         self.stopped = False
 
     def left(self) -> float:
-        return self.budget - self.nodes - self.ring.work
+        return self.limit - self.nodes - self.ring.work
 
     def is_spent(self) -> bool:
         self.stopped = self.stopped or self.left() < 0
@@ -77,8 +77,8 @@ class RoundResult(NamedTuple):
 class Round:
     """Collects the rows of one e-graph, then saturates it."""
 
-    def __init__(self, known: Inequalities, tally: Budget, *, cautious: bool = False) -> None:
-        self.known, self.ring, self.tally = known, known.ring, tally
+    def __init__(self, known: Inequalities, budget: Budget, *, cautious: bool = False) -> None:
+        self.known, self.ring, self.budget = known, known.ring, budget
         self.cautious = cautious
         self.rows: list[Row] = []
         self.uses: list[str] = []
@@ -140,22 +140,22 @@ class Round:
             lines.append(f"{tag}\t{poly.index}\t{low}\t{0 if tag == 'hi' else high}\t0\n")
         return lines, tags, negatives
 
-    def saturate(self, *, only_offered: bool = False) -> RoundResult:
-        """Run the rulesets that the offers named, and unless `only_offered` those of each operator too."""
+    def saturate(self, *, only_proposed: bool = False) -> RoundResult:
+        """Run the candidates' rulesets, and unless `only_proposed` those of each operator too."""
         rulesets = self.rulesets.union(self.uses)
-        if not only_offered:
+        if not only_proposed:
             rulesets.update(*[_RULESETS.get(op, ()) for op in {row[0] for row in self.rows}])
         lines, tags, negatives = self._lines(literals=not rulesets.isdisjoint(rulesets_with_literals()))
         if negatives and "division" in rulesets:
             rulesets.add("negatives")
-        engine, tally = session(), self.tally
+        engine, budget = session(), self.budget
         output, filled = engine.saturate(lines, frozenset(tags), frozenset(rulesets), self.iterations)
-        if tally.matches is not None:
-            tally.iterations += self.iterations
+        if budget.matches is not None:
+            budget.iterations += self.iterations
             for rule, count in output.report.num_matches_per_rule.items():
                 if count and not rule.startswith(("load-", "erase-")):
-                    tally.matches[rule] += count
-        tally.nodes += len(lines)
+                    budget.matches[rule] += count
+        budget.nodes += len(lines)
         self.ring.work += _WORK_PER_ROUND
         return _RoundReader(self.ring, engine.egraph, filled).findings()
 

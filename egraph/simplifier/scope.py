@@ -19,8 +19,8 @@ _BOUNDED_IN_PASSING = frozenset({"Div", "Mod", "NonNeg"})
 
 
 class Scope:
-    def __init__(self, ring: Ring, tally: Budget) -> None:
-        self.ring, self.tally = ring, tally
+    def __init__(self, ring: Ring, budget: Budget) -> None:
+        self.ring, self.budget = ring, budget
         self.cautious = False
         """Regroup a dividend only where that removes the division. Every other regrouping gives a digit an
         operand of its own, which in a long chain of views loses sharing, and hides steps that cancel."""
@@ -32,28 +32,28 @@ class Scope:
         """Every equality that was found, for extraction and for dumps."""
         self.refined: set[Atom] = set()
         """The choices whose branches have been simplified under their conditions."""
-        self.settled: set[Atom] = set()
+        self.saturated: set[Atom] = set()
         """The atoms that egglog has nothing more to say about. Walks stop at them."""
         self.shown: dict[Atom, tuple[object, set[Row]]] = {}
-        """Each atom that has been offered, with what was known of its operands then, and the offer."""
+        """Each atom that has been proposed, with what was known of its operands then, and its candidates."""
         self.bounded: set[Atom] = set()
         """The divisions whose ranges egglog has given, if only on the way to something else."""
-        self.prospects: dict[Atom, Poly] = {}
+        self.alternatives: dict[Atom, Poly] = {}
         """Equal forms that are heavier now, and may turn out lighter once they are simplified."""
         self.asked: set[object] = set()
         self._normal: dict[Poly, Poly] = {}
         self._replacing: set[Atom] = set()
 
     def copy(self) -> Scope:
-        twin = Scope(self.ring, self.tally)
+        twin = Scope(self.ring, self.budget)
         twin.known, twin.equations = self.known.copy(), self.equations.copy()
         twin.rewrites, twin.shown, twin.asked = dict(self.rewrites), dict(self.shown), set(self.asked)
-        twin.settled, twin.cautious = set(self.settled), self.cautious
+        twin.saturated, twin.cautious = set(self.saturated), self.cautious
         return twin
 
     def reconsider(self) -> None:
         """After a new fact, look again at every atom whose operands it narrows."""
-        self.settled = {atom for atom in self.settled if atom.depth > DEEPEST_RESTUDY}
+        self.saturated = {atom for atom in self.saturated if atom.depth > DEEPEST_RESTUDY}
         self.bounded.clear()
         self._normal.clear()
 
@@ -65,7 +65,7 @@ class Scope:
 
     def rewrite(self, atom: Atom, poly: Poly) -> None:
         self.rewrites[atom] = poly
-        self.settled.discard(atom)
+        self.saturated.discard(atom)
         self._normal.clear()
         self.known.narrow_sum(poly, *self.known.ranges.get(atom, EVERYTHING))
 
@@ -83,7 +83,7 @@ class Scope:
     def apply_rewrites(self, poly: Poly) -> Poly:
         values = {}
         for atom in poly.atoms:
-            if atom not in self.settled and (value := self._replacement(atom)) is not None:
+            if atom not in self.saturated and (value := self._replacement(atom)) is not None:
                 values[atom] = value
         if not values:
             return poly
@@ -108,8 +108,8 @@ class Scope:
         finally:
             self._replacing.discard(atom)
 
-    def are_settled(self, polys: Sequence[Poly]) -> bool:
-        return all([not atom.args or atom in self.settled for poly in polys for atom in poly.atoms])
+    def are_saturated(self, polys: Sequence[Poly]) -> bool:
+        return all([not atom.args or atom in self.saturated for poly in polys for atom in poly.atoms])
 
     def learn(self, findings: RoundResult, early: Collection[Atom]) -> None:
         """Take in what a round found. `early` holds its comparisons and connectives."""
@@ -165,9 +165,9 @@ class Scope:
             if atom is None or atom in self.rewrites or form is best:
                 continue
             if own and _unfolds(own, atom) and atom not in self.shown and atom not in early:
-                self.prospects[own] = member
+                self.alternatives[own] = member
             elif best.value is not None or (
-                atom.args and atom not in self.settled and self._improves(best, atom)
+                atom.args and atom not in self.saturated and self._improves(best, atom)
             ):
                 self.rewrite(atom, best)
                 stale += self.equations.remove_about(atom)

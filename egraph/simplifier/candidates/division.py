@@ -1,4 +1,4 @@
-"""The regroupings that are offered with a quotient or a remainder. `offers.py` says what an offer is."""
+"""The regroupings to propose with a quotient or a remainder. `operators.py` says what a candidate is."""
 
 from collections.abc import Iterator
 
@@ -34,8 +34,8 @@ def isolate(graph: Round, x: Poly, atom: Atom, coefficient: int) -> None:
     graph.split(x, atom.poly, graph.ring.const(coefficient), graph.ring.add(x, atom.poly, -coefficient))
 
 
-def offer_digits(graph: Round, x: Poly, g: Poly, *, near: bool = False) -> Poly | None:
-    """Offer x as h*g + l with 0 <= l < g, and give h."""
+def propose_digits(graph: Round, x: Poly, g: Poly, *, near: bool = False) -> Poly | None:
+    """Propose x as h*g + l with 0 <= l < g, and give h."""
     digits = as_digits(graph.known, x, g)
     if digits is None and near and g.value is not None:
         digits = as_near_digits(graph.known, x, g.value)
@@ -47,7 +47,7 @@ def offer_digits(graph: Round, x: Poly, g: Poly, *, near: bool = False) -> Poly 
     return h
 
 
-def offer_common_factor(graph: Round, x: Poly, d: Poly, sign: int) -> bool:
+def propose_common_factor(graph: Round, x: Poly, d: Poly, sign: int) -> bool:
     ring = graph.ring
     monomial, coefficient = content(x.terms + d.terms)
     if monomial == 1 and coefficient * sign == 1:
@@ -59,7 +59,7 @@ def offer_common_factor(graph: Round, x: Poly, d: Poly, sign: int) -> bool:
     return True
 
 
-def offer_division(graph: Round, atom: Atom) -> None:
+def propose_division(graph: Round, atom: Atom) -> None:
     x, d = atom.args
     first_use, is_remainder = len(graph.uses), atom.op == "Mod"
     needs_bound = not is_remainder and atom not in graph.known.bounds
@@ -74,7 +74,7 @@ def offer_division(graph: Round, atom: Atom) -> None:
             graph.atom(quotient)
 
 
-def offer_quotient(graph: Round, x: Poly, d: Poly) -> None:
+def propose_quotient(graph: Round, x: Poly, d: Poly) -> None:
     _division(graph, x, d, is_remainder=False, needs_bound=True)
 
 
@@ -86,7 +86,7 @@ def _division(
     if known.range(d)[0] < 0:
         _propose_signed_division(graph, x, d)
         return None
-    if (h := offer_digits(graph, x, d, near=True)) is not None:
+    if (h := propose_digits(graph, x, d, near=True)) is not None:
         graph.use("small")
         return h
     if known.range(x)[0] >= known.range(d)[1]:
@@ -112,7 +112,7 @@ def _division(
         return None
     if needs_bound:
         _propose_size_bound(graph, rest, d)
-    if not offer_common_factor(graph, rest, d, 1):
+    if not propose_common_factor(graph, rest, d, 1):
         _last_resorts(graph, rest, d, is_remainder=is_remainder)
     return ring.apply("Div", x, d) if depth and not h.terms else None
 
@@ -120,7 +120,7 @@ def _division(
 def _chain(
     graph: Round, inner: Atom, d: Poly, *, is_remainder: bool, needs_bound: bool, depth: int
 ) -> Poly | None:
-    """Offers for (x // a) // d, which go on as those for x // (a*d)."""
+    """Candidates for (x // a) // d, which go on as those for x // (a*d)."""
     x, a = inner.args
     product = graph.ring.multiply(a, d)
     graph.atom(inner)
@@ -137,12 +137,12 @@ def _chain(
 
 
 def _last_resorts(graph: Round, rest: Poly, d: Poly, *, is_remainder: bool) -> None:
-    """Offer an operand with few values, with smaller coefficients, or with its signs reversed."""
+    """Propose an operand with few values, with smaller coefficients, or with its signs reversed."""
     ring = graph.ring
     if d.value is not None:
         _two_values(graph, rest, d.value, is_remainder=is_remainder)
         for h, residue in find_residues(ring, rest, d.value):
-            is_small = offer_digits(graph, residue, d) is not None
+            is_small = propose_digits(graph, residue, d) is not None
             if is_small or (
                 is_remainder and (residue.weight, residue.magnitude()) < (rest.weight, rest.magnitude())
             ):
@@ -159,10 +159,10 @@ def _last_resorts(graph: Round, rest: Poly, d: Poly, *, is_remainder: bool) -> N
 
 
 def _low_digit(graph: Round, x: Poly, d: Poly) -> tuple[Poly, Poly] | None:
-    """Offer the largest factor of d at which x falls into two digits. Gives the division that is left."""
+    """Propose the largest factor of d at which x falls into two digits. Gives the division that is left."""
     for g in find_units(graph.ring, x, d):
         a = graph.ring.exact_quotient(d, g)
-        if a is not None and graph.known.range(a)[0] >= 0 and (h := offer_digits(graph, x, g, near=True)):
+        if a is not None and graph.known.range(a)[0] >= 0 and (h := propose_digits(graph, x, g, near=True)):
             graph.product(d, a, g)
             graph.use("low-digit")
             return h, a
@@ -170,7 +170,7 @@ def _low_digit(graph: Round, x: Poly, d: Poly) -> tuple[Poly, Poly] | None:
 
 
 def _propose_nested(graph: Round, x: Poly, d: Poly, *, is_remainder: bool) -> bool:
-    """Offer the operators in x that rules look into. Says whether x is nothing else."""
+    """Propose the operators in x that rules look into. Says whether x is nothing else."""
     ring = graph.ring
     for inner, coefficient in find_atoms(x, "Div", "Mod", "Xor", "Or"):
         if inner.op == "Div" and abs(coefficient) == 1:
@@ -191,7 +191,7 @@ def _propose_nested(graph: Round, x: Poly, d: Poly, *, is_remainder: bool) -> bo
 
 
 def _inner_remainder(graph: Round, x: Poly, inner: Atom, coefficient: int, d: Poly) -> bool:
-    """Offer a term (y % m)*c of x, if d divides m*c."""
+    """Propose a term (y % m)*c of x, if d divides m*c."""
     ring = graph.ring
     span = ring.scale(inner.args[1], coefficient)
     k = ring.exact_quotient(span, d)
@@ -205,7 +205,7 @@ def _inner_remainder(graph: Round, x: Poly, inner: Atom, coefficient: int, d: Po
 
 
 def _digit(graph: Round, x: Poly, span: Poly) -> None:
-    """Offers for x // a % b, where a*b is the span."""
+    """Candidates for x // a % b, where a*b is the span."""
     wider = graph.ring.existing("Mod", x, span)
     if wider and span.value and graph.known.ranges.get(wider, EVERYTHING)[1] < span.value - 1:
         graph.atom(wider)
@@ -218,7 +218,7 @@ def _digit(graph: Round, x: Poly, span: Poly) -> None:
 
 
 def _propose_size_bound(graph: Round, x: Poly, d: Poly) -> None:
-    """Offer a multiple of d, in symbolic sizes, that x stays below."""
+    """Propose a multiple of d, in symbolic sizes, that x stays below."""
     ring, known = graph.ring, graph.known
     if not known.bounds or all([atom.is_size for atom in x.atoms]):
         return
@@ -250,11 +250,11 @@ def _two_values(graph: Round, x: Poly, d: int, *, is_remainder: bool) -> None:
             graph.use("two-values")
             return
     if is_remainder and d == 2 and x.constant == 1:
-        offer_odd(graph, x)
+        propose_odd(graph, x)
 
 
-def offer_odd(graph: Round, x: Poly) -> None:
-    """Offer x as y + 1."""
+def propose_odd(graph: Round, x: Poly) -> None:
+    """Propose x as y + 1."""
     graph.split(x, graph.ring.shift(x, -1), graph.ring.one, graph.ring.one)
     graph.use("two-values")
 
@@ -262,7 +262,7 @@ def offer_odd(graph: Round, x: Poly) -> None:
 def _propose_signed_division(graph: Round, x: Poly, d: Poly) -> None:
     ring = graph.ring
     if graph.known.range(d)[1] <= 0 and d.terms[-1][1] < 0:
-        offer_common_factor(graph, x, d, -1)
+        propose_common_factor(graph, x, d, -1)
         return
     h, rest = ring.divide(x, d)
     if not rest.terms:
@@ -273,5 +273,5 @@ def _propose_signed_division(graph: Round, x: Poly, d: Poly) -> None:
     if h.terms:
         graph.split(x, h, d, rest)
         graph.use("multiples")
-    offer_common_factor(graph, x, d, 1)
+    propose_common_factor(graph, x, d, 1)
     any(_inner_remainder(graph, x, inner, coefficient, d) for inner, coefficient in find_atoms(x, "Mod"))

@@ -1,8 +1,8 @@
 """What egglog is shown of an atom: the atom, the atoms that rules may look into, and regrouped operands.
 
 The e-graph has no commutativity or associativity, so a rule about `h*g + l` fires only on a regrouping that
-is offered here. An offer states only ring identities and sums of known inequalities. A poor offer can lose a
-simplification, but cannot cause a wrong one.
+is proposed here. A candidate states only ring identities and sums of known inequalities. A poor candidate
+can lose a simplification, but cannot cause a wrong one.
 """
 
 from ..ring import Atom, Poly, content
@@ -11,10 +11,10 @@ from .division import (
     expose,
     find_atoms,
     isolate,
-    offer_common_factor,
-    offer_digits,
-    offer_division,
-    offer_quotient,
+    propose_common_factor,
+    propose_digits,
+    propose_division,
+    propose_quotient,
 )
 from .regroup import as_digits, find_common_part, find_units
 
@@ -22,12 +22,12 @@ _MOST_ITERATIONS = 5
 _MAKES_NO_OPERATOR = frozenset({"small", "size-bounds", "ends"})
 
 
-def offer(graph: Round, atom: Atom) -> None:
+def propose(graph: Round, atom: Atom) -> None:
     graph.atom(atom)
     first_use = len(graph.uses)
     match atom.op:
         case "Div" | "Mod":
-            offer_division(graph, atom)
+            propose_division(graph, atom)
         case "TDiv" | "TRem":
             _truncation(graph, *atom.args)
         case "Min" | "Max":
@@ -57,9 +57,9 @@ def _truncation(graph: Round, x: Poly, d: Poly) -> None:
     elif graph.known.range(d)[1] <= 0:
         graph.product(d, ring.scale(d, -1), ring.minus_one)
     elif graph.known.range(d)[0] >= 0 and graph.known.range(x)[0] >= 0:
-        offer_quotient(graph, x, d)
+        propose_quotient(graph, x, d)
     else:
-        offer_common_factor(graph, x, d, 1)
+        propose_common_factor(graph, x, d, 1)
         inner = expose(graph, x, "TDiv", "TRem")
         if inner is not None and (k := ring.exact_quotient(inner.args[1], d)) is not None:
             graph.product(inner.args[1], k, d)
@@ -90,7 +90,7 @@ def _common_part(graph: Round, a: Poly, b: Poly) -> None:
 
 
 def _inequality(graph: Round, x: Poly) -> None:
-    if any(offer_digits(graph, x, g) for g in find_units(graph.ring, x, None)):
+    if any(propose_digits(graph, x, g) for g in find_units(graph.ring, x, None)):
         return
     for atom, coefficient in find_atoms(x, "Div", "TDiv", "Min", "Max", "Mod"):
         if atom.op == "Mod" and (len(x.atoms) > 1 or not expose(graph, atom.args[0], "Div")):
@@ -111,11 +111,11 @@ def _equation(graph: Round, x: Poly) -> None:
     if g is not ring.one:
         graph.product(x, ring.divide(x, g)[0], g)
     else:
-        any(offer_digits(graph, x, unit) for unit in find_units(ring, x, None))
+        any(propose_digits(graph, x, unit) for unit in find_units(ring, x, None))
 
 
 def _opposite_bounds(graph: Round, atom: Atom) -> None:
-    """Offer two inequalities that together say `==`."""
+    """Propose two inequalities that together say `==`."""
     ring, (a, b) = graph.ring, [arg.atom for arg in atom.args]
     if a and b and a.op == b.op == "NonNeg" and ring.scale(a.args[0], -1) is b.args[0]:
         graph.atom(a)
@@ -125,7 +125,7 @@ def _opposite_bounds(graph: Round, atom: Atom) -> None:
 
 
 def _fields(graph: Round, atom: Atom) -> None:
-    """Offer a bit position below or above which one operand is all zeros."""
+    """Propose a bit position below or above which one operand is all zeros."""
     ring, known = graph.ring, graph.known
     for operand in atom.args:
         expose(graph, operand, {"And": "Or", "Or": "And"}.get(atom.op, "Xor"))

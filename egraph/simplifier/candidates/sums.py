@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from ..equations import Equations, cofactor
 from ..ring import Atom, Poly, Ring
 from ..rounds import Round
-from .division import find_atoms, offer_odd
+from .division import find_atoms, propose_odd
 
 _REMAINDERS = {"Div": "Mod", "TDiv": "TRem"}
 _MOST_ATOMS = 48
@@ -26,16 +26,16 @@ def find_missing_remainders(ring: Ring, poly: Poly) -> Iterator[Atom]:
                 yield remainder
 
 
-def offer_sum(graph: Round, equations: Equations, poly: Poly, asked: set[object]) -> None:
-    """Make each offer that is not among those `asked` already."""
+def propose_sum(graph: Round, equations: Equations, poly: Poly, asked: set[object]) -> None:
+    """Propose each candidate that is not among those `asked` already."""
     kinds: dict[str, list[Atom]] = {}
     for atom in poly.atoms[-_MOST_ATOMS:]:
         if atom.args:
             kinds.setdefault(atom.op, []).append(atom)
     if len(kinds.get("Mod", ())) > 1:
-        _offer_joins(graph, equations, poly, kinds["Mod"], asked)
+        _propose_joins(graph, equations, poly, kinds["Mod"], asked)
     if len(kinds.get("Where", ())) > 1:
-        _offer_branches(graph, poly, asked)
+        _propose_branches(graph, poly, asked)
     for low in kinds.get("Min", ()):
         for high in kinds.get("Max", ()):
             if low.args == high.args and _is_new(asked, (low, high)):
@@ -47,7 +47,7 @@ def offer_sum(graph: Round, equations: Equations, poly: Poly, asked: set[object]
             halves = (graph.ring.shift(x, -1), d)
             if any(other.args == halves for other in poly.atoms) and _is_new(asked, (atom, "odd")):
                 graph.atom(atom)
-                offer_odd(graph, x)
+                propose_odd(graph, x)
                 graph.rulesets.add("division")
                 graph.iterations = max(graph.iterations, 2)
 
@@ -58,10 +58,10 @@ def _is_new(asked: set[object], key: object) -> bool:
     return is_new
 
 
-def _offer_joins(
+def _propose_joins(
     graph: Round, equations: Equations, poly: Poly, remainders: list[Atom], asked: set[object]
 ) -> None:
-    """Offer each run of remainders that are neighbouring digits of one number."""
+    """Propose each run of remainders that are neighbouring digits of one number."""
     ring = graph.ring
     at_place = {cofactor(poly, atom): atom for atom in remainders}
     used = set()
@@ -85,7 +85,7 @@ def _offer_joins(
             graph.use("joins")
 
 
-def _offer_branches(graph: Round, poly: Poly, asked: set[object]) -> None:
+def _propose_branches(graph: Round, poly: Poly, asked: set[object]) -> None:
     ring = graph.ring
     first: dict[Poly, tuple[Atom, int]] = {}
     for atom, k in find_atoms(poly, "Where"):
@@ -98,7 +98,7 @@ def _offer_branches(graph: Round, poly: Poly, asked: set[object]) -> None:
             graph.split(ring.add(rest, other.poly, g), other.poly, ring.const(g), rest)
 
 
-def offer_brackets(graph: Round, operands: Sequence[Poly], asked: set[object]) -> None:
+def propose_brackets(graph: Round, operands: Sequence[Poly], asked: set[object]) -> None:
     """Where a comparison holds both x and x // d, ask how far apart they can be."""
     atoms = [atom for operand in operands for atom in operand.atoms]
     for atom in atoms[-_MOST_ATOMS:]:

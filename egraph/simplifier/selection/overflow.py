@@ -218,7 +218,7 @@ class WidthGuard:
                 if all(evaluate(fact, point, read) for fact in due):
                     break
                 self.known.ring.work += len(read)
-                if self.lowering.scope.tally.is_spent():
+                if self.lowering.scope.budget.is_spent():
                     return None
             else:
                 return None

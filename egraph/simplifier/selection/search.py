@@ -28,16 +28,16 @@ class LocalSearch:
         writer: PolyWriter,
         roots: Sequence[Poly],
         spellings: Spellings,
-        tally: Budget,
+        budget: Budget,
         cost: Cost,
         overflows: Callable[[Draft], int] | None = None,
     ) -> None:
         """`overflows` counts the intermediates that are too wide, which the search then avoids first."""
-        self.writer, self.roots, self.spellings, self.tally = writer, roots, spellings, tally
+        self.writer, self.roots, self.spellings, self.budget = writer, roots, spellings, budget
         self.cost, self.overflows = cost, overflows
         self.has_moves = bool(spellings.atoms or spellings.sums.about)
         model = cost if type(cost) is CostModel else DEFAULT_COST
-        self.ledger = RunningCost(writer, model, roots if self.has_moves else ())
+        self.running = RunningCost(writer, model, roots if self.has_moves else ())
         self.price = math.inf
 
     def run(self) -> list[Draft]:
@@ -53,44 +53,44 @@ class LocalSearch:
                 elif self.price > before:  # A comparison may pay only once the remainder is written with it.
                     self._improve(self._sums())
             while self._improve(
-                [*[item for item in self.ledger.live if item in self.spellings.atoms], *self._sums()]
+                [*[item for item in self.running.live if item in self.spellings.atoms], *self._sums()]
             ):
                 pass
-        write, choices = self.writer.write, self.ledger.choices
+        write, choices = self.writer.write, self.running.choices
         drafts = [write(self.roots, choices) or write(self.roots, {})]
         if self.writer.met_products:
             drafts.append(write(self.roots, choices, factor_sizes=False))
         return [draft for draft in drafts if draft is not None]
 
     def _price(self) -> float:
-        """The price of the ledger's choices. Writing them out is slow, so it is avoided where possible."""
+        """The price of the present choices. Writing them out is slow, so it is avoided where possible."""
         is_estimated = type(self.cost) is CostModel
-        if is_estimated and (self.overflows is None or self.ledger.total > self.price):
-            return self.ledger.total
-        draft = self.writer.write(self.roots, self.ledger.choices)
+        if is_estimated and (self.overflows is None or self.running.total > self.price):
+            return self.running.total
+        draft = self.writer.write(self.roots, self.running.choices)
         if draft is None:
             return math.inf
         if not is_estimated:  # The function also reads what the leaves hide.
             self.writer.ring.work += len(postorder(draft.exprs)) // _READS_PER_WORK
-        price = self.ledger.total if is_estimated else self.cost(*draft.exprs)
+        price = self.running.total if is_estimated else self.cost(*draft.exprs)
         return price if self.overflows is None else price + _OVERFLOW_PRICE * self.overflows(draft)
 
     def _take_best(self, item: Item, moves: Iterable[Poly | None], *, or_equal: bool = False) -> bool:
-        ledger = self.ledger
-        best = start = current = ledger.choices.get(item)
-        for current in itertools.takewhile(lambda _: not self.tally.is_spent(), moves):
+        running = self.running
+        best = start = current = running.choices.get(item)
+        for current in itertools.takewhile(lambda _: not self.budget.is_spent(), moves):
             self.writer.ring.work += _WORK_PER_MOVE
-            ledger.choose(item, current)
+            running.choose(item, current)
             price = self._price()
-            if (price < self.price or (or_equal and price == self.price)) and not ledger.is_circular(item):
+            if (price < self.price or (or_equal and price == self.price)) and not running.is_circular(item):
                 best, self.price = current, price
         if best is not current:
-            ledger.choose(item, best)
+            running.choose(item, best)
         return best is not start
 
     def _likely_spellings(self) -> Iterator[tuple[Atom, Poly]]:
         """Each quotient in its locally cheapest spelling, even where that pays only after a later move."""
-        live, model = self.ledger.live, self.ledger.model
+        live, model = self.running.live, self.running.model
         for atom, others in self.spellings.atoms.items():
             if atom.op == "Div":
                 steps = [
@@ -106,18 +106,18 @@ class LocalSearch:
     def _sums(self) -> list[Item]:
         about = self.spellings.sums.about.keys()
         return [
-            item for item in self.ledger.live if isinstance(item, Poly) and not about.isdisjoint(item.atoms)
+            item for item in self.running.live if isinstance(item, Poly) and not about.isdisjoint(item.atoms)
         ]
 
     def _improve(self, items: Iterable[Item]) -> bool:
-        live, improved = self.ledger.live, False
+        live, improved = self.running.live, False
         for item in items:
-            while item in live and not self.tally.is_spent() and self._take_best(item, self._moves(item)):
+            while item in live and not self.budget.is_spent() and self._take_best(item, self._moves(item)):
                 improved = True
         return improved
 
     def _moves(self, item: Item) -> Iterator[Poly | None]:
-        current = self.ledger.choices.get(item)
+        current = self.running.choices.get(item)
         if isinstance(item, Atom):
             others = [None, *[atom.poly for atom in self.spellings.atoms[item]]]
             yield from [other for other in others if other is not current]

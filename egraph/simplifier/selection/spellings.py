@@ -1,4 +1,4 @@
-"""Asking egglog for other ways to write a settled result, for extraction to choose among."""
+"""Asking egglog for other ways to write a saturated result, for extraction to choose among."""
 
 from __future__ import annotations
 
@@ -38,23 +38,23 @@ def find_spellings(scope: Scope, roots: Sequence[Poly], live: list[Atom], shared
             found.sums.add(scope.apply_rewrites(zero))
     quotients = [atom for atom in found.sums.about if atom.op == "Div" and atom in scope.known.ranges]
     for old, new in scope.history:
-        if _may_be_cheaper(old, new, shared) and scope.are_settled(
+        if _may_be_cheaper(old, new, shared) and scope.are_saturated(
             [arg for a in old.atoms for arg in a.args]
         ):
             new = scope.apply_rewrites(new)
             if present.issuperset(new.atoms):
                 _note(found, old, new)
-    graph = Round(scope.known, scope.tally)
+    graph = Round(scope.known, scope.budget)
     divisions = [atom for atom in live if atom.op in ("Div", "Mod")]
-    _offer_steps(graph, list(dict.fromkeys([*divisions, *quotients])), found.atoms)
+    _propose_steps(graph, list(dict.fromkeys([*divisions, *quotients])), found.atoms)
     if len(shared) <= 4 * _MOST_SIBLINGS:
-        _offer_congruent_operands(graph, divisions, shared)
+        _propose_congruent_operands(graph, divisions, shared)
     sums = dict.fromkeys([*roots, *[arg for atom in live for arg in atom.args]])
     uses = Counter([atom for poly in sums for atom in poly.atoms])
     for poly in sums:
-        _offer_for_sum(graph, poly, uses)
-    if graph.rows and not scope.tally.is_spent():
-        findings = graph.saturate(only_offered=True)
+        _propose_for_sum(graph, poly, uses)
+    if graph.rows and not scope.budget.is_spent():
+        findings = graph.saturate(only_proposed=True)
         for a, b in findings.identities:
             _note(found, a, b)
         for first, *others in findings.classes:
@@ -86,8 +86,8 @@ def _note(found: Spellings, a: Poly, b: Poly) -> None:
                 found.atoms[atom].append(other)
 
 
-def _offer_steps(graph: Round, divisions: list[Atom], known: dict[Atom, list[Atom]]) -> None:
-    """Offer each dear division beside the others of the same dividend, unless its spelling is `known`."""
+def _propose_steps(graph: Round, divisions: list[Atom], known: dict[Atom, list[Atom]]) -> None:
+    """Propose each dear division beside the others of the same dividend, unless its spelling is `known`."""
     ring, present = graph.ring, set(divisions)
     siblings: dict[Poly, list[Poly]] = {}
     for atom in divisions:
@@ -100,7 +100,7 @@ def _offer_steps(graph: Round, divisions: list[Atom], known: dict[Atom, list[Ato
             continue
         before = len(graph.rows)
         if (inner := x.atom) is not None and {atom.op, inner.op} == {"Div", "Mod"}:
-            _offer_digit(graph, atom, inner, present)
+            _propose_digit(graph, atom, inner, present)
         spelled = {other.args[-1] for other in known.get(atom, ()) if other.op == "Div"}
         for step in _steps(ring, d, siblings[x][:_MOST_SIBLINGS]):
             rest = ring.exact_quotient(d, step)
@@ -116,7 +116,7 @@ def _offer_steps(graph: Round, divisions: list[Atom], known: dict[Atom, list[Ato
             graph.use("spelling")
 
 
-def _offer_digit(graph: Round, atom: Atom, inner: Atom, present: set[Atom]) -> None:
+def _propose_digit(graph: Round, atom: Atom, inner: Atom, present: set[Atom]) -> None:
     """x // a % b may be cheaper from x % (a*b), if that is at hand or if nothing else needs x // (a*b)."""
     if inner.op == "Mod":
         if expose(graph, inner.args[0], "Div"):
@@ -130,7 +130,7 @@ def _offer_digit(graph: Round, atom: Atom, inner: Atom, present: set[Atom]) -> N
         graph.atom(ring.opaque("Mod", x, a))
 
 
-def _offer_congruent_operands(graph: Round, divisions: list[Atom], shared: list[Poly]) -> None:
+def _propose_congruent_operands(graph: Round, divisions: list[Atom], shared: list[Poly]) -> None:
     """A remainder may be taken of another sum at hand that differs by multiples of the divisor."""
     ring = graph.ring
     for atom in divisions:
@@ -156,7 +156,7 @@ def _steps(ring: Ring, d: Poly, others: list[Poly]) -> list[Poly]:
     return [step for step in dict.fromkeys(steps) if step is not d]
 
 
-def _offer_for_sum(graph: Round, poly: Poly, uses: Counter[Atom]) -> None:
+def _propose_for_sum(graph: Round, poly: Poly, uses: Counter[Atom]) -> None:
     for atom in poly.atoms:
         if (atom.op == "TDiv" and poly.terms == ((atom.prime, -1),)) or (
             atom.op in ("NonNeg", "Zero") and (atom.prime, -poly.constant) in poly.terms
@@ -166,15 +166,15 @@ def _offer_for_sum(graph: Round, poly: Poly, uses: Counter[Atom]) -> None:
         if atom.op in ("Div", "Mod", "Min", "Max", "Where") and len(place := cofactor(poly, atom)) == 1:
             monomial, coefficient = place[0]
             if atom.op in ("Div", "Mod"):
-                _offer_mask(graph, atom, coefficient, uses)
-                _offer_negative_divisor(graph, atom)
+                _propose_mask(graph, atom, coefficient, uses)
+                _propose_negative_divisor(graph, atom)
             if atom.op == "Div":
-                _offer_residue(graph, atom)
+                _propose_residue(graph, atom)
             if monomial == 1 and atom.op != "Mod":
-                _offer_absorption(graph, poly, atom, coefficient)
+                _propose_absorption(graph, poly, atom, coefficient)
 
 
-def _offer_mask(graph: Round, atom: Atom, coefficient: int, uses: Counter[Atom]) -> None:
+def _propose_mask(graph: Round, atom: Atom, coefficient: int, uses: Counter[Atom]) -> None:
     """A digit that is multiplied by a power of two may be masked in place."""
     quotient = atom if atom.op == "Div" else atom.args[0].atom if is_power_of_two(atom.args[1]) else None
     if quotient is None or quotient.op != "Div":
@@ -190,7 +190,7 @@ def _offer_mask(graph: Round, atom: Atom, coefficient: int, uses: Counter[Atom])
         graph.product(d, graph.ring.divide(d, unit)[0], unit)
 
 
-def _offer_negative_divisor(graph: Round, atom: Atom) -> None:
+def _propose_negative_divisor(graph: Round, atom: Atom) -> None:
     ring, (x, d) = graph.ring, atom.args
     if d.value is not None and x.constant == d.value - 1 > 0:
         bare = ring.shift(x, -x.constant)
@@ -204,7 +204,7 @@ def _offer_negative_divisor(graph: Round, atom: Atom) -> None:
         graph.use("signs")
 
 
-def _offer_residue(graph: Round, atom: Atom) -> None:
+def _propose_residue(graph: Round, atom: Atom) -> None:
     """(65*i + j) // 64 is i + (i + j) // 64, which has no multiplication."""
     x, d = atom.args
     if d.value is not None:
@@ -215,8 +215,8 @@ def _offer_residue(graph: Round, atom: Atom) -> None:
                 graph.use("absorption")
 
 
-def _offer_absorption(graph: Round, poly: Poly, atom: Atom, coefficient: int) -> None:
-    """Offer the atom with other terms of the sum moved inside it, where they would merge or cancel."""
+def _propose_absorption(graph: Round, poly: Poly, atom: Atom, coefficient: int) -> None:
+    """Propose the atom with other terms of the sum moved inside it, where they would merge or cancel."""
     ring = graph.ring
     operands = atom.args[:1] if atom.op == "Div" else atom.args[-2:]
     for moved in _movable(ring, poly, atom, coefficient, operands):
