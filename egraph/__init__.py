@@ -106,7 +106,7 @@ __all__ = [
     "where",
 ]
 
-sys.meta_path.append(moved.Importer())  # type: ignore[arg-type]
+sys.meta_path.append(moved.Importer())
 
 if not TYPE_CHECKING:  # A type checker would take this to allow any name.
     _LATE = {

@@ -1,4 +1,7 @@
-"""Every error that restride raises on purpose."""
+"""Every error that restride raises on purpose, and its warnings."""
+
+import sys
+import warnings
 
 from .extract.errors import FileError as FileError
 from .extract.errors import RestrideError as RestrideError
@@ -104,3 +107,11 @@ class Undecided(RestrideError):
     Traceback (most recent call last):
     restride.errors.Undecided: ...
     """
+
+
+def warn(message: str) -> None:
+    """About an answer to what may not be the question that was meant. It points at the user's own line."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == "restride":
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, UserWarning, stacklevel=level)

@@ -1,28 +1,64 @@
-"""Imports run one way: values <- engine <- questions <- edges, with rules/ and extract/ below them all."""
+"""A folder imports only from the rows above its own, inside functions too."""
 
 import ast
 import importlib.util
 import subprocess
 import sys
+from collections import Counter
 
 import pytest
-from support import source_files
+from helpers.support import source_files
 
-MAY_IMPORT = {
-    "rules": set(),
-    "extract": set(),
-    "errors": {"extract"},
-    "values": {"errors"},
-    "engine": {"errors", "values", "rules", "extract"},
-    "questions": {"errors", "values", "rules", "extract", "engine"},
+import restride as rs
+
+ROWS = [
+    {"rules", "extract"},
+    {"errors"},
+    {"expr"},
+    {"backend"},
+    {"prover"},
+    {"simplifier"},
+    {"layout"},
+    {"dump"},
+    {"program"},
+    {"codegen", "interop", "viewer"},
+    {"api"},
+]
+"""The command line, the Inductor hook and the top level come last."""
+
+UPWARD = {
+    "dump.explaining.": "api.simplifying",
+    "dump.graph.": "interop.arrays program.listing program.program",
+    "dump.graph._repr_svg_": "viewer.notebook",
+    "dump.graph._repr_html_": "viewer.notebook",
+    "dump.graph._run_rules": "program.planner.saturating",
+    "dump.graph._as_value": "interop.sympy.asking",
+    "dump.graph.extract": "program.planner.planning",
+    "expr.nodes.as_expr": "interop.sympy.operands",
+    "layout.equivalence.": "interop.arrays",
+    "layout.hardware.banks.": "interop.arrays",
+    "layout.hardware.cute_writing.": "interop.arrays",
+    "layout.hardware.swizzle.": "interop.arrays",
+    "layout.layout.of": "interop.arrays.reading",
+    "layout.layout.apply": "interop.arrays interop.arrays.applying",
+    "layout.layout._repr_svg_": "viewer.grid",
+    "layout.properties.collisions.": "interop.arrays",
+    "layout.properties.collisions._arrays_overlap": "interop.arrays.reading",
+    "layout.properties.widths.": "interop.arrays",
+    "simplifier.arguments.": "layout.index_map layout.layout",
+    "simplifier.arguments.without_sympy": "interop.sympy.asking",
+    "simplifier.arguments.check_facts": "interop.sympy.asking",
+    "simplifier.conditions.": "layout.shapes",
 }
-NOTEBOOK_HOOKS = ("_repr_svg_", "_repr_html_")
+"""Released methods that must reach a later row, each with the module that it imports when it is called."""
 
 
-def layer(module):
-    """The part of the package that holds a module. The top level counts as an edge."""
-    part = [*module.split("."), ""][1]
-    return part if part in MAY_IMPORT else "edges"
+def folder(module):
+    return [*module.split("."), ""][1]
+
+
+def row(module):
+    return next((k for k, folders in enumerate(ROWS) if folder(module) in folders), len(ROWS))
 
 
 def imports(module, source, *, is_package=False):
@@ -42,42 +78,56 @@ def imports(module, source, *, is_package=False):
             yield from ((f"{base}.{alias.name}", late.get(id(node))) for alias in node.names)
 
 
-def violations(module, source, **options):
-    own = layer(module)
+def upward_imports(module, source, **options):
+    """(the importing function, the imported name) for each import that leaves the order of the rows."""
     for target, function in imports(module, source, **options):
         top = target.partition(".")[0]
-        if top == "egglog" and own != "engine":
-            yield target
-        elif top == "restride" and own in MAY_IMPORT and layer(target) not in {own, *MAY_IMPORT[own]}:
-            asks_a_question = function and (own, layer(target)) == ("values", "questions")
-            draws_itself = function in NOTEBOOK_HOOKS and target.startswith("restride.viewer.")
-            if not (asks_a_question or draws_itself):
-                yield target
+        is_own = folder(target) == folder(module) or row(module) == len(ROWS) or function == "TYPE_CHECKING"
+        if (top == "egglog" and folder(module) != "backend") or (
+            top == "restride" and not is_own and row(target) >= row(module)
+        ):
+            yield f"{module}.{function or ''}".removeprefix("restride."), target.removeprefix("restride.")
 
 
-def test_imports_run_one_way():
-    found = [
-        f"{module} imports {target}"
+def test_only_the_named_imports_go_up():
+    found = {
+        (function, target.rpartition(".")[0])
         for module, path in source_files().items()
-        for target in violations(module, path.read_text("utf-8"), is_package=path.name == "__init__.py")
-    ]
-    assert found == []
+        for function, target in upward_imports(
+            module, path.read_text("utf-8"), is_package=path.name == "__init__.py"
+        )
+    }
+    assert found == {(function, target) for function, targets in UPWARD.items() for target in targets.split()}
 
 
 @pytest.mark.parametrize(
     ("module", "source"),
     [
-        ("restride.layout.layout", "from ..questions import decide"),
-        ("restride.layout.layout", "def f():\n from ..engine.arithmetic import question as arithmetic"),
-        ("restride.layout.layout", "def f():\n from ..edges.viewer import grid"),
-        ("restride.layout.layout", "def _repr_svg_():\n from ..edges.cli import main"),
+        ("restride.expr.nodes", "from ..layout import shapes"),
+        ("restride.layout.layout", "def f():\n from ..viewer import grid"),
+        ("restride.viewer.grid", "from ..codegen import text"),
         ("restride.backend.runtime", "from .. import simplify"),
         ("restride.extract.greedy", "from ..errors import RestrideError"),
         ("restride.simplifier.deciding", "import egglog.bindings"),
     ],
 )
 def test_a_wrong_import_is_noticed(module, source):
-    assert list(violations(module, source))
+    assert list(upward_imports(module, source))
+
+
+def test_no_two_classes_share_a_name():
+    names = Counter(
+        node.name.lstrip("_")
+        for path in source_files().values()
+        for node in ast.walk(ast.parse(path.read_text("utf-8")))
+        if isinstance(node, ast.ClassDef)
+    )
+    assert [name for name, count in names.items() if count > 1] == []
+
+
+def test_no_folder_hides_a_public_function():
+    folders = {folder(module) for module in source_files()}
+    assert [name for name in rs.__all__ if name in folders and callable(getattr(rs, name))] == []
 
 
 def test_a_first_simplification_loads_no_heavy_package():

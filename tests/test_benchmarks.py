@@ -3,7 +3,7 @@
 import importlib
 
 import pytest
-from support import ROOT, corpus, scorer
+from helpers.support import ROOT, corpus, scorer
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@ import contextlib
 import json
 
 import pytest
-from fuzzing import CASES, PARSERS, command
+from helpers.fuzzing import CASES, PARSERS, command
 
 import restride as rs
 from restride.cli import main

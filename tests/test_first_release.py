@@ -6,7 +6,7 @@ import sys
 
 import numpy as np
 import pytest
-from support import ROOT
+from helpers.support import ROOT
 
 import restride as rs
 

@@ -7,7 +7,7 @@ import sys
 import zipfile
 
 import pytest
-from support import FOLDERS, ROOT, installed_files
+from helpers.support import FOLDERS, ROOT, installed_files
 
 
 @pytest.fixture(scope="module")

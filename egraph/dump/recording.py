@@ -33,7 +33,7 @@ class Recorder:
 
     def about_expr(self, root: Expr, options: Options) -> Expr:
         """Simplify an expression, and record what was found on the way."""
-        outcome = self.everywhere.simplified([root], options._replace(record=True))
+        outcome = self.everywhere.simplify([root], options._replace(record=True))
         (result,) = outcome.exprs
         self.script.unite(self._write(root), self._write(result))
         if self.everywhere.is_whole([root]):
@@ -51,7 +51,7 @@ class Recorder:
         entries = substitute(index_map.entries, dict(zip(index_map.coords, coords, strict=True)))
         is_whole = self.everywhere.is_whole([*coords, *entries, *map(as_expr, index_map.source)])
         if is_whole and entries:
-            outcome = inside.simplified(entries, options._replace(record=True))
+            outcome = inside.simplify(entries, options._replace(record=True))
             _record(outcome, write)
             for entry, simpler, chosen in zip(entries, outcome.exprs, result.entries, strict=True):
                 self.script.unite(write(entry), write(inside.twin(simpler, coords)))
@@ -147,7 +147,7 @@ class _LayoutRecorder:
 
     def simplify(self, options: Options) -> None:
         write, bits = self.write, self.write.layout.bits
-        outcome = self.inside.simplified([self.offset], options._replace(record=True))
+        outcome = self.inside.simplify([self.offset], options._replace(record=True))
         (best,) = outcome.exprs
         if self.is_whole:
             _record(outcome, write)
@@ -156,7 +156,7 @@ class _LayoutRecorder:
             if arithmetic.find_constant(best % bits, self.inside.facts) != 0:
                 self.find_twin("bit_offset", best)
                 return
-            (best,) = self.inside.simplified([best // bits], options).exprs
+            (best,) = self.inside.simplify([best // bits], options).exprs
             self.unite("bit_offset", write(self.offset), write.in_bits(best))
         if parts := arithmetic.find_affine(best, self.coords, self.inside.facts):
             self.regroup(best, *parts)

@@ -83,7 +83,7 @@ def find_cheaper(index: Any, ranges: Ranges, facts: tuple[Any, ...], trips: tupl
     for candidate in _candidates(question):
         if DEFAULT_COST(candidate) >= price:
             continue
-        answer = _as_inductor_leaves_it(question.written(candidate))
+        answer = _as_inductor_leaves_it(question.write(candidate))
         result = question.read(answer)
         if (
             len(question.leaves) == stand_ins
@@ -100,10 +100,10 @@ def find_cheaper(index: Any, ranges: Ranges, facts: tuple[Any, ...], trips: tupl
 def _candidates(question: SymPyQuestion) -> Iterator[Expr]:
     """The whole simplified. Then each factor alone, which gains less and rarely grows an intermediate."""
     options = Options(_printed_price, report=False)
-    yield question.cheapest(question.root, options)
+    yield question.simplify(question.root, options)
     outermost = postorder([question.root], lambda expr: expr.args if expr.op in _RING else ())
     factors = [expr for expr in outermost if expr.args and expr.op not in _RING]
-    yield substitute([question.root], {expr: question.cheapest(expr, options) for expr in factors})[0]
+    yield substitute([question.root], {expr: question.simplify(expr, options) for expr in factors})[0]
 
 
 def _printed_price(*roots: Expr) -> float:

@@ -3,7 +3,6 @@
 Left alone, NumPy wraps an unknown object in an array of rank 0, which it then flips or sums without a word.
 """
 
-import inspect
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
 
@@ -70,6 +69,8 @@ class NotAnArray:
             return function(*map(_box, args), **{name: _box(value) for name, value in named.items()})
         if (method := self._numpy_methods.get(_name(function))) is None:
             raise _refusal(self, function)
+        import inspect
+
         try:
             bound = inspect.signature(method).bind(*args, **named)
         except TypeError as error:

@@ -1,11 +1,10 @@
 """Layouts of arrays: alone, from a base, and in pairs."""
 
-from ...errors import ArgumentError, ArgumentTypeError
+from ...errors import ArgumentError, ArgumentTypeError, warn
 from ...expr.foreign import is_instance
 from ...expr.nodes import as_expr, quote
 from ...layout.layout import Layout
 from ...layout.shapes import free_variables, is_empty
-from ...warning import warn
 from . import is_array
 from .description import NOWHERE, Description
 

@@ -4,11 +4,10 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Literal, TypeAlias
 
-from ...errors import ArgumentError, ArgumentTypeError, LimitError, ParseError
+from ...errors import ArgumentError, ArgumentTypeError, LimitError, ParseError, warn
 from ...expr.extents import Extent, is_literal, product, weighted_sum
 from ...expr.nodes import brief, quote
 from ...expr.typography import hint
-from ...warning import warn
 from ..dtypes import width
 from ..layout import Layout, build_layout, offset_formula
 from ..shapes import MAX_RANK, as_extent, as_shape, check_rank, is_empty

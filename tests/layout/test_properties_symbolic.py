@@ -1,0 +1,213 @@
+"""Properties over symbolic sizes, integer widths, and inverses."""
+
+import itertools
+import math
+
+import numpy as np
+import pytest
+from helpers.support import all_points, random_expr, random_variables
+from helpers.view_chains import addresses, brute_dense, brute_strides, random_chain, symbolic_view
+
+import restride as rs
+from restride import IndexMap, Layout
+from restride.expr.walk import evaluate
+from restride.layout.properties.setting import Setting
+from restride.layout.properties.solving import solve_for_coordinates
+from restride.layout.properties.sums import Sums
+
+n, m = rs.size("n"), rs.size("m")
+
+
+def test_symbolic_verdicts_hold_at_each_size(rng):
+    small = [rs.size(name, max=4) for name in "nm"]
+    for _ in range(12):
+        layout = Layout.row_major((small[0], 3, small[1]), bits=4)
+        for _ in range(rng.randint(1, 3)):
+            name, *arguments = symbolic_view(rng, layout.shape, small[1])
+            layout = getattr(layout, name)(*arguments)
+        other = Layout.strided((small[1],), (5,), bits=6, offset=rng.randint(0, 30))
+        points = [{"n": a, "m": b} for a in range(1, 5) for b in range(1, 5)]
+        arrays = [(point, array) for point in points if (array := addresses(layout, point)).size]
+        assert bool(layout.is_injective()) == all(len(np.unique(a)) == a.size for _, a in arrays)
+        gaps = [np.subtract.outer(a, addresses(other, point)) for point, a in arrays]
+        assert bool(layout.overlaps(other)) == any(((gap > -4) & (gap < 6)).any() for gap in gaps)
+        assert bool(layout.can_view(-1)) == all(brute_strides(a.ravel(), 4) is not None for _, a in arrays)
+        if (order := layout.dense_order()) is not None:
+            assert all(brute_dense(a.transpose(order), 4, "C") for _, a in arrays)
+
+
+def test_slices_of_a_symbolic_buffer():
+    qkv = Layout.row_major((n, 3 * m), dtype="f16")
+    q, k = qkv[:, :m], qkv[:, m : 2 * m]
+    assert not q.overlaps(k)
+    assert not qkv[::2].overlaps(qkv[1::2])
+    assert not qkv[:, :1].overlaps(Layout.strided((n,), (6 * m,), bits=8, offset=2))
+    assert k.T.is_injective()
+    assert k.T.reshape(-1).roll(m).is_injective()
+    assert k.span() == (m * 16, rs.simplify(48 * m * n - 16 * m))
+    assert qkv.T.reshape(-1).roll(1).span()[1].evaluate({"n": 3, "m": 5}) == 720
+    assert (k.blocking_axes(-1), k.blocking_axes(-1, assume=["n == 1"])) == (((0, 1),), ())
+
+
+def test_overlap_at_any_size_counts():
+    head, far = Layout.row_major((n,), bits=8), Layout.strided((), (), bits=8, offset=10**9)
+    assert head.overlaps(far).witness["c0"] == 10**9
+    assert not head.overlaps(far, assume=[n <= 10**9])
+
+
+def test_a_symbolic_stride():
+    s = rs.var("s", None, None)
+    rows = Layout.strided((n, 8), (s, 1), bits=8)
+    assert abs(rows.is_injective().witness["s"]) < 8
+    assert rows.is_injective(assume=[s >= 8])
+    assert rows.dense_order(assume=[rs.eq(s, 8)]) == (0, 1)
+    assert [end.evaluate({"n": 3, "s": -10}) for end in rows.span()] == [-160, 64]
+    assert (rows.alignment(), rows.alignment(assume=["s % 16 == 0"])) == (8, 128)
+
+
+def test_symbolic_density_and_vectors():
+    x = Layout.row_major((n, 3, rs.size("k", multiple_of=8)), bits=16)
+    assert x.permute((2, 0, 1)).dense_order() == (1, 2, 0)
+    assert x[:, :2].is_dense().witness["n"] > 1
+    assert (x.vector_length(), x.alignment(), x.vector_length(0)) == (8, 128, 1)
+
+
+def test_coordinates_do_not_capture_the_other_layouts_sizes():
+    c0 = rs.size("c0", max=3)
+    a, b = Layout.row_major((9,), bits=8)[4:], Layout.row_major((c0,), bits=8)
+    assert not a.overlaps(b)
+    assert not b.overlaps(a)
+
+
+def test_fits_against_evaluation(rng):
+    for _ in range(60):
+        expr, bits = random_expr(rng, random_variables(rng)), rng.randint(3, 8)
+        fitting = []
+        for point in all_points([expr]):
+            read = {}
+            try:
+                evaluate(expr, point, read)
+            except rs.UndefinedError:
+                break
+            fitting.append(all(-(2 ** (bits - 1)) <= value < 2 ** (bits - 1) for value in read.values()))
+        else:
+            assert not fitting or bool(rs.fits(expr, bits)) == all(fitting), (expr, bits)
+
+
+def test_fits_reads_constant_parts_of_text_as_written(rng):
+    for text, bits in [
+        ("65536*65536//4096 + i", 34),
+        ("t = 1 << 40; i + (t >> 38)", 42),
+        ("4294967296 - 4294967295", 34),
+        ("min(i, 4294967296, 0) + max(-4294967297, 0)", 34),
+        ("where(i < 8, i, 65536*65536 // 4096) + (0 and 1 << 40)", 5),
+        ("where(i < 7, i, 65536*65536 // 4096)", 34),
+        ("i + -2147483648", 32),
+        ("-(-2147483648) - 1", 33),
+    ]:
+        statuses = [rs.fits(text, width, vars={"i": 8}).status for width in (bits - 1, bits)]
+        assert statuses == ["refuted", "proved"], text
+    for _ in range(40):
+        a, b, c = (rng.randint(1, 40) for _ in range(3))
+        first, second = rng.choice(["*", "+", "-", "<<"]), rng.choice(["//", "%", ">>", "&"])
+        inner = eval(f"{a} {first} {b}")
+        outer = eval(f"{inner} {second} {c}")
+        fitting = all(-64 <= value < 64 for value in (inner, outer, outer + 3))
+        assert bool(rs.fits(f"(({a} {first} {b}) {second} {c}) + i", 7, vars={"i": 4})) == fitting
+
+
+def test_fits_at_the_boundary():
+    assert rs.fits(Layout.row_major((2**16, 2**15), bits=16))
+    assert not rs.fits(Layout.row_major((2**16 + 1, 2**15), bits=16))
+    assert not rs.fits(Layout.from_bit_offset((2**28,), lambda i: i * 16, bits=16))
+    assert rs.fits("where(i < 1024, i * i, 0)", vars={"i": 2**30})
+    rows = Layout.row_major((n, 768), bits=16)
+    assert not rs.fits(rows)
+    assert rs.fits(rows, assume=["n * 768 <= 2147483648"])
+    flat = IndexMap.identity((2**20, 2**20)).T.reshape((2**20, 2**20))
+    assert rs.fits(flat)
+    assert not rs.fits(flat.reshape(-1))
+    assert rs.fits(flat.reshape(-1), 41)
+
+
+def assert_inverts(index_map):
+    back = index_map.inverse()
+    assert (back.shape, back.source) == (index_map.source, index_map.shape)
+    assert all(back(index_map(coord)) == coord for coord in np.ndindex(index_map.shape))
+
+
+def test_random_chains_are_inverted_exactly_when_they_are_bijections(rng):
+    inverted = 0
+    for _ in range(120):
+        shape = tuple(rng.choice((2, 3, 4)) for _ in range(rng.randint(1, 3)))
+        count = np.arange(math.prod(shape))
+        chain, array = random_chain(rng, IndexMap.identity(shape), count.reshape(shape), rng.randint(1, 4))
+        if np.array_equal(np.sort(array, axis=None), count):
+            assert_inverts(chain)
+            inverted += 1
+        else:
+            with pytest.raises(rs.ArgumentError, match="no inverse"):
+                chain.inverse()
+    assert inverted > 20
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda r, k: (r, k ^ r),
+        lambda r, k: (r, (k // 4 ^ r % 4) * 4 + k % 4),
+        lambda r, k: divmod((r * 16 + k) ^ ((r * 16 + k) & 0x60) >> 3, 16),
+        lambda r, k: divmod((r << 4 | k) ^ (r // 2 % 2) << 3, 16),
+        lambda r, k: divmod((r * 16 + k) ^ (r * 16 + k) >> 1, 16),
+        lambda r, k: (r, (k + 3 * r) % 16),
+        lambda r, k: ((r + k // 2) % 8, k * 5 % 16),
+    ],
+)
+def test_swizzles_and_skews_are_inverted(function):
+    assert_inverts(IndexMap.from_function((8, 16), function, source=(8, 16)))
+
+
+def test_symbolic_and_huge_inverses():
+    back = IndexMap.identity((n, m)).roll(2, 1).T.reshape(-1).flip(0).inverse()
+    places = np.roll(np.arange(15).reshape(3, 5), 2, 1).T.ravel()[::-1].argsort()
+    for r, k in itertools.product(range(3), range(5)):
+        assert back.entries[0].evaluate({"n": 3, "m": 5, "c1": r, "c0": k}) == places[r * 5 + k]
+    shape = (3 * 2**12, 5 * 2**12, 7 * 2**12)
+    chain = IndexMap.identity(shape).T.reshape(shape).roll(77).T.reshape(shape)
+    assert chain.inverse()(chain(5, 6000, 7)) == (5, 6000, 7)
+
+
+def test_an_inverse_without_a_closed_form_is_refused():
+    with pytest.raises(rs.Undecided, match="no closed form"):
+        IndexMap.from_function((11,), lambda i: i * i * i % 11, source=(11,)).inverse()
+
+
+def test_whatever_is_recovered_is_the_coordinate(rng):
+    """The steps behind "inversion", on expressions that are mostly not injective."""
+
+    def mixed(parts):
+        a, b, k = rng.choice(parts), rng.choice(parts), rng.choice((2, 3, 4, 4, 6, 8))
+        digits = [a % k * 16 + a // k, a // k * 8 + a % k, (a + b) % k, a * k + b, b - a * k, a * 3 % k + 1]
+        return rng.choice([*digits, *digits, a ^ b, a >> 1, a & 6, a << 2 | b, a ^ a >> 2, a ^ b % 2 * 4])
+
+    found = 0
+    for _ in range(700):
+        coords = [rs.var(name, rng.randint(2, 8)) for name in "ij"]
+        parts = list(coords)
+        for _ in range(rng.randint(1, 4)):
+            parts.append(mixed(parts[-3:]))
+        roots = rng.sample(parts[-3:], 2)
+        sums = Sums(roots, coords, Setting((), (), 0))
+        given = [rs.var(name, None, None) for name in "xy"]
+        back = solve_for_coordinates(
+            sums, [(sums.of[root], var) for root, var in zip(roots, given, strict=True)], coords
+        )
+        if back is not None:
+            found += 1
+            for point in all_points(coords):
+                seen = dict(zip("xy", (root.evaluate(point) for root in roots), strict=True))
+                assert [(entry + given[0] * 0).evaluate(seen) for entry in back] == [
+                    point["i"],
+                    point["j"],
+                ], roots
+    assert found > 50
