@@ -13,7 +13,7 @@ from helpers.support import ROOT, source_files
 
 from restride.cli import main
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 MODULES = [name for name, path in source_files().items() if ">>>" in path.read_text("utf-8")]
 FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 
@@ -85,4 +85,4 @@ def test_no_sample_escapes_these_tests():
 def test_links_lead_somewhere_and_the_readme_lists_every_page():
     links = {page: re.findall(r"\]\((?!\w+:)([^)#]+)", page.read_text("utf-8")) for page in PAGES}
     assert [link for page in PAGES for link in links[page] if not (page.parent / link).exists()] == []
-    assert {f"docs/{page.name}" for page in PAGES[1:]} <= set(links[PAGES[0]])
+    assert {page.relative_to(ROOT).as_posix() for page in PAGES[1:]} <= set(links[PAGES[0]])

@@ -181,7 +181,7 @@ class EGraph(NotAnArray):
         return _simplify_root(value, self._findings, options._replace(effort=answer.effort))
 
     def to_json(self) -> str:
-        """The whole e-graph in egraph-serialize's JSON form, which docs/json.md describes.
+        """The whole e-graph in egraph-serialize's JSON form, which docs/reference/dumps.md describes.
 
         >>> import json, restride as rs
         >>> g = rs.EGraph()

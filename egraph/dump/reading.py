@@ -50,7 +50,7 @@ class Malformed(Unreadable):
 
 
 class DumpReader(Terms):
-    """Reads any e-graph file. Only classes in the vocabulary of docs/json.md have values.
+    """Reads any e-graph file. Only classes in the vocabulary of docs/reference/dumps.md have values.
 
     A coordinate outside a layout or an index map is a variable named after its axis and its shape, such as
     `c1_1024x768`, so that those of different shapes stay apart.

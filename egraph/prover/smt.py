@@ -3,7 +3,7 @@
 On polynomials of high degree Z3's numbers grow without end, and it counts an operation on them as one step.
 So such a problem gets fewer steps. Z3 promises nothing here, so a nonlinear problem also has a deadline,
 several times what its steps should take. That is only a safety net, which turns a runaway into "unknown", and
-it is the one limit in seconds that equivalence has; docs/verifying.md states it.
+it is the one limit in seconds that equivalence has; docs/reference/verdicts.md states it.
 """
 
 from __future__ import annotations

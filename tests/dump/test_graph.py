@@ -302,5 +302,5 @@ def test_the_bytes_depend_on_neither_hash_seed_nor_history():
 
 
 def test_the_manual_lists_every_constructor():
-    manual = (ROOT / "docs" / "json.md").read_text("utf-8")
+    manual = (ROOT / "docs" / "reference" / "dumps.md").read_text("utf-8")
     assert [name for name in constructors() if f"`{name}" not in manual] == []

@@ -1,4 +1,4 @@
-"""Reads a dump as another tool would: from docs/json.md alone, with no code of restride's."""
+"""Reads a dump as another tool would: from docs/reference/dumps.md alone, with no code of restride's."""
 
 import collections
 import itertools

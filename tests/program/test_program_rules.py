@@ -44,7 +44,7 @@ def dumped(program):
 
 
 class Evaluator(Reader):
-    """The value of each logical tensor, from docs/programs.md alone."""
+    """The value of each logical tensor, from docs/reference/programs.md alone."""
 
     def __init__(self, text, inputs):
         super().__init__(text)
@@ -294,7 +294,7 @@ def test_a_program_shares_an_e_graph_with_other_values():
 
 
 def test_the_manual_and_the_rules_name_every_constructor_and_type():
-    manual = (ROOT / "docs" / "program-formats.md").read_text("utf-8")
+    manual = (ROOT / "docs" / "reference" / "programs.md").read_text("utf-8")
     types = [name for name, sort in constructors("programs").items() if sort == "Dtype"]
     assert types == [dtype.name for dtype in DTYPES]
     names = itertools.chain(constructors("programs"), (kernel.constructor for kernel in KERNELS))

@@ -1,1 +1,1 @@
-"""The properties of layouts and index maps. docs/properties.md says what each one means."""
+"""The properties of layouts and index maps. docs/reference/verdicts.md says what each one means."""

@@ -1,4 +1,4 @@
-"""A plan as JSON, and back. docs/program-formats.md describes the format."""
+"""A plan as JSON, and back. docs/reference/programs.md describes the format."""
 
 import json
 from collections.abc import Mapping
