@@ -397,7 +397,12 @@ class _Checker:
         if meaning == recorded:
             return
         if isinstance(meaning.value, int):
-            text = f"is {meaning.value}, and is recorded as {brief(recorded.value)}"
+            shown = (
+                f"`{reader.class_formula(class_id)}`, of another sort"
+                if meaning.value == recorded.value
+                else brief(recorded.value)
+            )
+            text = f"is {meaning.value}, and is recorded as {shown}"
             self._report(class_id, "refuted", text, node_id)
         else:
             subject = f"`{reader.formula(node_id)}` and its recorded value `{reader.class_formula(class_id)}`"

@@ -110,7 +110,8 @@ def check_cost(cost: Cost | None) -> Cost:
 
 def _check_call(cost: Cost, *exprs: Expr) -> float:
     price = cost(*exprs)
-    if error := _fault(price):
+    # A tuple is compared in order, so its later numbers break ties.
+    if error := next(filter(None, map(_fault, price if isinstance(price, tuple | list) else [price])), None):
         shown = brief(", ".join(map(brief, exprs)))
         raise error(f"the cost function must return a number, but gave {quote(price)} for `{shown}`")
     return price

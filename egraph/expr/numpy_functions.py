@@ -14,9 +14,11 @@ ON_INTEGERS = _ABOUT_SCALARS | {
     *("cumprod", "cumsum", "diff", "dot", "inner", "kron", "outer", "polyval", "prod", "sum"),
     *("append", "atleast_1d", "atleast_2d", "atleast_3d", "broadcast_arrays", "broadcast_to", "column_stack"),
     *("concatenate", "copyto", "expand_dims", "full_like", "hstack", "insert", "ravel", "repeat", "reshape"),
-    *("select", "stack", "tile", "vstack"),
+    *("copy", "ones_like", "select", "squeeze", "stack", "take", "tile", "vstack", "zeros_like"),
 }
 """These only add, multiply and place their elements, so they are right at every value of a variable."""
+_STORE_ELEMENTS = ("append", "copyto", "where")
+"""After their first argument, these take any value as one element."""
 
 
 class Scalar:
@@ -65,7 +67,8 @@ class NotAnArray:
         return _compare(self, function, method, operands, named)
 
     def __array_function__(self, function: Any, types: Any, args: Any, named: Any) -> Any:
-        if _name(function) == "array_equal":
+        is_element = _name(function) in _STORE_ELEMENTS and not any(first is self for first in args[:1])
+        if is_element or _name(function) == "array_equal":
             return function(*map(_box, args), **{name: _box(value) for name, value in named.items()})
         if (method := self._numpy_methods.get(_name(function))) is None:
             raise _refusal(self, function)

@@ -267,6 +267,14 @@ def read_unfolded(text: str, names: Mapping[str, Expr]) -> tuple[Expr, dict[Expr
     literals: dict[Expr, Expr] = {}
 
     class Unfolded(_Parser):
+        def opening(self, at: int, waiting: list[Any]) -> tuple[int, Expr | None]:
+            if self.tokens[at] != "-" or not self.tokens[at + 1][:1].isdigit():
+                return super().opening(at, waiting)
+            # A minus sign is part of the literal that it touches, or the least integer could not be written.
+            stand_in = variable(f"-{self.tokens[at + 1]}", None, None)
+            literals[stand_in] = -super().literal(at + 1)
+            return at + 2, stand_in
+
         def literal(self, at: int) -> Expr:
             stand_in = variable(self.tokens[at], None, None)
             literals[stand_in] = super().literal(at)

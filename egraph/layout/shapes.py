@@ -88,6 +88,10 @@ def as_coordinate(values: object, shape: Shape, facts: Sequence[Expr] = ()) -> S
         )
     for index, extent in zip(coord, shape, strict=True):
         claim = within(index, extent)
+        if isinstance(index, int) and facts and isinstance(claim, Expr):
+            from ..prover.satisfiability import has_no_point
+
+            claim = not has_no_point([*facts, claim], variables([*facts, claim]))
         if claim is False or not isinstance(index, int):
             require(
                 claim,

@@ -12,7 +12,7 @@ EXPR = (i * 7 + 3) // 7 + i % 5 + i // 5 * 5
 NO_NUMBERS = [
     (None, TypeError),
     ("3", TypeError),
-    ((1, 2), TypeError),
+    ((1, None), TypeError),
     (1j, TypeError),
     (math.nan, ValueError),
 ]
@@ -57,3 +57,10 @@ def test_any_real_price_gives_an_equal_result_that_is_no_dearer(price):
         result = rs.simplify(EXPR, cost=cost)
         assert [result.evaluate({"i": k}) for k in range(100)] == [2 * k for k in range(100)]
         assert cost(result) <= cost(EXPR)
+
+
+def test_a_tuple_breaks_ties():
+    result = rs.simplify(
+        (i * 4 + 3) // 4 + i * 3, cost=lambda *exprs: (rs.CostModel()(*exprs), len(str(exprs)))
+    )
+    assert result == i * 4

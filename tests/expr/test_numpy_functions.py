@@ -94,3 +94,9 @@ def test_what_has_a_meaning_is_taken():
     np.testing.assert_equal(LAYOUT, LAYOUT)
     with pytest.raises(TypeError, match="with these arguments"):
         np.reshape(LAYOUT, 9, order="F")
+
+
+def test_a_layout_may_be_an_element_of_an_array_of_objects():
+    both = np.where([True, False], LAYOUT, LAYOUT.T)
+    assert np.append(both, LAYOUT).tolist() == [LAYOUT, LAYOUT.T, LAYOUT]
+    assert np.full(2, LAYOUT, dtype=object).tolist() == [LAYOUT, LAYOUT]

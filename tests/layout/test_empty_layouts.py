@@ -233,3 +233,16 @@ def test_the_command(options, capsys):
     answer = json.loads(capsys.readouterr().out)
     assert {verdict["status"] for verdict in answer["properties"].values()} == {"proved"}
     assert answer["measures"]["span_in_bits"] == [0, 0]
+
+
+def test_a_coordinate_that_the_facts_rule_out_is_refused():
+    n = rs.size("n")
+    rows = rs.Layout.row_major((n,), bits=8)
+    assert rows.bit_offset((1,), assume=[n <= 2]) == 8
+    with pytest.raises(rs.OutOfRangeError):
+        rows.bit_offset((5,), assume=[n <= 2])
+
+
+def test_a_swizzle_remembers_the_sizes_that_dropped_out():
+    corner = rs.Layout.row_major((4, rs.size("n")), bits=8)[:1, :1]
+    assert rs.hardware.swizzle(corner, 1, 1, 1, unit="elements").span(assume=["n <= 2"]) == (0, 8)

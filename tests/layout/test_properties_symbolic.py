@@ -211,3 +211,11 @@ def test_whatever_is_recovered_is_the_coordinate(rng):
                     point["j"],
                 ], roots
     assert found > 50
+
+
+@pytest.mark.parametrize(
+    ("text", "fits"),
+    [("-2147483648 + i", True), ("a = 2147483648; -a + i", False), ("-(2147483648) + i", False)],
+)
+def test_only_a_sign_that_touches_a_literal_is_part_of_it(text, fits):
+    assert bool(rs.fits(text, vars={"i": 8})) == fits

@@ -65,7 +65,9 @@ def swizzle(layout: Layout | Array, count: int, base: int, shift: int, *, unit: 
     if layout.form != "bit_offset" and run_bits % layout.bits == 0:
         in_elements = mix._replace(base=(run_bits // layout.bits).bit_length() - 1)
         offset = in_elements(formula.exprs[0])
-        return build_layout("element_offset", layout.shape, layout.bits, [offset], formula.coords)
+        return build_layout(
+            "element_offset", layout.shape, layout.bits, [offset], formula.coords
+        )._built_from(layout._sizes)
 
     def moved(bit: Extent) -> Extent:
         if unit_bits & (unit_bits - 1):
@@ -87,7 +89,9 @@ def swizzle(layout: Layout | Array, count: int, base: int, shift: int, *, unit: 
             "bits: raise the base, or pad the layout so that no element crosses the end of a run"
         ),
     )
-    return build_layout("bit_offset", layout.shape, layout.bits, [moved(first)], formula.coords)
+    return build_layout("bit_offset", layout.shape, layout.bits, [moved(first)], formula.coords)._built_from(
+        layout._sizes
+    )
 
 
 def _bit_of_element(bits: int, taken: list[str]) -> Var:

@@ -90,8 +90,7 @@ def _all_fit(roots: Sequence[Expr], literals: Mapping[Expr, Expr], limit: int) -
 
     fit: dict[Expr, Expr] = {}
     for expr, value in values.items():
-        # A minus sign is part of its literal, or the least integer could not be written.
-        below = [fit[arg] for arg in expr.args if expr.op != "neg" or arg not in literals]
+        below = [fit[arg] for arg in expr.args]
         if expr.op in ("and", "or"):
             below.insert(2 if expr.op == "and" else 1, always)
         if len(below) == 3 and below[1] is not below[2]:
