@@ -1,4 +1,4 @@
-"""Fixtures. Plain functions that tests share are in support.py."""
+"""Fixtures. Plain functions that tests share are in helpers/."""
 
 import random
 

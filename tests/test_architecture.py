@@ -2,12 +2,13 @@
 
 import ast
 import importlib.util
+import re
 import subprocess
 import sys
 from collections import Counter
 
 import pytest
-from helpers.support import source_files
+from helpers.files import ROOT, source_files
 
 import restride as rs
 
@@ -113,6 +114,15 @@ def test_only_the_named_imports_go_up():
 )
 def test_a_wrong_import_is_noticed(module, source):
     assert list(upward_imports(module, source))
+
+
+def test_no_test_file_is_imported():
+    """The text is searched, so that the code given to a subprocess counts too."""
+    files = sorted((ROOT / "tests").rglob("*.py"))
+    names = "|".join(path.stem for path in files if path.stem.startswith("test_"))
+    importing = re.compile(rf"\b(?:from|import|import_module)\b[ \w.,(\"']*\b(?:{names})\b")
+    assert importing.search(f"code = 'from {__name__} import ROWS'")
+    assert [path.name for path in files if importing.search(path.read_text("utf-8"))] == []
 
 
 def test_no_two_classes_share_a_name():

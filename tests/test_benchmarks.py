@@ -3,7 +3,8 @@
 import importlib
 
 import pytest
-from helpers.support import ROOT, corpus, scorer
+from helpers.corpus import corpus, scorer
+from helpers.files import ROOT
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from helpers.support import ROOT, source_files
+from helpers.files import ROOT, source_files
 
 from restride.cli import main
 

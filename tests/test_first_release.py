@@ -6,7 +6,7 @@ import sys
 
 import numpy as np
 import pytest
-from helpers.support import ROOT
+from helpers.files import ROOT
 
 import restride as rs
 

@@ -7,7 +7,7 @@ import sys
 import zipfile
 
 import pytest
-from helpers.support import FOLDERS, ROOT, installed_files
+from helpers.files import FOLDERS, ROOT, installed_files
 
 
 @pytest.fixture(scope="module")

@@ -5,7 +5,9 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from helpers.support import all_points, brute_value, corpus, parsed_case, random_expr, random_variables
+from helpers.brute_force import all_points, brute_value
+from helpers.corpus import corpus, parsed_case
+from helpers.expressions import random_expr, random_variables
 from helpers.view_chains import (
     addresses,
     brute_strides,

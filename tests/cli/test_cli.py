@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from helpers.support import first_difference
+from helpers.brute_force import first_difference
 
 import restride as rs
 from restride.cli import files, main

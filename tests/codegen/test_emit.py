@@ -8,6 +8,7 @@ import sys
 import numpy as np
 import pytest
 import sympy
+from helpers.corpus import corpus, parsed_case
 from helpers.emitted import (
     ANY,
     STAND_IN,
@@ -23,7 +24,6 @@ from helpers.emitted import (
     run_python,
     tensor_bits,
 )
-from helpers.support import corpus, parsed_case
 
 import restride as rs
 from restride.cli import main

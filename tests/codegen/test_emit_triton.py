@@ -4,9 +4,9 @@ import ast
 import random
 
 import pytest
+from helpers.brute_force import brute_value
 from helpers.compiled_triton import LANES, compiled, evaluated
 from helpers.emitted import ANY, STAND_IN, Lane, edge_cases, program, random_cases, run_python, tensor_bits
-from helpers.support import brute_value
 
 import restride as rs
 

@@ -4,52 +4,23 @@ import json
 
 import numpy as np
 import pytest
+from helpers.corpus import corpus, parsed_case
+from helpers.documents import C0, C1, SHAPE, X, altered, document, dumped
 from helpers.dumps import Reader
-from helpers.support import corpus, parsed_case, random_expr, random_variables, shared_path
+from helpers.expressions import random_expr, random_variables
+from helpers.files import shared_path
 from helpers.view_chains import random_chain, random_start
 
 import restride as rs
 from restride.extract import Graph
 from restride.program.recovery import recover_program
 
-SHAPE = ("ShapeLit", ("IntExprCons", 4, ("IntExprCons", 6, ("IntExprNil",))))
 OTHER_SHAPE = ("ShapeLit", ("IntExprCons", 6, ("IntExprCons", 6, ("IntExprNil",))))
 BITS = ("BitWidthLit", "16")
-X = ("IntVar", '"x"')
-C1, C0 = ("CoordVar", SHAPE, "1"), ("CoordVar", SHAPE, "0")
-
-
-def document(*members, bounds=(), **extra):
-    """A dump whose class "it" holds these terms. An int is an IntLit, and a str a primitive."""
-    nodes = {}
-
-    def write(term, eclass):
-        term = ("IntLit", str(term)) if isinstance(term, int) else term
-        op, *children = (term,) if isinstance(term, str) else term
-        name = f"primitive-{op}" if isinstance(term, str) else f"function-{term}"
-        if name not in nodes:
-            owner = eclass or ("it" if term in listed else f"class-{term}")
-            nodes[name] = {"op": op, "children": [write(child, None) for child in children], "eclass": owner}
-        return name
-
-    listed = [("IntLit", str(term)) if isinstance(term, int) else term for term in members]
-    first, *_ = [write(term, "it") for term in listed]
-    for table, bound in zip(("lower-bound-of", "upper-bound-of"), bounds, strict=False):
-        eclass = nodes[write(str(bound), None)]["eclass"]
-        nodes[f"function-{table}"] = {"op": table, "children": [first], "eclass": eclass}
-    return {"nodes": nodes, **extra}
 
 
 def check(data, **options):
     return rs.load(Graph(data)).check(**options)
-
-
-def dumped(*values, assume=()):
-    egraph = rs.EGraph(assume=assume)
-    for value in values:
-        egraph.add(value)
-    egraph.saturate()
-    return json.loads(egraph.to_json())
 
 
 def assert_passes(*values, assume=()):
@@ -59,10 +30,6 @@ def assert_passes(*values, assume=()):
 
 def reference():
     return json.loads(shared_path("reference", "linear_layer.egraph.json").read_text("utf-8"))
-
-
-def altered(data, name, op):
-    return {**data, "nodes": {**data["nodes"], name: {**data["nodes"][name], "op": op}}}
 
 
 def test_the_reference_dump_passes():

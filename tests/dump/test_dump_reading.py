@@ -6,8 +6,10 @@ import re
 from pathlib import Path
 
 import pytest
-from helpers.support import ROOT, brute_value, random_expr, shared_path
-from test_dump_checking import C0, C1, X, altered, document, dumped
+from helpers.brute_force import brute_value
+from helpers.documents import C0, C1, X, altered, document, dumped
+from helpers.expressions import random_expr
+from helpers.files import ROOT, shared_path
 
 import restride as rs
 from restride.cli import main

@@ -8,8 +8,10 @@ import subprocess
 import sys
 
 import pytest
+from helpers.brute_force import all_points, brute_value, first_difference
 from helpers.dumps import Reader
-from helpers.support import ROOT, all_points, brute_value, first_difference, random_expr, random_variables
+from helpers.expressions import random_expr, random_variables
+from helpers.files import ROOT
 
 import restride as rs
 from restride.dump.vocabulary import constructors

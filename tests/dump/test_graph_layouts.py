@@ -4,8 +4,9 @@ import itertools
 import math
 
 import pytest
+from helpers.brute_force import all_points
 from helpers.dumps import FORMS, Reader
-from helpers.support import all_points, shared_path
+from helpers.files import shared_path
 
 import restride as rs
 from restride import rules

@@ -9,7 +9,7 @@ from fractions import Fraction
 
 import pytest
 import sympy
-from helpers.support import ROOT
+from helpers.files import ROOT
 
 import restride as rs
 

@@ -11,7 +11,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from helpers.support import all_points, brute_value, corpus, random_expr, random_variables, scorer
+from helpers.brute_force import all_points, brute_value
+from helpers.corpus import corpus, scorer
+from helpers.expressions import random_expr, random_variables
 
 import restride as rs
 from restride.expr import nodes as exprs

@@ -5,7 +5,9 @@ import math
 from fractions import Fraction
 
 import pytest
-from helpers.support import brute_value, corpus, random_expr, random_variables
+from helpers.brute_force import brute_value
+from helpers.corpus import corpus
+from helpers.expressions import random_expr, random_variables
 
 import restride as rs
 from restride.expr import parsing, printing

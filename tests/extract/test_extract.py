@@ -7,7 +7,7 @@ import pickle
 from fractions import Fraction
 
 import pytest
-from helpers.support import shared_path
+from helpers.files import shared_path
 
 import restride as rs
 from restride.extract import Graph, GraphError, extract, loads, optimal, read, term_nodes

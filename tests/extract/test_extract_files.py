@@ -8,7 +8,7 @@ import os
 import sys
 
 import pytest
-from helpers.support import shared_path
+from helpers.files import shared_path
 
 import restride as rs
 from restride.cli import main

@@ -31,3 +31,13 @@ def byte_addresses(array):
 
 def bit_offsets(layout):
     return [layout.bit_offset(coord) for coord in coords(layout.shape)]
+
+
+class Wrapped:
+    """An array that shows nothing but DLPack."""
+
+    def __init__(self, array):
+        self.array = array
+
+    def __dlpack__(self, **options):
+        return self.array.__dlpack__(**options)

@@ -13,7 +13,8 @@ import numpy as np
 import pytest
 
 import restride as rs
-from helpers.support import all_points, brute_value, random_expr, random_variables, variables_of
+from helpers.brute_force import all_points, brute_value, variables_of
+from helpers.expressions import random_expr, random_variables
 from restride.expr.nodes import const, node
 from restride.expr.walk import evaluate
 

@@ -7,7 +7,7 @@ import re
 from unittest import mock
 
 import restride as rs
-from helpers.support import ROOT
+from helpers.files import ROOT
 from restride import extract
 from restride.cli import main
 

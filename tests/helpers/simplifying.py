@@ -9,7 +9,8 @@ import sys
 import pytest
 
 import restride as rs
-from helpers.support import ROOT, all_points, brute_value, first_difference, variables_of
+from helpers.brute_force import all_points, brute_value, first_difference, variables_of
+from helpers.files import ROOT
 
 cost = rs.CostModel()
 

@@ -6,9 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from helpers.arrays import bit_offsets, byte_addresses, random_view
+from helpers.arrays import Wrapped, bit_offsets, byte_addresses, random_view
 from numpy.lib.stride_tricks import as_strided
-from test_dlpack import Wrapped
 
 import restride as rs
 

@@ -6,7 +6,7 @@ import sys
 
 import numpy as np
 import pytest
-from helpers.arrays import bit_offsets, random_view
+from helpers.arrays import Wrapped, bit_offsets, random_view
 
 import restride as rs
 
@@ -14,16 +14,6 @@ CPU, CUDA, PINNED, OPENCL, MANAGED = 1, 2, 3, 4, 13
 new_capsule = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_void_p)(
     ("PyCapsule_New", ctypes.pythonapi)
 )
-
-
-class Wrapped:
-    """An array that shows nothing but DLPack."""
-
-    def __init__(self, array):
-        self.array = array
-
-    def __dlpack__(self, **options):
-        return self.array.__dlpack__(**options)
 
 
 class Old(Wrapped):

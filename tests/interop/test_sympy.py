@@ -7,15 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import sympy
+from helpers.brute_force import all_points, brute_value, first_difference, variables_of
+from helpers.expressions import random_expr, random_variables
 from helpers.simplifying import run_python, transposes
-from helpers.support import (
-    all_points,
-    brute_value,
-    first_difference,
-    random_expr,
-    random_variables,
-    variables_of,
-)
 from sympy import Abs, And, Eq, Max, Min, Mod, Ne, Piecewise, Rational, ceiling, floor
 
 import restride as rs

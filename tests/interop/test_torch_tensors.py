@@ -3,8 +3,7 @@
 import numpy as np
 import pytest
 import sympy
-from helpers.arrays import bit_offsets, random_view
-from test_dlpack import Wrapped
+from helpers.arrays import Wrapped, bit_offsets, random_view
 
 import restride as rs
 

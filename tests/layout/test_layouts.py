@@ -5,7 +5,7 @@ import pickle
 
 import numpy as np
 import pytest
-from helpers.support import shared_path
+from helpers.files import shared_path
 from helpers.view_chains import addresses
 
 import restride as rs

@@ -7,7 +7,7 @@ import random
 
 import numpy as np
 import pytest
-from helpers.support import corpus
+from helpers.corpus import corpus
 from helpers.view_chains import (
     brute_dense,
     brute_strides,

@@ -5,7 +5,8 @@ import math
 
 import numpy as np
 import pytest
-from helpers.support import all_points, random_expr, random_variables
+from helpers.brute_force import all_points
+from helpers.expressions import random_expr, random_variables
 from helpers.view_chains import addresses, brute_dense, brute_strides, random_chain, symbolic_view
 
 import restride as rs

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers.support import corpus
+from helpers.corpus import corpus
 from helpers.view_chains import (
     addresses,
     brute_dense,

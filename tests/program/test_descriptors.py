@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from helpers.plans import moving, numbers, planned, result
 from helpers.view_chains import addresses
-from test_programs import moving, numbers, planned, result
 
 import restride as rs
 

@@ -5,8 +5,8 @@ import random
 
 import numpy as np
 import pytest
+from helpers.files import ROOT, shared_path
 from helpers.programs import random_case
-from helpers.support import ROOT, shared_path
 
 import restride as rs
 from restride.cli import main

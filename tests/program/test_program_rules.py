@@ -9,8 +9,8 @@ import re
 import numpy as np
 import pytest
 from helpers.dumps import Reader
+from helpers.files import ROOT, shared_path
 from helpers.programs import TYPES, random_case, wide
-from helpers.support import ROOT, shared_path
 
 import restride as rs
 from restride import rules

@@ -3,7 +3,8 @@
 from collections import Counter
 
 import pytest
-from helpers.support import ALL_OPERATORS, all_points, brute_value, random_expr, random_variables
+from helpers.brute_force import all_points, brute_value
+from helpers.expressions import ALL_OPERATORS, random_expr, random_variables
 
 import restride as rs
 from restride.expr.definedness import definedness

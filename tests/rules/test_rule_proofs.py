@@ -10,12 +10,12 @@ from pathlib import Path
 import pytest
 import z3
 from egglog import bindings
+from helpers.files import ROOT
 from helpers.proofs import quotients
 from helpers.proofs.meaning import I64_MAX, I64_MIN, claim, i64_arithmetic_in_actions
 from helpers.proofs.reading import bound_variables, calls, read, variables, without_each_guard
 from helpers.proofs.solving import NARROW, WIDE, find_match, is_proved, outcome, width
 from helpers.proofs.systems import Integers, Vectors
-from helpers.support import ROOT
 
 from restride import rules
 from restride.simplifier import rulesets

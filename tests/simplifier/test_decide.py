@@ -4,7 +4,9 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from helpers.support import all_points, brute_value, corpus, parsed_case, random_expr, random_variables
+from helpers.brute_force import all_points, brute_value
+from helpers.corpus import corpus, parsed_case
+from helpers.expressions import random_expr, random_variables
 
 import restride as rs
 from restride.expr.nodes import const, variable

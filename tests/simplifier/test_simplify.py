@@ -1,19 +1,18 @@
 """Random expressions against brute force: values, costs, definedness, widths and bounds."""
 
 import pytest
-from helpers.simplifying import checked, cost, defined_points, described, width
-from helpers.support import (
+from helpers.brute_force import all_points, brute_value
+from helpers.expressions import (
     ALL_OPERATORS,
     ARITHMETIC,
     BITS,
     CHOICES,
     COMPARISONS,
     ROUNDING,
-    all_points,
-    brute_value,
     random_expr,
     random_variables,
 )
+from helpers.simplifying import checked, cost, defined_points, described, width
 
 import restride as rs
 from restride.expr.nodes import const, node

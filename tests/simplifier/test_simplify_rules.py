@@ -3,8 +3,8 @@
 import threading
 
 import pytest
+from helpers.corpus import FAMILIES, corpus, parsed_case, scorer
 from helpers.simplifying import checked, cost
-from helpers.support import FAMILIES, corpus, parsed_case, scorer
 
 import restride as rs
 from restride.simplifier import arithmetic, rulesets, session

@@ -7,8 +7,8 @@ import operator
 import sys
 
 import pytest
+from helpers.brute_force import brute_value
 from helpers.simplifying import checked, cost, described, transposes, width
-from helpers.support import brute_value
 
 import restride as rs
 from restride.api.simplifying import simplify_with_report

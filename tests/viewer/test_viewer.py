@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from helpers.support import shared_path
+from helpers.files import shared_path
 
 import restride as rs
 from restride.cli import main

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from helpers.browser import chromium
-from helpers.support import shared_path
+from helpers.files import shared_path
 
 import restride as rs
 from restride.cli import main
