@@ -1,6 +1,6 @@
-"""Taking turns with egglog: what a scope has yet to show it, gathered into as few rounds as possible.
+"""Scheduling: the atoms of a scope that the rules have not seen yet, gathered into as few rounds as possible.
 
-Nothing here affects soundness. An atom that is shown late, or never, is only simplified less.
+Nothing here affects soundness. An atom that is proposed late, or never, is only simplified less.
 """
 
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ _CONNECTIVES = frozenset({"Both", "Either", "Zero"})
 
 
 def normalize(scope: Scope, polys: Sequence[Poly]) -> list[Poly]:
-    """Run rounds until egglog has nothing more to say about these polynomials. Gives their normal forms."""
+    """Run rounds until the rules find nothing new about these polynomials. Gives their normal forms."""
     for _ in range(_MOST_ROUNDS):
         polys = [scope.normal(poly) for poly in polys]
         if not any([atom.args for poly in polys for atom in poly.atoms]):
@@ -37,7 +37,7 @@ def normalize(scope: Scope, polys: Sequence[Poly]) -> list[Poly]:
 
 
 class _Agenda:
-    """One round's worth of candidates, from the inside out."""
+    """The candidates of one round, gathered operands first."""
 
     def __init__(self, scope: Scope) -> None:
         self.scope, self.ring, self.known = scope, scope.ring, scope.known
@@ -61,7 +61,7 @@ class _Agenda:
             before = len(self.graph.rows)
             propose_sum(self.graph, self.scope.equations, poly, self.scope.asked)
             for remainder in find_missing_remainders(self.ring, poly):
-                if remainder not in self.scope.shown and remainder not in self.scope.equations.about:
+                if remainder not in self.scope.proposed and remainder not in self.scope.equations.about:
                     self._propose(remainder)
             if len(self.graph.rows) > before:
                 return False
@@ -88,7 +88,7 @@ class _Agenda:
             self.known.narrow(atom, *times(*[self.known.range(arg) for arg in atom.args]))
         elif self._propose(atom):
             return False
-        if atom in self.scope.alternatives and not self._weigh_alternative(atom):
+        if atom in self.scope.alternatives and not self._try_alternative(atom):
             return False
         self.scope.saturated.add(atom)
         return True
@@ -100,16 +100,16 @@ class _Agenda:
             propose_brackets(self.graph, atom.args, self.scope.asked)
             if len(self.graph.rows) > rows:
                 return True
-        evidence = self._evidence(atom)
-        shown = self.scope.shown.get(atom)
-        if shown is not None and shown[0] == evidence:
+        premises = self._premises(atom)
+        earlier = self.scope.proposed.get(atom)
+        if earlier is not None and earlier[0] == premises:
             return False
         propose(self.graph, atom)
-        proposed = set(self.graph.rows[rows:])
-        self.scope.shown[atom] = (evidence, proposed)
-        is_bare = len(self.graph.uses) == uses and self._is_bare(atom, len(self.graph.rows) - rows)
-        is_repeat = shown is not None and atom.op in ("Div", "Mod") and proposed <= shown[1]
-        if atom in self.scope.bounded and (is_bare or is_repeat):
+        added = set(self.graph.rows[rows:])
+        self.scope.proposed[atom] = (premises, added)
+        only_bounds = len(self.graph.uses) == uses and self._only_bounds(atom, len(self.graph.rows) - rows)
+        is_repeat = earlier is not None and atom.op in ("Div", "Mod") and added <= earlier[1]
+        if atom in self.scope.bounded and (only_bounds or is_repeat):
             del self.graph.rows[rows:], self.graph.uses[uses:]
             self.graph.iterations = iterations
             return False
@@ -117,8 +117,8 @@ class _Agenda:
             self.early.add(atom)
         return True
 
-    def _is_bare(self, atom: Atom, rows: int) -> bool:
-        """Whether a candidate of this many rows, and no regrouping, could only bound the atom."""
+    def _only_bounds(self, atom: Atom, rows: int) -> bool:
+        """Whether these rows, which hold no regrouping, could give the atom bounds but no rewrite."""
         if atom.op == "NonNeg":
             low, high = self.known.range(atom.args[0])
             return rows == 1 and low < 0 <= high and high - low > 1
@@ -133,17 +133,20 @@ class _Agenda:
             inner is not None and self.scope.are_saturated(inner.args)
         ):
             early = self.ring.apply(atom.op, quotient, divisor).atom
-            if early is not None and early.args and early not in self.scope.shown:
+            if early is not None and early.args and early not in self.scope.proposed:
                 self._propose(early)
             if early in expected:
                 expected[atom] = expected[early]
 
     def _heads_chain(self, atom: Atom) -> bool:
-        """Whether it is x // a // b, not yet shown, on a saturated x: the rules take that in one round."""
+        """Whether it is x // a // b, not yet proposed, with x saturated: the rules take that in one round."""
         last, links = atom, 0
         inner: Atom | None = atom
         while (
-            inner and inner.op == "Div" and inner not in self.scope.bounded and inner not in self.scope.shown
+            inner
+            and inner.op == "Div"
+            and inner not in self.scope.bounded
+            and inner not in self.scope.proposed
         ):
             if not self.scope.are_saturated(inner.args[1:]):
                 return False
@@ -154,8 +157,8 @@ class _Agenda:
         """Whether it is saturated, or a comparison or connective that this round's first iteration bounds."""
         return poly.atom in self.early or self.scope.are_saturated([poly])
 
-    def _evidence(self, atom: Atom) -> object:
-        """What the candidates for an atom depend on."""
+    def _premises(self, atom: Atom) -> object:
+        """The ranges and inequalities that an atom's candidates depend on."""
         known = self.known
         ranges = [known.interval(arg) for arg in atom.args]
         if not (known.bounds or known.facts):
@@ -164,8 +167,8 @@ class _Agenda:
         relations = [table[a] for table in (known.bounds, known.facts) for a in inner if a in table]
         return (ranges, relations) if relations else ranges
 
-    def _weigh_alternative(self, atom: Atom) -> bool:
-        """Says whether the atom stays."""
+    def _try_alternative(self, atom: Atom) -> bool:
+        """Rewrite the atom if its alternative has become lighter. Says whether the atom is kept for good."""
         alternative = self.scope.normal(self.scope.alternatives[atom])
         if not self.gather(alternative):
             return False

@@ -19,7 +19,7 @@ _LOGIC = ("Both", "Either")
 
 
 def assume(scope: Scope, conditions: Sequence[Poly], *, holds: bool = True) -> None:
-    """Narrow the scope to where saturated conditions are all true, or else all false."""
+    """Narrow the scope to where these normalized conditions are all true, or else all false."""
     known = scope.known
     before = dict(known.ranges)
     pending = [(condition, holds) for condition in reversed(conditions)]
@@ -67,7 +67,7 @@ def _has_ends(scope: Scope, remainder: Atom) -> bool:
 
 
 def _assume_one(scope: Scope, condition: Poly, holds: bool) -> list[tuple[Poly, bool]]:
-    """Gives the conditions that this one comes down to."""
+    """Record one condition. Gives the simpler conditions that it implies, each with its truth value."""
     ring, known, atom = scope.ring, scope.known, condition.atom
     if condition.value is not None:
         if (condition.value != 0) != holds:
@@ -136,7 +136,7 @@ def refine(scope: Scope, polys: list[Poly], depth: int = 0) -> list[Poly]:
 
 
 def _outermost_choices(polys: list[Poly]) -> list[Atom]:
-    """Those inside a branch, or an operand of logic, are refined along with it."""
+    """The outermost `where`, `and` and `or` atoms. Those inside them are refined along with them."""
     found: dict[Atom, None] = {}
     pending = list(polys)
     while pending:

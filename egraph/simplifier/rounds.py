@@ -36,7 +36,7 @@ Row: TypeAlias = tuple[str, Poly, tuple[Poly, ...]]
 
 
 class Budget:
-    """The work of one question, against its budget."""
+    """The work that one question has done, and its limit."""
 
     def __init__(self, ring: Ring, limit: float, *, count_matches: bool) -> None:
         self.ring, self.limit = ring, limit
@@ -82,7 +82,7 @@ class Round:
         self.cautious = cautious
         self.rows: list[Row] = []
         self.uses: list[str] = []
-        """The rulesets that the regroupings are meant for. Each may make terms for the next to work on."""
+        """The rulesets that the candidates are meant for, in order. Each may make terms for the next."""
         self.rulesets: set[str] = set()
         """Further rulesets, which only bound terms."""
         self.iterations = 1
@@ -157,7 +157,7 @@ class Round:
                     budget.matches[rule] += count
         budget.nodes += len(lines)
         self.ring.work += _WORK_PER_ROUND
-        return _RoundReader(self.ring, engine.egraph, filled).findings()
+        return _RoundReader(self.ring, engine.egraph, filled).read()
 
 
 class _RoundReader:
@@ -171,7 +171,7 @@ class _RoundReader:
         self.members: dict[Any, list[Poly]] = {}
         self.atoms: dict[Atom, Any] = {}
 
-    def findings(self) -> RoundResult:
+    def read(self) -> RoundResult:
         self._read_leaves()
         self._read_nodes()
         best, number = self.best, self.egraph.value_to_i64

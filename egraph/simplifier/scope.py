@@ -31,23 +31,24 @@ class Scope:
         self.history: list[tuple[Poly, Poly]] = []
         """Every equality that was found, for extraction and for dumps."""
         self.refined: set[Atom] = set()
-        """The choices whose branches have been simplified under their conditions."""
+        """Each `where`, `and` and `or` whose operands have been simplified under their conditions."""
         self.saturated: set[Atom] = set()
-        """The atoms that egglog has nothing more to say about. Walks stop at them."""
-        self.shown: dict[Atom, tuple[object, set[Row]]] = {}
-        """Each atom that has been proposed, with what was known of its operands then, and its candidates."""
+        """The atoms about which the rules find nothing new. Walks stop at them."""
+        self.proposed: dict[Atom, tuple[object, set[Row]]] = {}
+        """Each atom that egglog has seen, with what was known of its operands then, and the rows sent."""
         self.bounded: set[Atom] = set()
-        """The divisions whose ranges egglog has given, if only on the way to something else."""
+        """The divisions whose ranges egglog has given, even in a round meant for other atoms."""
         self.alternatives: dict[Atom, Poly] = {}
         """Equal forms that are heavier now, and may turn out lighter once they are simplified."""
         self.asked: set[object] = set()
+        """The sums, and the groups of their terms, that have been proposed."""
         self._normal: dict[Poly, Poly] = {}
         self._replacing: set[Atom] = set()
 
     def copy(self) -> Scope:
         twin = Scope(self.ring, self.budget)
         twin.known, twin.equations = self.known.copy(), self.equations.copy()
-        twin.rewrites, twin.shown, twin.asked = dict(self.rewrites), dict(self.shown), set(self.asked)
+        twin.rewrites, twin.proposed, twin.asked = dict(self.rewrites), dict(self.proposed), set(self.asked)
         twin.saturated, twin.cautious = set(self.saturated), self.cautious
         return twin
 
@@ -59,7 +60,7 @@ class Scope:
 
     def drop_caution(self) -> None:
         self.cautious = False
-        self.shown.clear()
+        self.proposed.clear()
         self.asked.clear()
         self.reconsider()
 
@@ -111,25 +112,25 @@ class Scope:
     def are_saturated(self, polys: Sequence[Poly]) -> bool:
         return all([not atom.args or atom in self.saturated for poly in polys for atom in poly.atoms])
 
-    def learn(self, findings: RoundResult, early: Collection[Atom]) -> None:
-        """Take in what a round found. `early` holds its comparisons and connectives."""
+    def learn(self, result: RoundResult, early: Collection[Atom]) -> None:
+        """Record what a round found. `early` holds its comparisons and connectives."""
         ring, known = self.ring, self.known
-        for atom, (low, high) in findings.ranges.items():
+        for atom, (low, high) in result.ranges.items():
             known.narrow(atom, low, high)
             is_unbounded = known.interval(atom.args[0])[0] == -INF
             if atom in early or (atom.op in _BOUNDED_IN_PASSING and (low > -INF or is_unbounded)):
                 self.bounded.add(atom)
-        for a, b, margin in findings.exceeds:
+        for a, b, margin in result.exceeds:
             self.learn_inequality(a, b, margin)
         stale: list[Poly] = []
-        for members in sorted(findings.classes, key=lambda members: members[-1].weight):
+        for members in sorted(result.classes, key=lambda members: members[-1].weight):
             stale += self._learn_class(members, early)
-        for atom in findings.ranges:
+        for atom in result.ranges:
             low, high = known.ranges.get(atom, EVERYTHING)
             if low == high and atom not in self.rewrites:
                 stale += self.fix(atom, int(low))
         self._normal.clear()
-        for zero in [*stale, *[ring.add(a, b, -1) for a, b in findings.identities]]:
+        for zero in [*stale, *[ring.add(a, b, -1) for a, b in result.identities]]:
             self.equations.add(self.apply_rewrites(zero))
         self._normal.clear()
 
@@ -164,7 +165,7 @@ class Scope:
             atom = member.atom
             if atom is None or atom in self.rewrites or form is best:
                 continue
-            if own and _unfolds(own, atom) and atom not in self.shown and atom not in early:
+            if own and _unfolds(own, atom) and atom not in self.proposed and atom not in early:
                 self.alternatives[own] = member
             elif best.value is not None or (
                 atom.args and atom not in self.saturated and self._improves(best, atom)

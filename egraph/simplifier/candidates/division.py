@@ -11,7 +11,7 @@ _DEEPEST_CHAIN = 4
 
 
 def expose(graph: Round, poly: Poly, *ops: str) -> Atom | None:
-    """Let the rules look into an operand that is one atom of these kinds."""
+    """If the operand is one atom of these kinds, add it to the round so that rules can match it."""
     atom = poly.atom
     if atom is None or atom.op not in ops:
         return None
@@ -66,7 +66,7 @@ def propose_division(graph: Round, atom: Atom) -> None:
     expected = _division(graph, x, d, is_remainder=is_remainder, needs_bound=needs_bound)
     uses = graph.uses[first_use:]
     if not is_remainder and (expected is not None or uses in ([], ["size-bounds"])):
-        # As it stands, a digit gets an equation with the next one, however each of them turns out.
+        # Left unrewritten, a digit still gets its equation with the next one, whatever each becomes.
         graph.expected[atom] = atom.poly if graph.cautious or expected is None else expected
     if uses != ["small"]:  # Else it is about to vanish, and needs neither bounds nor a quotient.
         graph.rulesets.add("division")
@@ -81,7 +81,7 @@ def propose_quotient(graph: Round, x: Poly, d: Poly) -> None:
 def _division(
     graph: Round, x: Poly, d: Poly, *, is_remainder: bool, needs_bound: bool, depth: int = 0
 ) -> Poly | None:
-    """Gives what the quotient is expected to become, where that is one term or has no division."""
+    """Propose regroupings for x // d. Gives its expected form, if that is one term or has no division."""
     ring, known = graph.ring, graph.known
     if known.range(d)[0] < 0:
         _propose_signed_division(graph, x, d)
@@ -113,7 +113,7 @@ def _division(
     if needs_bound:
         _propose_size_bound(graph, rest, d)
     if not propose_common_factor(graph, rest, d, 1):
-        _last_resorts(graph, rest, d, is_remainder=is_remainder)
+        _propose_fallbacks(graph, rest, d, is_remainder=is_remainder)
     return ring.apply("Div", x, d) if depth and not h.terms else None
 
 
@@ -136,7 +136,7 @@ def _chain(
     return expected
 
 
-def _last_resorts(graph: Round, rest: Poly, d: Poly, *, is_remainder: bool) -> None:
+def _propose_fallbacks(graph: Round, rest: Poly, d: Poly, *, is_remainder: bool) -> None:
     """Propose an operand with few values, with smaller coefficients, or with its signs reversed."""
     ring = graph.ring
     if d.value is not None:
@@ -170,7 +170,7 @@ def _low_digit(graph: Round, x: Poly, d: Poly) -> tuple[Poly, Poly] | None:
 
 
 def _propose_nested(graph: Round, x: Poly, d: Poly, *, is_remainder: bool) -> bool:
-    """Propose the operators in x that rules look into. Says whether x is nothing else."""
+    """Propose the operators inside x that rules can match. Says whether x is just one such operator."""
     ring = graph.ring
     for inner, coefficient in find_atoms(x, "Div", "Mod", "Xor", "Or"):
         if inner.op == "Div" and abs(coefficient) == 1:
@@ -210,7 +210,7 @@ def _digit(graph: Round, x: Poly, span: Poly) -> None:
     if wider and span.value and graph.known.ranges.get(wider, EVERYTHING)[1] < span.value - 1:
         graph.atom(wider)
         graph.use("assumptions")
-    if len(x.atoms) == 1:  # In a longer sum this would part the digit from the others of the same number.
+    if len(x.atoms) == 1:  # In a longer sum this would separate the digit from the others of the same number.
         any(
             _inner_remainder(graph, x, inner, coefficient, span)
             for inner, coefficient in find_atoms(x, "Mod")

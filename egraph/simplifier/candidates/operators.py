@@ -1,4 +1,4 @@
-"""What egglog is shown of an atom: the atom, the atoms that rules may look into, and regrouped operands.
+"""The candidates for an atom: the atom itself, the inner atoms that rules may match, and regrouped operands.
 
 The e-graph has no commutativity or associativity, so a rule about `h*g + l` fires only on a regrouping that
 is proposed here. A candidate states only ring identities and sums of known inequalities. A poor candidate

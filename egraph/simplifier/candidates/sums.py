@@ -1,4 +1,4 @@
-"""Asking egglog for the equations that could shorten a sum, and the inequalities that could decide it."""
+"""The candidates for a sum: those whose equations could shorten it, or whose inequalities could decide it."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ def find_missing_remainders(ring: Ring, poly: Poly) -> Iterator[Atom]:
 
 
 def propose_sum(graph: Round, equations: Equations, poly: Poly, asked: set[object]) -> None:
-    """Propose each candidate that is not among those `asked` already."""
+    """Propose the sum's candidates, except those in `asked`, and add them to it."""
     kinds: dict[str, list[Atom]] = {}
     for atom in poly.atoms[-_MOST_ATOMS:]:
         if atom.args:
@@ -99,7 +99,7 @@ def _propose_branches(graph: Round, poly: Poly, asked: set[object]) -> None:
 
 
 def propose_brackets(graph: Round, operands: Sequence[Poly], asked: set[object]) -> None:
-    """Where a comparison holds both x and x // d, ask how far apart they can be."""
+    """Where a comparison holds both x and x // d, propose x // d, so that the rules bound x by it."""
     atoms = [atom for operand in operands for atom in operand.atoms]
     for atom in atoms[-_MOST_ATOMS:]:
         if atom.op in _REMAINDERS and atom.args[1].value is not None and len(atoms) > 1:

@@ -63,14 +63,14 @@ class LocalSearch:
         return [draft for draft in drafts if draft is not None]
 
     def _price(self) -> float:
-        """The price of the present choices. Writing them out is slow, so it is avoided where possible."""
+        """The price of the current choices. Writing them out is slow, so it is avoided where possible."""
         is_estimated = type(self.cost) is CostModel
         if is_estimated and (self.overflows is None or self.running.total > self.price):
             return self.running.total
         draft = self.writer.write(self.roots, self.running.choices)
         if draft is None:
             return math.inf
-        if not is_estimated:  # The function also reads what the leaves hide.
+        if not is_estimated:  # A user's cost function also walks the expressions inside opaque leaves.
             self.writer.ring.work += len(postorder(draft.exprs)) // _READS_PER_WORK
         price = self.running.total if is_estimated else self.cost(*draft.exprs)
         return price if self.overflows is None else price + _OVERFLOW_PRICE * self.overflows(draft)

@@ -1,4 +1,4 @@
-"""Asking egglog for other ways to write a saturated result, for extraction to choose among."""
+"""Spellings: equal forms of a simplified result, which one last round finds and extraction chooses among."""
 
 from __future__ import annotations
 
@@ -43,7 +43,7 @@ def find_spellings(scope: Scope, roots: Sequence[Poly], live: list[Atom], shared
         ):
             new = scope.apply_rewrites(new)
             if present.issuperset(new.atoms):
-                _note(found, old, new)
+                _add_equality(found, old, new)
     graph = Round(scope.known, scope.budget)
     divisions = [atom for atom in live if atom.op in ("Div", "Mod")]
     _propose_steps(graph, list(dict.fromkeys([*divisions, *quotients])), found.atoms)
@@ -54,12 +54,12 @@ def find_spellings(scope: Scope, roots: Sequence[Poly], live: list[Atom], shared
     for poly in sums:
         _propose_for_sum(graph, poly, uses)
     if graph.rows and not scope.budget.is_spent():
-        findings = graph.saturate(only_proposed=True)
-        for a, b in findings.identities:
-            _note(found, a, b)
-        for first, *others in findings.classes:
+        result = graph.saturate(only_proposed=True)
+        for a, b in result.identities:
+            _add_equality(found, a, b)
+        for first, *others in result.classes:
             for other in others:
-                _note(found, first, other)
+                _add_equality(found, first, other)
     return found
 
 
@@ -73,7 +73,7 @@ def _may_be_cheaper(old: Poly, new: Poly, shared: list[Poly]) -> bool:
     return bool(left) and (len(x.atoms) <= max(left) + 1 or x in shared)
 
 
-def _note(found: Spellings, a: Poly, b: Poly) -> None:
+def _add_equality(found: Spellings, a: Poly, b: Poly) -> None:
     if a is b or not a.atoms or not b.atoms:
         return
     first, second = a.atom, b.atom
@@ -87,7 +87,7 @@ def _note(found: Spellings, a: Poly, b: Poly) -> None:
 
 
 def _propose_steps(graph: Round, divisions: list[Atom], known: dict[Atom, list[Atom]]) -> None:
-    """Propose each dear division beside the others of the same dividend, unless its spelling is `known`."""
+    """Propose each costly division beside the others of the same dividend, unless its spelling is `known`."""
     ring, present = graph.ring, set(divisions)
     siblings: dict[Poly, list[Poly]] = {}
     for atom in divisions:
@@ -117,7 +117,7 @@ def _propose_steps(graph: Round, divisions: list[Atom], known: dict[Atom, list[A
 
 
 def _propose_digit(graph: Round, atom: Atom, inner: Atom, present: set[Atom]) -> None:
-    """x // a % b may be cheaper from x % (a*b), if that is at hand or if nothing else needs x // (a*b)."""
+    """x // a % b may be cheaper from x % (a*b), if that is computed or if nothing else needs x // (a*b)."""
     if inner.op == "Mod":
         if expose(graph, inner.args[0], "Div"):
             graph.atom(inner)
@@ -131,7 +131,7 @@ def _propose_digit(graph: Round, atom: Atom, inner: Atom, present: set[Atom]) ->
 
 
 def _propose_congruent_operands(graph: Round, divisions: list[Atom], shared: list[Poly]) -> None:
-    """A remainder may be taken of another sum at hand that differs by multiples of the divisor."""
+    """A remainder may be taken of another computed sum that differs by multiples of the divisor."""
     ring = graph.ring
     for atom in divisions:
         x, d = atom.args
