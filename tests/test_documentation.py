@@ -26,8 +26,12 @@ def text_of(page):
     return text
 
 
+def path_of(page):
+    return page.relative_to(ROOT).as_posix()
+
+
 def pages_with(text):
-    return [pytest.param(page, id=page.name) for page in PAGES if text in page.read_text("utf-8")]
+    return [pytest.param(page, id=path_of(page)) for page in PAGES if text in page.read_text("utf-8")]
 
 
 @pytest.fixture(autouse=True)
@@ -82,7 +86,55 @@ def test_no_sample_escapes_these_tests():
     assert [code for kind, code in blocks if kind != "sh" and not re.match(r" *(>>>|\$) ", code)] == []
 
 
-def test_links_lead_somewhere_and_the_readme_lists_every_page():
-    links = {page: re.findall(r"\]\((?!\w+:)([^)#]+)", page.read_text("utf-8")) for page in PAGES}
-    assert [link for page in PAGES for link in links[page] if not (page.parent / link).exists()] == []
-    assert {page.relative_to(ROOT).as_posix() for page in PAGES[1:]} <= set(links[PAGES[0]])
+def prose_of(page):
+    return re.sub(r"(?ms)^ *```.*?^ *```", "", page.read_text("utf-8"))
+
+
+def links_of(page):
+    return re.findall(r'(?:\]\(|src=")(?!\w+:)([^)"]+)', prose_of(page))
+
+
+def leads_somewhere(page, link):
+    """An anchor is a heading as GitHub spells it: in lower case, without punctuation, and with hyphens."""
+    path, _, anchor = link.partition("#")
+    target = page.parent / path if path else page
+    if not (anchor and target.exists()):
+        return target.exists()
+    headings = re.findall(r"(?m)^#+ (.*)", prose_of(target))
+    return anchor in {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=path_of)
+def test_links_lead_somewhere(page):
+    assert [link for link in links_of(page) if not leads_somewhere(page, link)] == []
+
+
+@pytest.mark.parametrize("link", ["absent.md", "#absent", "docs/soundness.md#limits", "absent.md#limits"])
+def test_a_broken_link_is_noticed(link):
+    assert not leads_somewhere(PAGES[0], link)
+
+
+def test_the_readme_lists_every_page():
+    assert set(map(path_of, PAGES[1:])) <= set(links_of(PAGES[0]))
+
+
+def test_the_files_that_pages_name_exist():
+    """A page may leave out the first folders of a path."""
+    folders = ["egraph", "rules", "extract", "tests", "benchmarks", "examples", "docs"]
+    paths = [
+        f"/{path_of(path)}/" for folder in folders for path in [ROOT / folder, *(ROOT / folder).rglob("*")]
+    ]
+    named = {
+        name
+        for page in PAGES
+        for name in re.findall(r"(?<=[` ])(\w[\w/]*(?:\.py|\.egg|\.txt|/))[` ]", prose_of(page))
+    }
+    assert named
+    assert [name for name in named if not any(path.endswith(f"/{name.rstrip('/')}/") for path in paths)] == []
+
+
+def test_the_pages_that_the_source_names_exist():
+    files = [*source_files().values(), *ROOT.glob("rules/*.egg")]
+    named = {name for path in files for name in re.findall(r"docs/[\w/-]+\.md", path.read_text("utf-8"))}
+    assert named
+    assert named <= set(map(path_of, PAGES))
