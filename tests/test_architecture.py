@@ -46,10 +46,8 @@ UPWARD = {
     "layout.properties.collisions.": "interop.arrays",
     "layout.properties.collisions._arrays_overlap": "interop.arrays.reading",
     "layout.properties.widths.": "interop.arrays",
-    "simplifier.arguments.": "layout.index_map layout.layout",
     "simplifier.arguments.without_sympy": "interop.sympy.asking",
     "simplifier.arguments.check_facts": "interop.sympy.asking",
-    "simplifier.conditions.": "layout.shapes",
 }
 """Released methods that must reach a later row, each with the module that it imports when it is called."""
 

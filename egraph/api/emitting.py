@@ -15,13 +15,13 @@ from ..expr.nodes import Expr, ExprLike, as_expr, const, quote
 from ..expr.parsing import Ranges, as_expression, declare
 from ..expr.walk import variables
 from ..interop.arrays import Array, layout_if_array
-from ..layout.formula import bind
 from ..layout.index_map import IndexMap
-from ..layout.layout import Layout, offset_formula
+from ..layout.layout import Layout
+from ..layout.values import formula_of, named_sizes
 from ..prover.satisfiability import require_satisfiable
-from ..simplifier.arguments import Facts, SymPy, check_facts, named_sizes, without_sympy
-from ..simplifier.claims import require
-from ..simplifier.conditions import is_always_empty, simplify_extent
+from ..simplifier.arguments import Facts, SymPy, check_facts, without_sympy
+from ..simplifier.claims import require, simplify_extent
+from ..simplifier.domain import is_always_empty
 
 __all__ = ["emit"]
 
@@ -84,10 +84,7 @@ def _question(
 ) -> tuple[Sequence[Expr], Sequence[Expr], list[str]]:
     """The expressions to emit, the facts, and the name of every variable that the caller's code may have."""
     if isinstance(value, Layout | IndexMap):
-        if isinstance(value, Layout):
-            formula = offset_formula(value)
-        else:
-            formula = bind(value.shape, value.coords, value.entries, value.source)
+        formula = formula_of(value)
         # Unlike a question's, these facts may be about the coordinates, whose names the code shows.
         roots, others = list(formula.exprs), [*formula.coords, *formula.free]
     else:

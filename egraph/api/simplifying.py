@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, overload
 
 from ..errors import ArgumentTypeError
@@ -15,14 +15,14 @@ from ..expr.parsing import Ranges, as_expression, declare
 from ..interop.arrays import Array, layout_if_array
 from ..layout.index_map import IndexMap
 from ..layout.layout import Layout
+from ..layout.values import named_sizes, parts_of
 from ..simplifier import arithmetic
 from ..simplifier.arguments import (
     Facts,
     SymPy,
-    check_facts,
     check_options,
+    check_satisfiable_facts,
     list_facts,
-    named_sizes,
     without_sympy,
 )
 from ..simplifier.outcome import Options, Report
@@ -92,16 +92,10 @@ def _simplify_value(
     value: Layout | IndexMap | ExprLike | str, names: Mapping[str, Expr], assume: Facts, options: Options
 ) -> tuple[Layout | IndexMap | Expr, Report]:
     if isinstance(value, Layout | IndexMap):
-        from ..layout.simplifying import simplify_index_map, simplify_layout
+        from ..layout.simplifying import simplify_value
 
         sizes, names = [as_expr(extent) for extent in value.shape], {**named_sizes(value), **names}
-        if isinstance(value, Layout):
-            facts = check_facts(assume, [*sizes, *value.exprs], names)
-            _require_a_point(facts, sizes)
-            return simplify_layout(value, facts, options)
-        facts = check_facts(assume, [*sizes, *map(as_expr, value.source), *value.entries], names)
-        _require_a_point(facts, sizes)
-        return simplify_index_map(value, facts, options)
+        return simplify_value(value, check_satisfiable_facts(assume, parts_of(value), names, sizes), options)
     root, facts = _expression_question(value, names, assume)
     outcome = arithmetic.simplify([root], facts, options)
     return outcome.exprs[0], outcome.report
@@ -111,18 +105,7 @@ def _expression_question(
     value: ExprLike | str, names: Mapping[str, Expr], assume: Facts
 ) -> tuple[Expr, tuple[Expr, ...]]:
     root = as_expression(value, names)
-    facts = check_facts(assume, [root], names)
-    if facts:
-        _require_a_point(facts, [root])
-    return root, facts
-
-
-def _require_a_point(facts: Sequence[Expr], roots: Sequence[Expr]) -> None:
-    """The rules notice only some contradictions, and would answer the rest with anything at all."""
-    if facts:
-        from ..prover.satisfiability import require_satisfiable
-
-        require_satisfiable(facts, roots)
+    return root, check_satisfiable_facts(assume, [root], names)
 
 
 def simplify_many(

@@ -1,6 +1,6 @@
 """The e-graph as users see it: add values, saturate, extract, and dump."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar, overload
 
 from ..errors import ArgumentError, ArgumentTypeError
@@ -12,17 +12,18 @@ from ..expr.walk import variables
 from ..interop.arrays import Array, layout_if_array
 from ..layout.index_map import IndexMap
 from ..layout.layout import Layout
-from ..layout.simplifying import simplify_index_map, simplify_layout
-from ..program.listing import Listing, sizes_of
+from ..layout.simplifying import simplify_value
+from ..layout.values import Value, exprs_of, named_sizes, sizes_of
+from ..program.listing import Listing
 from ..program.program import Program
 from ..prover.satisfiability import require_satisfiable
-from ..simplifier.arguments import Facts, SymPy, check_facts, check_options, list_facts, named_sizes
-from ..simplifier.outcome import Options, Report
+from ..simplifier.arguments import Facts, SymPy, check_facts, check_options, list_facts
+from ..simplifier.outcome import Options, Report, sum_reports
 from .recording import Recorder
-from .saturation import combined, saturate
+from .saturation import saturate
 from .script import Script, Term
 from .serializing import Serialized, as_json
-from .writing import Value, write_value
+from .writing import write_value
 
 if TYPE_CHECKING:
     from ..program.plans.plan import Plan
@@ -138,11 +139,13 @@ class EGraph(NotAnArray):
         for value, known in self._answers.items():
             if known.effort < options.effort:
                 found = _simplify_root(value, findings, options)
-                is_worse = known.effort and _price(found) > _price(known.value)
+                is_worse = known.effort and DEFAULT_COST(*exprs_of(found)) > DEFAULT_COST(
+                    *exprs_of(known.value)
+                )
                 self._answers[value] = _Answer(known.value if is_worse else found, options.effort)
         self._effort = max(self._effort, options.effort)
         self._dump, report = self._run_rules()
-        return combined(report, findings.reports)
+        return sum_reports([report, *findings.reports])._replace(nodes=report.nodes)
 
     @overload
     def extract(self, root: Root[Program] | Program, *, cost: None = None) -> "Plan": ...
@@ -260,20 +263,6 @@ def _as_value(value: object, known: Iterable[Var]) -> Value | Listing:
     )
 
 
-def _exprs(value: Value) -> Sequence[Expr]:
-    return (
-        value.exprs
-        if isinstance(value, Layout)
-        else value.entries
-        if isinstance(value, IndexMap)
-        else [value]
-    )
-
-
-def _price(value: Value) -> float:
-    return DEFAULT_COST(*_exprs(value))
-
-
 def _simplify_root(value: Value, findings: Recorder, options: Options) -> Value:
     """The answer to the value's own question, which is also written into the graph."""
     if isinstance(value, Expr):
@@ -284,11 +273,11 @@ def _simplify_root(value: Value, findings: Recorder, options: Options) -> Value:
         fact for fact in findings.everywhere.facts if bound.isdisjoint(v.name for v in variables([fact]))
     ]
     if isinstance(value, IndexMap):
-        index_map, report = simplify_index_map(value, facts, options)
+        index_map, report = simplify_value(value, facts, options)
         findings.reports.append(report)
         findings.about_index_map(value, index_map, options)
         return index_map
-    layout, report = simplify_layout(value, facts, options)
+    layout, report = simplify_value(value, facts, options)
     findings.reports.append(report)
     findings.about_layout(value, options)
     findings.same_layout(value, layout)

@@ -16,8 +16,9 @@ from ..layout.index_map import IndexMap
 from ..layout.layout import Layout
 from ..layout.shapes import named_coordinates
 from ..simplifier import arithmetic
-from ..simplifier.domain import Domain, conditions
+from ..simplifier.domain import Domain
 from ..simplifier.outcome import Options, Outcome, Report
+from .canonical import Canonicalizer, conditions
 from .script import Script, Term
 from .writing import IndexMapWriter, LayoutWriter, TermWriter, dense_strides, strided_sum
 
@@ -27,13 +28,13 @@ class Recorder:
         self.script = script
         self.reports: list[Report] = []
         """One for each simplification that was asked for."""
-        self.everywhere = Domain(facts, self.reports)
-        self._narrower: dict[tuple[Expr, ...], Domain] = {(): self.everywhere}
+        self.everywhere = Canonicalizer(Domain(facts=facts, reports=self.reports))
+        self._narrower: dict[tuple[Expr, ...], Canonicalizer] = {(): self.everywhere}
         self._write = TermWriter(script)
 
     def about_expr(self, root: Expr, options: Options) -> Expr:
         """Simplify an expression, and record what was found on the way."""
-        outcome = self.everywhere.simplify([root], options._replace(record=True))
+        outcome = self.everywhere.domain.simplify([root], options._replace(record=True))
         (result,) = outcome.exprs
         self.script.unite(self._write(root), self._write(result))
         if self.everywhere.is_whole([root]):
@@ -51,7 +52,7 @@ class Recorder:
         entries = substitute(index_map.entries, dict(zip(index_map.coords, coords, strict=True)))
         is_whole = self.everywhere.is_whole([*coords, *entries, *map(as_expr, index_map.source)])
         if is_whole and entries:
-            outcome = inside.simplify(entries, options._replace(record=True))
+            outcome = inside.domain.simplify(entries, options._replace(record=True))
             _record(outcome, write)
             for entry, simpler, chosen in zip(entries, outcome.exprs, result.entries, strict=True):
                 self.script.unite(write(entry), write(inside.twin(simpler, coords)))
@@ -97,7 +98,7 @@ class Recorder:
             self.script.unite(self._write(expr), self._write(canonical))
         return canonical
 
-    def _under(self, shape: Sequence[Extent], write: TermWriter) -> tuple[tuple[Var, ...], Domain]:
+    def _under(self, shape: Sequence[Extent], write: TermWriter) -> tuple[tuple[Var, ...], Canonicalizer]:
         """Coordinates that all equal shapes share, and the domain on which the shape is not empty."""
         extents = [self._canonical(as_expr(extent)) for extent in shape]
         coords = named_coordinates(extents, "c'")  # No user's variable has such a name.
@@ -105,7 +106,7 @@ class Recorder:
         claims = dict.fromkeys(extent > 0 for extent in extents)
         also = tuple(claim for claim in claims if not self.everywhere.proves(claim))
         if also not in self._narrower:
-            self._narrower[also] = Domain([*self.everywhere.facts, *also], self.reports)
+            self._narrower[also] = Canonicalizer(self.everywhere.domain.assuming(also))
         return coords, self._narrower[also]
 
     def _placement(self, layout: Layout) -> "_LayoutRecorder":
@@ -129,7 +130,7 @@ class _LayoutRecorder:
         coords: tuple[Var, ...],
         offset: Expr,
         dense: Sequence[Expr],
-        inside: Domain,
+        inside: Canonicalizer,
         is_whole: bool,
     ) -> None:
         self.write, self.coords, self.offset, self.dense = write, coords, offset, dense
@@ -147,7 +148,7 @@ class _LayoutRecorder:
 
     def simplify(self, options: Options) -> None:
         write, bits = self.write, self.write.layout.bits
-        outcome = self.inside.simplify([self.offset], options._replace(record=True))
+        outcome = self.inside.domain.simplify([self.offset], options._replace(record=True))
         (best,) = outcome.exprs
         if self.is_whole:
             _record(outcome, write)
@@ -156,7 +157,7 @@ class _LayoutRecorder:
             if arithmetic.find_constant(best % bits, self.inside.facts) != 0:
                 self.find_twin("bit_offset", best)
                 return
-            (best,) = self.inside.simplify([best // bits], options).exprs
+            (best,) = self.inside.domain.simplify([best // bits], options).exprs
             self.unite("bit_offset", write(self.offset), write.in_bits(best))
         if parts := arithmetic.find_affine(best, self.coords, self.inside.facts):
             self.regroup(best, *parts)

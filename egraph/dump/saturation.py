@@ -3,13 +3,12 @@
 import itertools
 import json
 import math
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
 from ..backend import runtime
 from ..errors import InternalError
-from ..simplifier.outcome import Report
+from ..simplifier.outcome import Report, sum_reports
 from .script import Script
 from .serializing import Serialized, canonicalize
 
@@ -65,8 +64,8 @@ def _run(script: Script, limit: int, extension: Extension | None) -> tuple[str, 
         is_finished = reports[-1].stop_reason == "saturated" and len(script.commands) == done
         if is_finished:
             break
-    report = combined(Report(0, 0, "budget", {}), reports)
-    return egraph.serialize([]).to_json(), report._replace(stop_reason="saturated") if is_finished else report
+    report = sum_reports(reports)._replace(stop_reason="saturated" if is_finished else "budget")
+    return egraph.serialize([]).to_json(), report
 
 
 def _iterate(egraph: Any, limit: int) -> Report:
@@ -81,17 +80,3 @@ def _rows(egraph: Any, table: str) -> list[tuple[int, ...]]:
     (output,) = runtime.run(egraph, *egraph.parse_program(f"(print-function {table} {_MOST_ITERATIONS})"))
     terms = output.termdag
     return sorted(tuple(map(int, terms.to_string(row)[:-1].split()[1:])) for row, _ in output.terms)
-
-
-def combined(dumped: Report, others: Iterable[Report]) -> Report:
-    """One report for the dumped e-graph and the questions that went into it. `nodes` counts the dump's."""
-    reports = [dumped, *others]
-    matches: Counter[str] = Counter()
-    for report in reports:
-        matches.update(report.matches)
-    return Report(
-        sum(report.iterations for report in reports),
-        dumped.nodes,
-        "budget" if any(report.stop_reason == "budget" for report in reports) else "saturated",
-        dict(sorted((+matches).items())),
-    )

@@ -1,7 +1,6 @@
 """Expressions, index maps and layouts as terms of the vocabulary."""
 
 from collections.abc import Sequence
-from typing import TypeAlias
 
 from ..backend.runtime import I64_LIMIT
 from ..errors import LimitError
@@ -10,10 +9,9 @@ from ..expr.nodes import Const, Expr, Var, as_expr, const, node
 from ..expr.walk import operands_and_bounds, postorder
 from ..layout.index_map import IndexMap
 from ..layout.layout import Layout
+from ..layout.values import Value
 from .script import Script, Term
 from .vocabulary import FORMS, OPERATORS
-
-Value: TypeAlias = Expr | IndexMap | Layout
 
 _CONSTRUCTOR = {op: name for name, op in OPERATORS.items()}
 _UNARY = {"neg": ("*", -1), "~": ("^", -1), "not": ("==", 0)}

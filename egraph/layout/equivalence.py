@@ -15,12 +15,13 @@ from ..expr.walk import evaluate, postorder, substitute, variables
 from ..interop.arrays import Array, layouts_if_arrays
 from ..prover.satisfiability import require_satisfiable
 from ..prover.verdict import Verdict
-from ..simplifier.arguments import Facts, SymPy, check_facts, named_sizes, without_sympy
+from ..simplifier.arguments import Facts, SymPy, check_facts, without_sympy
 from ..simplifier.claims import nonempty
 from ..simplifier.deciding import check_work, decide
 from .index_map import IndexMap
 from .layout import Layout, address
 from .shapes import Shape, coordinates, is_empty
+from .values import named_sizes
 
 Comparable: TypeAlias = "Layout | Array | IndexMap | ExprLike | SymPy | str"
 Side: TypeAlias = Layout | IndexMap | Expr

@@ -159,6 +159,11 @@ class Layout(Viewable, Properties):
         return self._form
 
     @property
+    def _unit(self) -> int:
+        """The bits that one step of the form's offset stands for."""
+        return 1 if self._form == "bit_offset" else self._bits
+
+    @property
     def is_empty(self) -> bool:
         """Whether an extent is the integer 0. A symbolic extent does not count, even if it may be 0."""
         return is_empty(self._shape)
@@ -216,7 +221,7 @@ class Layout(Viewable, Properties):
         indices = as_extents(coord, "the coordinate")
         facts: Sequence[Expr] = ()
         if not (isinstance(assume, tuple | list) and not assume):
-            from ..simplifier.conditions import facts_about
+            from .values import facts_about
 
             facts = facts_about(assume, (*self._shape, *indices), self)
         return address(self, as_coordinate(indices, self._shape, facts))

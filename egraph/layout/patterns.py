@@ -8,7 +8,7 @@ from ..errors import ArgumentError, LimitError, ParseError
 from ..expr.extents import Extent, exact_quotient, product, weighted_sum
 from ..expr.nodes import Expr, Var, brief, quote
 from ..expr.typography import hint
-from ..simplifier.claims import at_most, equal, require
+from ..simplifier.claims import at_most, equal, require, simplify_extent
 from .formula import Formula, bind
 from .shapes import Shape, as_extent, check_rank, coordinates, free_variables, row_major_strides
 from .views import identity, whole_quotient
@@ -67,8 +67,6 @@ def plan_rearrangement(
 def _as_one_size(extent: Extent) -> Extent:
     if isinstance(extent, int) or extent.op != "*" or all(arg.op != "//" for arg in extent.args):
         return extent
-    from ..simplifier.conditions import simplify_extent
-
     simpler = simplify_extent(extent)
     return simpler if isinstance(simpler, Var) else extent
 

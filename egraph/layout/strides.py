@@ -13,12 +13,13 @@ from ..prover.sampling import sample_points
 from ..prover.verdict import Verdict
 from ..simplifier import arithmetic
 from ..simplifier.arguments import Facts
-from ..simplifier.claims import nonempty
-from ..simplifier.conditions import facts_about, is_always_empty, simplify_extent
+from ..simplifier.claims import nonempty, simplify_extent
 from ..simplifier.deciding import check_work, decide
+from ..simplifier.domain import is_always_empty
 from .formula import Formula
 from .layout import FORMULA_FORMS, Layout, live_sizes, offset_formula
 from .shapes import Shape
+from .values import facts_about
 
 _TRIES = 6
 
@@ -209,8 +210,7 @@ def decide_strides(layout: Layout, strides: Shape, facts: Sequence[Expr], work: 
     facts = [*facts, *nonempty(layout.shape), *(eq(var, var) for var in formula.free)]
     origin = {var.name: 0 for var in formula.coords}
     if layout.form in FORMULA_FORMS:
-        unit = layout.bits if layout.form == "bit_offset" else 1
-        steps = [normalize(stride * unit) for stride in strides]
+        steps = [normalize(stride * (layout.bits // layout._unit)) for stride in strides]
         try:
             start = _near_origin(formula)
         except UndefinedError:

@@ -15,7 +15,17 @@ from ..expr.extents import (
 )
 from ..expr.functions import where
 from ..expr.nodes import Expr, Var, brief, quote
-from ..simplifier.claims import all_of, at_most, equal, is_known, larger, require, smaller, within
+from ..simplifier.claims import (
+    all_of,
+    at_most,
+    equal,
+    is_known,
+    larger,
+    require,
+    simplify_near_root,
+    smaller,
+    within,
+)
 from .formula import Formula, bind
 from .shapes import (
     Shape,
@@ -94,8 +104,6 @@ def whole_quotient(total: Extent, part: Extent, message: Callable[[], str]) -> E
         return quotient
     if not (isinstance(part, int) and is_multiple(total, part)):
         require(equal(total % part, 0), ArgumentError, message)
-    from ..simplifier.conditions import simplify_near_root
-
     return simplify_near_root(total // part)
 
 

@@ -2,12 +2,13 @@
 
 from typing import Any, NamedTuple
 
-from ..expr.nodes import Expr, Var, as_expr
+from ..expr.nodes import Expr, Var
 from ..expr.walk import variables
 from ..layout.dtypes import DType, as_dtype
 from ..layout.index_map import IndexMap
 from ..layout.layout import Layout
 from ..layout.shapes import Shape, show
+from ..layout.values import sizes_of
 
 FLOATS = tuple(map(as_dtype, ("f16", "bf16", "f32", "f64")))
 INTEGERS = tuple(map(as_dtype, ("i8", "u8", "i16", "u16", "i32", "i64")))
@@ -64,12 +65,3 @@ class Listing(NamedTuple):
             if isinstance(detail, Expr | IndexMap):
                 found += sizes_of(detail)
         return variables(dict.fromkeys(found))
-
-
-def sizes_of(value: Expr | IndexMap | Layout) -> list[Var]:
-    """The variables of a value, other than its coordinates."""
-    if isinstance(value, Expr):
-        return variables([value])
-    parts = (*value.source, *value.entries) if isinstance(value, IndexMap) else value.exprs
-    coords = set(value.coords)
-    return [var for var in variables(map(as_expr, (*value.shape, *parts))) if var not in coords]

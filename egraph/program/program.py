@@ -16,8 +16,9 @@ from ..layout.dtypes import DType, as_dtype
 from ..layout.index_map import IndexMap
 from ..layout.layout import Layout
 from ..layout.shapes import OneOrMany, Shape, as_shape, show
+from ..layout.values import sizes_of
 from ..simplifier.claims import all_of, equal, nonempty, require
-from .listing import FLOATS, INTEGERS, Listing, Operation, Port, sizes_of
+from .listing import FLOATS, INTEGERS, Listing, Operation, Port
 from .tensor import Tensor, tensor_at
 
 if TYPE_CHECKING:

@@ -11,8 +11,6 @@ from ..expr.foreign import is_sympy
 from ..expr.nodes import Expr, ExprLike, brief, quote
 from ..expr.parsing import as_expression
 from ..expr.walk import variables
-from ..layout.index_map import IndexMap
-from ..layout.layout import Layout
 from .outcome import Options
 
 
@@ -48,11 +46,6 @@ def without_sympy(values: Sequence[Any], ranges: Any, assume: Facts) -> tuple[Se
     return read[: len(values)], names, read[len(values) :]
 
 
-def named_sizes(*values: object) -> dict[str, Expr]:
-    """By name, every size that the layouts and index maps among these were built from."""
-    return {var.name: var for value in values if isinstance(value, Layout | IndexMap) for var in value._sizes}
-
-
 def check_facts(
     assume: Facts, roots: Sequence[Expr] = (), names: Mapping[str, Expr] | None = None
 ) -> tuple[Expr, ...]:
@@ -69,6 +62,20 @@ def check_facts(
         built = [fact for fact in listed if isinstance(fact, Expr)]
         known = {**(names or {}), **{var.name: var for var in variables([*roots, *built])}}
     return tuple([as_expression(fact, known) for fact in listed])
+
+
+def check_satisfiable_facts(
+    assume: Facts, roots: Sequence[Expr], names: Mapping[str, Expr], over: Sequence[Expr] | None = None
+) -> tuple[Expr, ...]:
+    """`check_facts`, which also refuses facts that leave no point in the ranges of `over`, or of the roots.
+
+    The rules notice only some contradictions, and would answer the rest with anything at all.
+    """
+    if facts := check_facts(assume, roots, names):
+        from ..prover.satisfiability import require_satisfiable  # Late, to keep start-up short.
+
+        require_satisfiable(facts, roots if over is None else over)
+    return facts
 
 
 def check_options(cost: Cost | None = None, effort: float = 1, index_bits: int | None = None) -> Options:

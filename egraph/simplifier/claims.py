@@ -1,14 +1,23 @@
-"""Comparisons of extents. Ring arithmetic settles most; the rest are questions for the layer above."""
+"""The small questions that shapes and views ask about extents. Ring arithmetic settles most of them."""
 
+import functools
+import math
 from collections.abc import Callable, Sequence
 
-from ..errors import RestrideError, Undecided
+from ..errors import ContradictionError, RestrideError, Undecided
 from ..expr.extents import Extent, is_plainly_nonnegative, normalize, plain
 from ..expr.functions import eq, logical_and, maximum, minimum
-from ..expr.nodes import Expr, Var, brief
+from ..expr.intervals import intervals
+from ..expr.nodes import Expr, Var, brief, const, variable
+from ..expr.walk import postorder, substitute
+from . import arithmetic
 
 Claim = bool | Expr
 """A bool once it is settled, otherwise a condition."""
+
+_DEEPEST = 16
+"""The e-graph sees only the outline of a deeper extent, so a view's work does not grow along a chain."""
+_OUTLINE_DEPTH = 8
 
 
 def at_most(a: Extent, b: Extent) -> Claim:
@@ -38,11 +47,7 @@ def within(index: Extent, extent: Extent) -> Claim:
 
 def is_known(claim: Claim) -> bool:
     """Whether the claim is readily seen to hold. Use it only to choose between two correct results."""
-    if isinstance(claim, bool):
-        return claim
-    from .conditions import follows_from_rules
-
-    return follows_from_rules(claim)
+    return claim if isinstance(claim, bool) else follows_from_rules(claim)
 
 
 def require(
@@ -56,11 +61,14 @@ def require(
         return
     if claim is False and not facts:
         raise error(message())
-    from .conditions import find_counterexample
+    from .deciding import decide  # Late, as static shapes never need the prover.
 
     condition = eq(0, 1) if claim is False else claim
+    if condition.depth > _DEEPEST and follows_from_rules(condition):
+        return
     try:
-        point = find_counterexample(condition, facts)
+        verdict = decide(condition, facts)
+        point = None if verdict else verdict.witness
     except Undecided:
         raise Undecided(
             f"cannot tell whether `{brief(condition)}` always holds, and otherwise {message()}. "
@@ -92,3 +100,54 @@ def _order(a: Extent, b: Extent) -> bool | None:
 def nonempty(shape: Sequence[Extent]) -> list[Expr]:
     """The facts that hold wherever the shape, which has no literal 0, has a coordinate."""
     return [extent >= 1 for extent in shape if isinstance(extent, Expr) and at_most(1, extent) is not True]
+
+
+def _outline(root: Expr) -> tuple[Expr, dict[Expr, Expr]]:
+    """The top of an expression, with a variable for each deep part below, and what those variables stand for.
+
+    Each ranges over every value of its part, so what holds of the outline holds of the expression.
+    """
+    if root.depth <= _DEEPEST:
+        return root, {}
+
+    def is_cut(expr: Expr) -> bool:
+        return _OUTLINE_DEPTH < expr.depth <= root.depth - _OUTLINE_DEPTH
+
+    parts = list(filter(is_cut, postorder([root], lambda expr: () if is_cut(expr) else expr.args)))
+    ranges = intervals(parts)
+    names: dict[Expr, Expr] = {}
+    for number, part in enumerate(parts):
+        low, high = ranges[part]
+        ends = [None if math.isinf(end) else const(int(end)) for end in (low, high + 1)]
+        names[part] = variable(f"part{number}'", ends[0], ends[1])
+    return substitute([root], names)[0], {name: part for part, name in names.items()}
+
+
+def follows_from_rules(claim: Expr) -> bool:
+    """Whether the e-graph alone proves the claim, so that no search decides how a result is written."""
+    outline, parts = _outline(claim)
+    return _is_proved_once(outline) if parts else _is_proved(claim)
+
+
+def _is_proved(claim: Expr) -> bool:
+    try:
+        return bool(arithmetic.find_constant(claim))
+    except ContradictionError:
+        return False
+
+
+_is_proved_once = functools.lru_cache(maxsize=256)(_is_proved)  # A chain's outlines repeat.
+
+
+def simplify_extent(value: Extent, facts: Sequence[Expr] = ()) -> Extent:
+    if isinstance(value, int):
+        return value
+    return plain(arithmetic.simplify([value], facts).exprs[0])
+
+
+def simplify_near_root(value: Extent) -> Extent:
+    """`simplify_extent`, which leaves the deep parts of an extent as they are."""
+    if isinstance(value, int):
+        return value
+    outline, parts = _outline(value)
+    return plain(substitute(arithmetic.simplify([outline], ()).exprs, parts)[0])

@@ -1,112 +1,94 @@
-"""Questions to the arithmetic engine under one set of facts.
+"""What a question ranges over, and the work that answering it may take."""
 
-An answer holds only where the question's roots are defined and its ranges are not empty. It may become a
-union of two terms, which every other value then shares, only if that is everywhere: see `is_whole`.
-"""
+from __future__ import annotations
 
-import zlib
-from collections.abc import Hashable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple, NoReturn
 
-from ..errors import LimitError, UndefinedError
-from ..expr.nodes import Const, Expr, Var, const, node
-from ..expr.operators import DIVISIONS, SHIFTS
-from ..expr.walk import evaluate, operands_and_bounds, postorder, variables
+from ..errors import InternalError, Undecided
+from ..expr.extents import Extent, is_literal
+from ..expr.nodes import Expr, Var, brief
+from ..expr.walk import variables
+from ..prover.problem import Point, holds, in_range
+from ..prover.sampling import sample_points
+from ..prover.satisfiability import has_no_point
+from ..prover.verdict import Verdict
 from . import arithmetic
+from .claims import Claim, nonempty
+from .deciding import DEFAULT_WORK, decide
 from .outcome import Options, Outcome, Report
 
-_MOST_CONDITIONS = 64
-_MOST_LOOKALIKES = 4
-_POINTS = 6
-_ROUND_SIZE = 2**10 * 3 * 5
-"""Sample sizes are multiples of this, so that they meet most facts about divisibility."""
+_SAMPLED_SIZES = 8
 
 
-class Domain:
-    def __init__(self, facts: Sequence[Expr], reports: list[Report]) -> None:
-        self.facts = tuple(facts)
-        self._reports = reports
-        self._holds: dict[Expr, bool] = {}
-        self._canonical: dict[Expr, Expr] = {}
-        self._seen: dict[Hashable, list[Expr]] = {}
+class Domain(NamedTuple):
+    """Variables, facts about them, and limits on work. It decides, proves, simplifies and samples."""
 
-    def simplify(self, roots: Sequence[Expr], options: Options) -> Outcome:
-        outcome = arithmetic.simplify(roots, self.facts, options)
-        self._reports.append(outcome.report)
+    sizes: Sequence[Var] = ()
+    """The variables that a witness names, other than coordinates."""
+    facts: Sequence[Expr] = ()
+    work: int = DEFAULT_WORK
+    is_empty: bool = False
+    """Whether the question is about a shape that is empty wherever the user's facts hold."""
+    options: Options = Options()
+    reports: list[Report] | None = None
+    """If this is a list, each simplification adds its report."""
+
+    def assuming(self, facts: Iterable[Expr]) -> Domain:
+        return self._replace(facts=(*self.facts, *facts))
+
+    def simplify(self, roots: Sequence[Expr], options: Options | None = None) -> Outcome:
+        outcome = arithmetic.simplify(roots, self.facts, options or self.options)
+        if self.reports is not None:
+            self.reports.append(outcome.report)
         return outcome
 
-    def proves(self, claim: Expr) -> bool:
-        if claim not in self._holds:
-            value = claim.value if isinstance(claim, Const) else arithmetic.find_constant(claim, self.facts)
-            self._holds[claim] = value == 1
-        return self._holds[claim]
+    def decide(self, claim: Expr, coords: Sequence[Var] = ()) -> Verdict:
+        """A witness names every size and every one of `coords`."""
+        return decide(claim, self.facts, work=self.work, over=[*self.sizes, *coords])
 
-    def is_whole(self, roots: Sequence[Expr]) -> bool:
-        """Whether it is proved that every subexpression always has a value and no range is ever empty."""
-        # Each is a question of its own, since a joint one would assume what it asks.
-        needed = conditions(roots)
-        return len(needed) <= _MOST_CONDITIONS and all(map(self.proves, needed))
+    def proves(self, claim: Claim) -> bool:
+        """Whether a claim about the sizes is proved with a small share of the work."""
+        if isinstance(claim, bool):
+            return claim
+        return decide(claim, self.facts, work=self.work // 32).status == "proved"
 
-    def canonical(self, expr: Expr) -> Expr:
-        """One spelling for all the equal extents and strides that this domain is shown."""
-        if expr not in self._canonical:
-            is_settled = isinstance(expr, Const) or not self.is_whole([expr])
-            self._canonical[expr] = expr if is_settled else self.twin(*self.simplify([expr], Options()).exprs)
-        return self._canonical[expr]
+    def sampled(self, *shapes: Sequence[Extent]) -> Iterator[Point]:
+        """A few different sizes, first the least at which no symbolic axis is a unit axis."""
+        long_axes = [extent > 1 for shape in shapes for extent in shape if isinstance(extent, Expr)]
+        seen: list[Point] = []
+        for facts in ([*self.facts, *long_axes], self.facts):
+            for point in sample_points(self.sizes, facts, _SAMPLED_SIZES // 2):
+                if point not in seen:
+                    seen.append(point)
+                    yield point
 
-    def twin(self, expr: Expr, scope: Hashable = ()) -> Expr:
-        """An earlier expression of this scope that is proved equal, or else this one. It must be whole.
+    def at_one_size(self) -> Domain:
+        return Domain(work=self.work // _SAMPLED_SIZES)
 
-        Values at sample points pick the few candidates, so the work is linear in the expressions seen.
-        """
-        if isinstance(expr, Const):
-            return expr
-        lookalikes = self._seen.setdefault((scope, _samples(expr)), [])
-        if expr in lookalikes:
-            return expr
-        for lookalike in lookalikes[:_MOST_LOOKALIKES]:
-            if arithmetic.find_constant(expr - lookalike, self.facts) == 0:
-                return lookalike
-        lookalikes.append(expr)
-        return expr
+    def checked(self, point: Point, coords: Sequence[Var], condition: Expr, method: str) -> Point:
+        """The witness, once evaluation shows that it is in the domain and meets the condition."""
+        ranges = [part for var in (*self.sizes, *coords) for part in in_range(var)]
+        if not holds([*ranges, *self.facts, condition], point):
+            raise InternalError(
+                f"{method} gave {brief(point)}, at which `{brief(condition)}` does not hold: "
+                "this is a fault in restride"
+            )
+        return point
 
+    def unknown(self) -> Verdict:
+        return Verdict("unknown", None, f"no answer within work={self.work}")
 
-def conditions(roots: Sequence[Expr]) -> list[Expr]:
-    """What a question about the roots assumes, leaving out what is plain to see."""
-    needed: list[Expr] = []
-    for expr in postorder(roots, operands_and_bounds):
-        if isinstance(expr, Var) and expr.low is not None and expr.high is not None:
-            needed.append(expr.low < expr.high)
-        elif expr.op in DIVISIONS:
-            needed.append(node("!=", expr.args[1], const(0)))
-        elif expr.op in SHIFTS:
-            needed.append(expr.args[1] >= 0)
-    return [claim for claim in dict.fromkeys(needed) if claim is not const(1)]
+    def give_up(self, what: str, value: object) -> NoReturn:
+        raise Undecided(
+            f"cannot find {what} of {brief(value, 200)} within work={self.work}: "
+            "allow more work, or bound the sizes with max="
+        )
 
 
-def _samples(expr: Expr) -> tuple[int | None, ...]:
-    """The values at a few points, where a variable's value depends only on its name and its range."""
-    names = variables([expr])
-    values: list[int | None] = []
-    for number in range(_POINTS):
-        point: dict[str, int] = {}
-        known: dict[Expr, int] = {}
-        try:
-            for var in names:
-                low, high = (
-                    end if end is None else evaluate(end, point, known) for end in (var.low, var.high)
-                )
-                noise = hash((zlib.crc32(var.name.encode()), number)) >> 16
-                point[var.name] = _inside(low, high, var.multiple_of, noise)
-            values.append(evaluate(expr, point, known))
-        except (UndefinedError, LimitError):
-            values.append(None)
-    return tuple(values)
-
-
-def _inside(low: int | None, high: int | None, step: int, noise: int) -> int:
-    if high is None:
-        value = max(low or 0, (noise % 97 + 1) * _ROUND_SIZE)
-    else:
-        value = high - 1 - noise % (_ROUND_SIZE if low is None else max(high - low, 1))
-    value -= value % step
-    return value + step if low is not None and value < low else value
+def is_always_empty(shape: Sequence[Extent], facts: Sequence[Expr] = ()) -> bool:
+    """Whether it is proved that the shape has no coordinate at any size that the facts allow."""
+    if any(is_literal(extent, 0) for extent in shape):
+        return True
+    filled = nonempty(shape)
+    return bool(filled) and has_no_point([*facts, *filled], variables([*facts, *filled]))

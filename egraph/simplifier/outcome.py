@@ -1,6 +1,7 @@
 """What the arithmetic engine is asked, and what it answers."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from ..expr.cost import DEFAULT_COST, Cost
@@ -36,3 +37,15 @@ class Outcome(NamedTuple):
     """Pairs that were found equal on the domain of the question."""
     ranges: Mapping[Expr, tuple[int | None, int | None]] = {}
     """Inclusive bounds of the subexpressions of the input and of the result, on that domain."""
+
+
+def sum_reports(reports: Sequence[Report]) -> Report:
+    matches: Counter[str] = Counter()
+    for report in reports:
+        matches.update(report.matches)
+    return Report(
+        sum(report.iterations for report in reports),
+        sum(report.nodes for report in reports),
+        "budget" if any(report.stop_reason == "budget" for report in reports) else "saturated",
+        dict(sorted((+matches).items())),
+    )

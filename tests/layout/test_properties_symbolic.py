@@ -12,9 +12,9 @@ from helpers.view_chains import addresses, brute_dense, brute_strides, random_ch
 import restride as rs
 from restride import IndexMap, Layout
 from restride.expr.walk import evaluate
-from restride.layout.properties.setting import Setting
 from restride.layout.properties.solving import solve_for_coordinates
 from restride.layout.properties.sums import Sums
+from restride.simplifier.domain import Domain
 
 n, m = rs.size("n"), rs.size("m")
 
@@ -198,7 +198,7 @@ def test_whatever_is_recovered_is_the_coordinate(rng):
         for _ in range(rng.randint(1, 4)):
             parts.append(mixed(parts[-3:]))
         roots = rng.sample(parts[-3:], 2)
-        sums = Sums(roots, coords, Setting((), (), 0))
+        sums = Sums(roots, coords, Domain((), (), 0))
         given = [rs.var(name, None, None) for name in "xy"]
         back = solve_for_coordinates(
             sums, [(sums.of[root], var) for root, var in zip(roots, given, strict=True)], coords

@@ -14,7 +14,7 @@ from helpers.view_chains import (
 )
 
 import restride as rs
-from restride.layout.simplifying import simplify_index_map, simplify_layout
+from restride.layout.simplifying import simplify_value
 from restride.simplifier.outcome import Options
 
 n, m = rs.size("n"), rs.size("m")
@@ -22,7 +22,7 @@ Layout, cost = rs.Layout, rs.CostModel()
 
 
 def simplest(layout, *facts):
-    return simplify_layout(layout, facts, Options())[0]
+    return simplify_value(layout, facts, Options())[0]
 
 
 def on_long_axes(strides, shape):
@@ -91,7 +91,7 @@ def test_random_index_maps_keep_their_meaning_when_simplified(rng):
     source = np.arange(24).reshape(4, 3, 2)
     for _ in range(40):
         index_map, array = random_chain(rng, rs.IndexMap.identity(source.shape), source, 5)
-        result, _ = simplify_index_map(index_map, (), Options())
+        result, _ = simplify_value(index_map, (), Options())
         assert cost(*result.entries) <= cost(*index_map.entries)
         assert all(source[result(coord)] == array[coord] for coord in np.ndindex(array.shape))
 

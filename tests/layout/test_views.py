@@ -236,7 +236,7 @@ def test_an_impossible_view_names_its_cause(view, error, message):
 
 
 def test_a_check_that_is_not_decided_raises(monkeypatch):
-    monkeypatch.setattr("restride.simplifier.conditions.decide", lambda *_: rs.Verdict("unknown"))
+    monkeypatch.setattr("restride.simplifier.deciding.decide", lambda *_: rs.Verdict("unknown"))
     with pytest.raises(rs.Undecided, match="cannot reshape"):
         dense(n).reshape((m, 2))
 

@@ -17,7 +17,7 @@ from ...errors import ArgumentTypeError, LimitError
 from ...expr.functions import eq, ne, where
 from ...expr.nodes import Const, Expr, Var, const, fold, is_condition, node
 from ...expr.operators import MAX_BITS, check_bits
-from ...simplifier.conditions import follows_from_rules
+from ...simplifier.claims import follows_from_rules
 from .symbols import Symbols, args_of, name_of, show_term, terms_of
 
 TORCH_FUNCTIONS = "torch.utils._sympy.functions"

@@ -56,7 +56,7 @@ def to_cute(layout: Layout | Array) -> str | None:
 
 
 def _search(layout: Layout, formula: Formula, shape: Sequence[int]) -> str | None:
-    unit = layout.bits if layout.form == "bit_offset" else 1
+    unit = layout.bits // layout._unit
     (written,) = formula.exprs
     offset = written if unit == 1 else written // unit
     is_whole = logical_and(definedness(written), 1 if unit == 1 else eq(written % unit, 0))

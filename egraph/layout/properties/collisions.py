@@ -17,11 +17,11 @@ from ...prover.exhaustive import QUICK_ENUMERATION
 from ...prover.problem import Finding, holds
 from ...prover.tables import tabulate
 from ...prover.verdict import Verdict
-from ...simplifier import arithmetic
 from ...simplifier.arguments import Facts
 from ...simplifier.deciding import check_work
+from ...simplifier.domain import Domain
 from ..layout import Layout
-from .setting import Placement, Setting, place_layouts
+from .placement import Placement, place_layouts
 from .solving import guess_coordinate, solve_for_coordinates
 from .sums import Sum, Sums, quotient
 
@@ -48,12 +48,12 @@ def overlaps(a: Layout | Array, b: Layout | Array, *, assume: Facts = (), work: 
             )
     if not (isinstance(a, Layout) and isinstance(b, Layout)):
         return _arrays_overlap(a, b, assume, work)
-    setting, (first, second) = place_layouts([a, b], assume, work)
-    if setting.is_empty:
+    domain, (first, second) = place_layouts([a, b], assume, work)
+    if domain.is_empty:
         return Verdict("refuted", None, "arithmetic")
-    found = _Pair(first, second.prime(), setting, distinct=False).collision()
+    found = _Pair(first, second.prime(), domain, distinct=False).collision()
     if found is None:
-        return setting.unknown()
+        return domain.unknown()
     return Verdict("refuted" if found.point is None else "proved", found.point, found.method)
 
 
@@ -70,16 +70,16 @@ def _arrays_overlap(a: object, b: object, assume: Facts, work: int | None) -> Ve
 
 
 def is_injective(layout: Layout, assume: Facts, work: int | None) -> Verdict:
-    setting, (placement,) = place_layouts([layout], assume, work)
-    if setting.is_empty:
+    domain, (placement,) = place_layouts([layout], assume, work)
+    if domain.is_empty:
         return Verdict("proved", None, "arithmetic")
-    return decide_injectivity(placement, setting)
+    return decide_injectivity(placement, domain)
 
 
-def decide_injectivity(placement: Placement, setting: Setting) -> Verdict:
-    found = _Pair(placement, placement.prime(), setting, distinct=True).collision()
+def decide_injectivity(placement: Placement, domain: Domain) -> Verdict:
+    found = _Pair(placement, placement.prime(), domain, distinct=True).collision()
     if found is None:
-        return setting.unknown()
+        return domain.unknown()
     return Verdict("proved" if found.point is None else "refuted", found.point, found.method)
 
 
@@ -88,13 +88,13 @@ class _Pair(NamedTuple):
 
     a: Placement
     b: Placement
-    setting: Setting
+    domain: Domain
     distinct: bool
     """Whether `b` is `a` again, so that the coordinates must differ."""
 
     def collision(self) -> Finding | None:
-        work = self.setting.work
-        if self.setting.sizes:
+        work = self.domain.work
+        if self.domain.sizes:
             found = self.by_recovery() or self.at_sampled_sizes() or self.by_digits() or self.by_solver()
         else:
             found = (
@@ -107,7 +107,7 @@ class _Pair(NamedTuple):
                 or self.by_table(work)
             )
         if found is not None and found.point is not None:
-            self.setting.checked(found.point, self.a.coords + self.b.coords, self.condition(), found.method)
+            self.domain.checked(found.point, self.a.coords + self.b.coords, self.condition(), found.method)
         return found
 
     def condition(self) -> Expr:
@@ -119,13 +119,13 @@ class _Pair(NamedTuple):
         return logical_and(logical_or(0, *map(ne, a.coords, b.coords)), touch) if self.distinct else touch
 
     def by_solver(self) -> Finding | None:
-        verdict = self.setting.decide(logical_not(self.condition()), self.a.coords + self.b.coords)
+        verdict = self.domain.decide(logical_not(self.condition()), self.a.coords + self.b.coords)
         return None if verdict.status == "unknown" else Finding(verdict.witness, verdict.method)
 
     def by_strides(self, work: int) -> Finding | None:
         """Exact for linear offsets. Otherwise each atom is taken to range freely, which can only rule out."""
         a, b = self.a, self.b
-        sums = Sums([a.offset, b.offset], a.coords + b.coords, self.setting)
+        sums = Sums([a.offset, b.offset], a.coords + b.coords, self.domain)
         first, second = sums.of[a.offset], sums.of[b.offset]
         terms = _terms(sums, first, a.unit), _terms(sums, second, -b.unit)
         if terms[0] is None or terms[1] is None:
@@ -172,20 +172,20 @@ class _Pair(NamedTuple):
             return None
         a = self.a
         root, coords = a.offset, a.coords
-        if a.unit != a.bits and not self.setting.proves(eq(root % a.bits, 0)):
+        if a.unit != a.bits and not self.domain.proves(eq(root % a.bits, 0)):
             coords += (variable("bit'", const(0), const(a.bits)),)
             root += coords[-1]
-        sums = Sums([root], coords, self.setting)
+        sums = Sums([root], coords, self.domain)
         found = solve_for_coordinates(sums, [(sums.of[root], variable("offset'", None, None))], a.coords)
         return None if found is None else Finding(None, "inversion")
 
     def by_probes(self) -> Finding | None:
         """Undo one layout at a few addresses of the other, guessing the digits that it has dropped."""
         condition = self.condition()
-        if self.setting.work < _WORK_PER_PROBED_NODE * len(postorder([condition])):
+        if self.domain.work < _WORK_PER_PROBED_NODE * len(postorder([condition])):
             return None
         for a, b in ((self.a, self.b), (self.b, self.a))[: 2 - self.distinct]:
-            sums = Sums([b.offset], b.coords, self.setting)
+            sums = Sums([b.offset], b.coords, self.domain)
             for sixths, filler in itertools.product((0, 6, 3), (0, 1)):
                 point = a.point([(extent - 1) * sixths // 6 for extent in a.extents])
                 with contextlib.suppress(UndefinedError):
@@ -224,11 +224,11 @@ class _Pair(NamedTuple):
         return Finding(a.unravel(numbers[0]) | b.unravel(numbers[1]), "enumeration")
 
     def at_sampled_sizes(self) -> Finding | None:
-        sizes = self.setting.sizes
-        for point in self.setting.sampled(self.a.shape, self.b.shape):
+        sizes = self.domain.sizes
+        for point in self.domain.sampled(self.a.shape, self.b.shape):
             with contextlib.suppress(UndefinedError):
                 a, b = self.a.at_sizes(sizes, point), self.b.at_sizes(sizes, point)
-                found = _Pair(a, b, self.setting.at_one_size(), self.distinct).collision()
+                found = _Pair(a, b, self.domain.at_one_size(), self.distinct).collision()
                 if found is not None and found.point is not None:
                     return Finding(point | found.point, "sampling")
         return None
@@ -240,24 +240,22 @@ class _Pair(NamedTuple):
         """
         if self.distinct:
             return None
-        a, b, setting = self.a, self.b, self.setting
+        a, b, domain = self.a, self.b, self.domain
         coords, sides = a.coords + b.coords, [a.offset, b.offset]
         if not a.unit == b.unit == a.bits == b.bits:
             within = [variable(name, const(0), const(one.bits)) for name, one in (("bit'", a), ("bit''", b))]
             coords, sides = (*coords, *within), [a.address + within[0], b.address + within[1]]
-        sums = Sums(sides, coords, setting)
+        sums = Sums(sides, coords, domain)
         weights = [weight for side in sides for _, weight in sums.of[side].terms if isinstance(weight, Expr)]
         agreements = []
         for radix in dict.fromkeys(_radices(weights, sums)):
             digits = [digit for side in sides for digit in divmod(side, radix)]
             try:
-                simpler = arithmetic.simplify(digits, setting.facts).exprs
+                simpler = domain.simplify(digits).exprs
             except (ContradictionError, UndefinedError):
                 return None
             agreements += [eq(simpler[0], simpler[2]), eq(simpler[1], simpler[3])]
-        if agreements and setting._replace(work=setting.work * 8).proves(
-            logical_not(logical_and(*agreements))
-        ):
+        if agreements and domain._replace(work=domain.work * 8).proves(logical_not(logical_and(*agreements))):
             return Finding(None, "e-graph")
         return None
 

@@ -11,7 +11,7 @@ from ...simplifier.arguments import Facts
 from ..layout import FORMULA_FORMS, Layout
 from ..shapes import Shape, row_major_strides
 from ..strides import decide_strides
-from .setting import Placement, place_layouts
+from .placement import Placement, place_layouts
 
 
 def find_dense_order(layout: Layout, assume: Facts, work: int | None) -> tuple[int, ...] | None:
@@ -25,11 +25,11 @@ def decide_density(layout: Layout, assume: Facts, work: int | None) -> tuple[Ver
     At one size, only the order of the steps from the first coordinate to its neighbours can be dense. A
     witness holds sizes, and a coordinate that is misplaced in that order.
     """
-    setting, (placement,) = place_layouts([layout], assume, work)
+    domain, (placement,) = place_layouts([layout], assume, work)
     order = tuple(range(layout.rank))
-    if setting.is_empty:
+    if domain.is_empty:
         return Verdict("proved", None, "arithmetic"), order
-    sizes = next(setting.sampled(layout.shape), None) if setting.sizes else {}
+    sizes = next(domain.sampled(layout.shape), None) if domain.sizes else {}
     tried = []
     while True:
         if sizes is not None:
@@ -39,9 +39,9 @@ def decide_density(layout: Layout, assume: Facts, work: int | None) -> tuple[Ver
         tried.append(order)
         in_order = row_major_strides(tuple(layout.shape[axis] for axis in order))
         strides = tuple(in_order[place] for place in sorted(range(len(order)), key=order.__getitem__))
-        verdict = decide_strides(layout, strides, setting.facts, setting.work)
+        verdict = decide_strides(layout, strides, domain.facts, domain.work)
         sizes = verdict.witness
-        if sizes is None or not setting.sizes:
+        if sizes is None or not domain.sizes:
             return verdict, order
         only_candidate = _order_of_steps(layout, placement, sizes)
         if _long_axes(layout.shape, sizes, order) == _long_axes(layout.shape, sizes, only_candidate):

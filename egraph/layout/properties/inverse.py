@@ -8,60 +8,60 @@ from ...expr.extents import Extent, product, weighted_sum
 from ...expr.functions import eq, logical_and
 from ...expr.nodes import Expr, Var, as_expr, brief, fold
 from ...expr.walk import substitute
-from ...simplifier import arithmetic
 from ...simplifier.arguments import Facts
 from ...simplifier.claims import equal
-from ...simplifier.conditions import facts_about
 from ...simplifier.deciding import decide
-from ..formula import Formula, bind
+from ...simplifier.domain import Domain
+from ..formula import Formula
 from ..index_map import IndexMap, build_index_map
 from ..shapes import Shape, coordinates, is_empty, row_major_strides, show
+from ..values import facts_about, formula_of
 from .collisions import decide_injectivity
-from .setting import Placement, Setting, setting_for
+from .placement import Placement, check_domain
 from .solving import solve_for_coordinates
 from .sums import Sums
 
 
 def invert(index_map: IndexMap, assume: Facts, work: int | None) -> IndexMap:
     shape, source = index_map.shape, index_map.source
-    formula = bind(shape, index_map.coords, index_map.entries, source)
+    formula = formula_of(index_map)
     facts = facts_about(assume, formula.free, index_map)
-    setting = setting_for(formula.free, [index_map], facts, work)
-    formula = formula.apart_from(setting.sizes)
-    _require_as_many(index_map, facts, setting)
-    read = coordinates(source, [*setting.sizes, *shape])
-    if setting.is_empty or is_empty(source):
+    domain = check_domain(formula.free, [index_map], facts, work)
+    formula = formula.apart_from(domain.sizes)
+    _require_as_many(index_map, facts, domain)
+    read = coordinates(source, [*domain.sizes, *shape])
+    if domain.is_empty or is_empty(source):
         return build_index_map(source, shape, [0] * len(shape), read)
 
     # With as many coordinates on both sides, an inverse on one side is the inverse.
-    sums = Sums(formula.exprs, formula.coords, setting)
+    sums = Sums(formula.exprs, formula.coords, domain)
     equations = [(sums.of[entry], var) for entry, var in zip(formula.exprs, read, strict=True)]
     entries = solve_for_coordinates(sums, equations, formula.coords)
     if entries is not None:
         # The derivation is the proof. A search that knows nothing of it gets the chance to find a fault.
         check = _round_trip(formula, entries, read)
-        if (point := setting._replace(work=setting.work // 32).decide(check).witness) is not None:
+        if (point := domain._replace(work=domain.work // 32).decide(check).witness) is not None:
             raise InternalError(
                 f"the inverse of {brief(index_map, 200)} fails at {brief(point)}: this is a fault in restride"
             )
     else:
-        _require_injective(index_map, formula, setting)
+        _require_injective(index_map, formula, domain)
         entries = _bit_matrix_inverse(formula, source, read)
-        if entries is None or setting.decide(_round_trip(formula, entries, read)).status != "proved":
+        if entries is None or domain.decide(_round_trip(formula, entries, read)).status != "proved":
             raise Undecided(
                 f"no closed form was found for the inverse of {brief(index_map, 200)}: "
                 "write it with views, rolls and xors"
             )
     with contextlib.suppress(ContradictionError):  # The shapes may be empty at every size.
-        entries = list(arithmetic.simplify(list(map(as_expr, entries)), setting.facts).exprs)
+        entries = list(domain.simplify(list(map(as_expr, entries))).exprs)
     return build_index_map(source, shape, entries, read)
 
 
-def _require_as_many(index_map: IndexMap, facts: Sequence[Expr], setting: Setting) -> None:
+def _require_as_many(index_map: IndexMap, facts: Sequence[Expr], domain: Domain) -> None:
     counts = product(index_map.shape), product(index_map.source)
     if equal(*counts) is True:
         return
-    if not (verdict := decide(eq(*counts), facts, work=setting.work)):
+    if not (verdict := decide(eq(*counts), facts, work=domain.work)):
         sizes = f" (at {verdict.witness})" if verdict.witness else ""
         raise ArgumentError(
             f"the index map has no inverse: its shape {show(index_map.shape)} has {brief(counts[0])} "
@@ -69,12 +69,12 @@ def _require_as_many(index_map: IndexMap, facts: Sequence[Expr], setting: Settin
         )
 
 
-def _require_injective(index_map: IndexMap, formula: Formula, setting: Setting) -> None:
+def _require_injective(index_map: IndexMap, formula: Formula, domain: Domain) -> None:
     number = as_expr(weighted_sum(zip(formula.exprs, row_major_strides(index_map.source), strict=True)))
     flat = Placement(formula.shape, formula.coords, number, 1, 1)
-    if (point := decide_injectivity(flat, setting).witness) is not None:
+    if (point := decide_injectivity(flat, domain).witness) is not None:
         first, second = (tuple(point[var.name] for var in one.coords) for one in (flat, flat.prime()))
-        sizes = {var.name: point[var.name] for var in setting.sizes}
+        sizes = {var.name: point[var.name] for var in domain.sizes}
         raise ArgumentError(
             f"the index map has no inverse: {show(first)} and {show(second)} read the same coordinate"
             + (f" (at {sizes})" if sizes else "")

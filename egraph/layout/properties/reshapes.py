@@ -18,10 +18,11 @@ from ...prover.problem import Point
 from ...prover.verdict import Verdict
 from ...simplifier.arguments import Facts
 from ...simplifier.claims import equal
+from ...simplifier.domain import Domain
 from ..layout import FORMULA_FORMS, Layout
 from ..shapes import OneOrMany, Shape, row_major_strides
 from ..strides import find_strided_form, is_strided
-from .setting import Placement, Setting, place_layouts
+from .placement import Placement, place_layouts
 
 
 def can_view(layout: Layout, shape: OneOrMany, assume: Facts, work: int | None) -> Verdict:
@@ -32,10 +33,10 @@ def find_blocking_axes(
     layout: Layout, shape: OneOrMany, assume: Facts, work: int | None
 ) -> tuple[tuple[int, int], ...]:
     view = layout.reshape(shape)
-    verdict, setting = _verdict(layout, view, assume, work)
+    verdict, domain = _verdict(layout, view, assume, work)
     if verdict:
         return ()
-    parts = find_strided_form(layout, setting.facts)
+    parts = find_strided_form(layout, domain.facts)
     if parts is None:
         raise ArgumentError(
             f"{brief(layout, 200)} has no strides even before the reshape, so none of its axes is the cause"
@@ -44,24 +45,24 @@ def find_blocking_axes(
     return tuple(_breaks(*(_at(values, sizes) for values in (layout.shape, parts[1:], view.shape))))
 
 
-def _verdict(layout: Layout, view: Layout, assume: Facts, work: int | None) -> tuple[Verdict, Setting]:
-    setting, (_, placement) = place_layouts([layout, view], assume, work)
-    if setting.is_empty or view.form in ("row_major", "strided"):
-        return Verdict("proved", None, "arithmetic"), setting
+def _verdict(layout: Layout, view: Layout, assume: Facts, work: int | None) -> tuple[Verdict, Domain]:
+    domain, (_, placement) = place_layouts([layout, view], assume, work)
+    if domain.is_empty or view.form in ("row_major", "strided"):
+        return Verdict("proved", None, "arithmetic"), domain
     if layout.form not in FORMULA_FORMS:
         strides = layout.strides or ()
         if not _breaks(layout.shape, strides, view.shape):
-            return Verdict("proved", None, "arithmetic"), setting
-        for sizes in setting.sampled(layout.shape) if setting.sizes else [{}]:
+            return Verdict("proved", None, "arithmetic"), domain
+        for sizes in domain.sampled(layout.shape) if domain.sizes else [{}]:
             with contextlib.suppress(UndefinedError):
                 shape = _at(layout.shape, sizes)
                 if breaks := _breaks(shape, _at(strides, sizes), _at(view.shape, sizes)):
                     # The first element after the innermost break is where evenly spaced ones go wrong.
-                    there = placement.at_sizes(setting.sizes, sizes)
+                    there = placement.at_sizes(domain.sizes, sizes)
                     point = there.unravel(math.prod(shape[breaks[-1][1] :]))
-                    _check_bend(there, point, setting.at_one_size())
-                    return Verdict("refuted", sizes | point, "arithmetic"), setting
-    return is_strided(view, setting.facts, setting.work), setting
+                    _check_bend(there, point, domain.at_one_size())
+                    return Verdict("refuted", sizes | point, "arithmetic"), domain
+    return is_strided(view, domain.facts, domain.work), domain
 
 
 def _at(values: Shape, sizes: Point) -> tuple[int, ...]:
@@ -80,7 +81,7 @@ def _breaks(shape: Shape, strides: Shape, wanted: Shape) -> list[tuple[int, int]
     ]
 
 
-def _check_bend(view: Placement, point: Point, setting: Setting) -> None:
+def _check_bend(view: Placement, point: Point, domain: Domain) -> None:
     axes = range(len(view.shape))
     start = view.offset_at([0 for _ in axes])
     steps = [
@@ -88,4 +89,4 @@ def _check_bend(view: Placement, point: Point, setting: Setting) -> None:
         for axis in axes
         if point[view.coords[axis].name]
     ]
-    setting.checked(point, view.coords, ne(view.offset, weighted_sum(steps, start)), "arithmetic")
+    domain.checked(point, view.coords, ne(view.offset, weighted_sum(steps, start)), "arithmetic")

@@ -13,33 +13,33 @@ from ...prover.exhaustive import QUICK_ENUMERATION
 from ...prover.tables import tabulate
 from ...simplifier import arithmetic
 from ...simplifier.arguments import Facts
-from ...simplifier.claims import all_of, equal, within
-from ...simplifier.conditions import simplify_extent
+from ...simplifier.claims import all_of, equal, simplify_extent, within
+from ...simplifier.domain import Domain
 from ..layout import Layout
 from .collisions import decide_injectivity
-from .setting import Placement, Setting, place_layouts
+from .placement import Placement, place_layouts
 from .solving import guess_coordinate
 from .sums import Range, Sums
 
 
 def find_span(layout: Layout, assume: Facts, work: int | None) -> tuple[Extent, Extent]:
-    setting, (placement,) = place_layouts([layout], assume, work)
+    domain, (placement,) = place_layouts([layout], assume, work)
     try:
-        if setting.is_empty:
+        if domain.is_empty:
             return 0, 0
-        ends = _extremes(placement, setting)
+        ends = _extremes(placement, domain)
         if ends is None:
-            setting.give_up("the exact span", layout)
+            domain.give_up("the exact span", layout)
         first, last = (normalize(end * placement.unit) for end in ends)
-        return simplify_extent(first, setting.facts), simplify_extent(
-            normalize(last + layout.bits), setting.facts
+        return simplify_extent(first, domain.facts), simplify_extent(
+            normalize(last + layout.bits), domain.facts
         )
     except ContradictionError:  # The layout is empty at every size.
         return 0, 0
 
 
-def _extremes(placement: Placement, setting: Setting) -> Range | None:
-    sums = Sums([placement.offset], placement.coords, setting)
+def _extremes(placement: Placement, domain: Domain) -> Range | None:
+    sums = Sums([placement.offset], placement.coords, domain)
     total = sums.of[placement.offset]
     ends = sums.range(total)
     if sums.is_linear:  # Both ends are at corners.
@@ -48,10 +48,10 @@ def _extremes(placement: Placement, setting: Setting) -> Range | None:
         reaches = [weight * (sums.ranges[var] or (0, 0))[1] for var, weight in total.terms]
         least, most = (sum(plain(side(reach, 0)) for reach in reaches) for side in (minimum, maximum))
         return total.start + least, total.start + most
-    if setting.sizes:
+    if domain.sizes:
         return next((ends for ends in _bounds(placement, sums) if _are_reached(ends, placement, sums)), None)
     if table := tabulate(
-        placement.offset, placement.coords, placement.extents, min(setting.work, QUICK_ENUMERATION)
+        placement.offset, placement.coords, placement.extents, min(domain.work, QUICK_ENUMERATION)
     ):
         if not len(table[0]):
             raise UndefinedError(
@@ -62,10 +62,10 @@ def _extremes(placement: Placement, setting: Setting) -> Range | None:
         return None
     if _are_reached(ends, placement, sums):
         return ends
-    if table := tabulate(placement.offset, placement.coords, placement.extents, setting.work):
+    if table := tabulate(placement.offset, placement.coords, placement.extents, domain.work):
         return (int(table[0][0]), int(table[0][-1])) if len(table[0]) else None
-    low = _greatest(-placement.offset, -ends[1], -ends[0], setting)
-    high = _greatest(placement.offset, ends[0], ends[1], setting)
+    low = _greatest(-placement.offset, -ends[1], -ends[0], domain)
+    high = _greatest(placement.offset, ends[0], ends[1], domain)
     return None if low is None or high is None else (-low, high)
 
 
@@ -74,12 +74,12 @@ def _bounds(placement: Placement, sums: Sums) -> Iterator[Range]:
     offset = placement.offset
     if (ends := sums.range(sums.of[offset])) is not None:
         yield ends
-    low, high = arithmetic.find_bounds(offset, sums.setting.facts)
+    low, high = arithmetic.find_bounds(offset, sums.domain.facts)
     if low is not None and high is not None:
         yield low, high
     first, last = (plain(placement.offset_at(corner)) for corner in _corners(placement))
     for low, high in ((first, last), (last, first)):
-        if sums.setting.proves(logical_and(offset >= low, offset <= high)):
+        if sums.domain.proves(logical_and(offset >= low, offset <= high)):
             yield low, high
 
 
@@ -89,23 +89,21 @@ def _corners(placement: Placement) -> list[Sequence[Extent]]:
 
 def _are_reached(ends: Range, placement: Placement, sums: Sums) -> bool:
     """Whether a coordinate lies at each bound, at every size."""
-    setting, total = sums.setting, sums.of[placement.offset]
+    domain, total = sums.domain, sums.of[placement.offset]
 
     def lies_at(coord: Sequence[Extent], end: Extent) -> bool:
         with contextlib.suppress(UndefinedError):
             there = all_of(
                 *map(within, coord, placement.shape), equal(plain(placement.offset_at(coord)), end)
             )
-            return setting.proves(
-                there if isinstance(there, bool) else logical_and(definedness(there), there)
-            )
+            return domain.proves(there if isinstance(there, bool) else logical_and(definedness(there), there))
         return False
 
     # As many different offsets as the bounds have room for take every value between them.
     if (
         equal(ends[1] - ends[0] + 1, product(placement.shape)) is True
         and definedness(placement.offset) is const(1)
-        and decide_injectivity(placement, setting._replace(work=setting.work // 8)).status == "proved"
+        and decide_injectivity(placement, domain._replace(work=domain.work // 8)).status == "proved"
     ):
         return True
     return all(
@@ -115,11 +113,11 @@ def _are_reached(ends: Range, placement: Placement, sums: Sums) -> bool:
     )
 
 
-def _greatest(value: Expr, low: int, high: int, setting: Setting) -> int | None:
+def _greatest(value: Expr, low: int, high: int, domain: Domain) -> int | None:
     """The greatest value of a static expression that lies within these bounds, by bisection."""
     seen, aim = None, high
     while seen is None or seen < high:
-        verdict = setting.decide(value < aim)
+        verdict = domain.decide(value < aim)
         if verdict.status == "unknown" or (verdict and aim <= low):
             return None
         if verdict.witness is None:

@@ -13,7 +13,7 @@ from ...expr.intervals import Interval, intervals
 from ...expr.nodes import Const, Expr, Var
 from ...expr.walk import postorder
 from ...simplifier.claims import at_most
-from .setting import Setting
+from ...simplifier.domain import Domain
 
 Range: TypeAlias = tuple[Extent, Extent]
 """Inclusive ends."""
@@ -45,8 +45,8 @@ def quotient(a: Extent, b: Extent) -> Extent | None:
 class Sums:
     """Every subexpression of the roots as a `Sum`, wherever it is defined."""
 
-    def __init__(self, roots: Sequence[Expr], coords: Sequence[Var], setting: Setting) -> None:
-        self.setting = setting
+    def __init__(self, roots: Sequence[Expr], coords: Sequence[Var], domain: Domain) -> None:
+        self.domain = domain
         self.order = postorder([*coords, *roots])
         self.of: dict[Expr, Sum] = {}
         self.ranges: dict[Expr, Range | None] = {}
@@ -76,7 +76,7 @@ class Sums:
         if isinstance(a, int) and isinstance(b, int):
             return a <= b
         if (a, b) not in self._settled:
-            self._settled[a, b] = self.setting.proves(at_most(a, b))
+            self._settled[a, b] = self.domain.proves(at_most(a, b))
         return self._settled[a, b]
 
     def range(self, total: Sum) -> Range | None:

@@ -8,9 +8,10 @@ from ...expr.functions import eq, logical_and, ne, where
 from ...expr.nodes import Expr, as_expr
 from ...expr.walk import evaluate
 from ...simplifier.arguments import Facts
+from ...simplifier.domain import Domain
 from ..layout import Layout
 from ..shapes import as_axis
-from .setting import Placement, Setting, place_layouts
+from .placement import Placement, place_layouts
 from .sums import Sums
 
 
@@ -23,19 +24,19 @@ def find_alignment(layout: Layout, axis: int, assume: Facts, work: int | None) -
 
 
 class _Vectors:
-    setting: Setting
+    domain: Domain
     placement: Placement
 
     def __init__(self, layout: Layout, axis: int, assume: Facts, work: int | None) -> None:
         self.layout = layout if layout.rank else layout[None]
         self.axis = as_axis(axis, self.layout.rank)
-        self.setting, (self.placement,) = place_layouts([self.layout], assume, work)
-        self.steps = None if self.setting.is_empty else self._linear()
+        self.domain, (self.placement,) = place_layouts([self.layout], assume, work)
+        self.steps = None if self.domain.is_empty else self._linear()
 
     def _linear(self) -> list[Extent] | None:
         """The step along each axis and then the start, in bits, if the offset is linear."""
         address, coords = self.placement.address, self.placement.coords
-        sums = Sums([address], coords, self.setting)
+        sums = Sums([address], coords, self.domain)
         if not sums.is_linear:
             return None
         weights = dict(sums.of[address].terms)
@@ -45,7 +46,7 @@ class _Vectors:
         """The common divisor of the extent and of every index at which a gap opens."""
         shape, coords, _, unit, bits = self.placement
         extent, index = shape[self.axis], coords[self.axis]
-        if self.setting.is_empty:
+        if self.domain.is_empty:
             return 1
         if self.steps is not None:
             step = self.steps[self.axis]
@@ -59,7 +60,7 @@ class _Vectors:
         return max(self._common_divisor([extent, ends], "the vector length"), 1)
 
     def alignment(self) -> int:
-        if self.setting.is_empty:
+        if self.domain.is_empty:
             return 0
         shape, coords, _, unit, _ = self.placement
         length, index = self.length(), coords[self.axis]
@@ -80,9 +81,9 @@ class _Vectors:
         common = math.gcd(*[value for value in map(plain, values) if isinstance(value, int)])
         for value in map(plain, values):
             while isinstance(value, Expr) and not (common and is_multiple(value, common)):
-                verdict = self.setting.decide(eq(value % common if common else value, 0))
+                verdict = self.domain.decide(eq(value % common if common else value, 0))
                 if verdict.status == "unknown":
-                    self.setting.give_up(what, self.layout)
+                    self.domain.give_up(what, self.layout)
                 if verdict.witness is None:
                     break
                 common = math.gcd(common, evaluate(as_expr(value), verdict.witness))

@@ -17,10 +17,11 @@ from ...prover.satisfiability import require_satisfiable
 from ...prover.verdict import Verdict
 from ...simplifier.arguments import Facts, SymPy, check_facts, without_sympy
 from ...simplifier.deciding import check_work
+from ...simplifier.domain import Domain
 from ..formula import bind
 from ..index_map import IndexMap
 from ..layout import Layout
-from .setting import Setting, place_layouts, setting_for
+from .placement import check_domain, place_layouts
 
 _WIDEST = 256
 _MOST_CORNERS = 16
@@ -52,31 +53,31 @@ def fits(
     literals: dict[Expr, Expr] = {}
     coords: Sequence[Var] = ()
     if isinstance(value, Layout):
-        setting, (placement,) = place_layouts([value], assume, work)
+        domain, (placement,) = place_layouts([value], assume, work)
         coords, roots = placement.coords, [placement.offset]
     elif isinstance(value, IndexMap):
         formula = bind(value.shape, value.coords, value.entries, value.source)
-        setting = setting_for(formula.free, [value], assume, work)
-        formula = formula.apart_from(setting.sizes)
+        domain = check_domain(formula.free, [value], assume, work)
+        formula = formula.apart_from(domain.sizes)
         coords, roots = formula.coords, list(formula.exprs)
     else:
         roots = [as_expression(value, names)]
         if facts := check_facts(assume, roots, names):
             require_satisfiable(facts, roots)
-        setting = Setting(variables([*roots, *facts]), facts, check_work(work))
+        domain = Domain(variables([*roots, *facts]), facts, check_work(work))
         if isinstance(value, str):
             roots[0], literals = read_unfolded(value, names)
-    if setting.is_empty:
+    if domain.is_empty:
         return Verdict("proved", None, "arithmetic")
     claim = _all_fit([*coords, *roots], literals, 1 << (int(bits) - 1))
     if claim is const(1):
         return Verdict("proved", None, "arithmetic")
-    everything = [*setting.sizes, *coords]
-    refutes = [*(part for var in everything for part in in_range(var)), *setting.facts, logical_not(claim)]
+    everything = [*domain.sizes, *coords]
+    refutes = [*(part for var in everything for part in in_range(var)), *domain.facts, logical_not(claim)]
     for corner in itertools.islice(_corners(everything), _MOST_CORNERS):
         if holds(refutes, corner):
             return Verdict("refuted", corner, "sampling")
-    return setting.decide(claim, coords)
+    return domain.decide(claim, coords)
 
 
 def _all_fit(roots: Sequence[Expr], literals: Mapping[Expr, Expr], limit: int) -> Expr:

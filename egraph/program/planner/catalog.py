@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Sequence
 
+from ...dump.canonical import Canonicalizer
 from ...dump.script import Script, Term
 from ...dump.writing import TermWriter, write_value
 from ...errors import ArgumentError, Undecided
@@ -14,7 +15,7 @@ from ...layout.formula import Formula
 from ...layout.index_map import IndexMap, build_index_map
 from ...layout.layout import FORMULA_FORMS, Layout, build_layout
 from ...layout.shapes import Shape, coordinates, is_empty
-from ...layout.simplifying import simplify_index_map, simplify_layout
+from ...layout.simplifying import simplify_value
 from ...simplifier.claims import equal
 from ...simplifier.domain import Domain
 from ...simplifier.outcome import Options
@@ -41,7 +42,7 @@ class Catalog:
         self._shape_terms: dict[Shape, Term] = {}
         self._composed: set[int] = set()
         self._inverses: dict[int, IndexMap | None] = {}
-        self._domain = Domain((), [])
+        self._spellings = Canonicalizer(Domain())
         self._write = TermWriter(script)
 
     def shape(self, shape: Sequence[Extent]) -> Term:
@@ -61,7 +62,7 @@ class Catalog:
         if index_map not in self._numbers:
             best = index_map
             if not (is_simple or moves_axes(best) or _is_large(best.entries)):
-                best, _ = simplify_index_map(best, (), _OPTIONS)
+                best, _ = simplify_value(best, (), _OPTIONS)
             shape, source = self._canonical(index_map.shape), self._canonical(index_map.source)
             units = {coord for coord, extent in zip(best.coords, shape, strict=True) if is_literal(extent, 1)}
             entries = [const(0) if entry in units else entry for entry in best.entries]
@@ -122,7 +123,9 @@ class Catalog:
 
     def _canonical(self, extents: Sequence[Extent]) -> Shape:
         return tuple(
-            extent if isinstance(extent, int) else plain(self._domain.canonical(as_expr(normalize(extent))))
+            extent
+            if isinstance(extent, int)
+            else plain(self._spellings.canonical(as_expr(normalize(extent))))
             for extent in extents
         )
 
@@ -168,7 +171,7 @@ class Catalog:
 
 def simplify_stored_layout(layout: Layout) -> Layout:
     is_settled = layout.form == "row_major" or _is_large(layout.exprs)
-    return layout if is_settled else simplify_layout(layout, (), _OPTIONS)[0]
+    return layout if is_settled else simplify_value(layout, (), _OPTIONS)[0]
 
 
 def moves_axes(index_map: IndexMap) -> bool:

@@ -13,9 +13,9 @@ from ...expr.nodes import Const, Expr, Var, brief, const
 from ...expr.walk import substitute
 from ...layout.dtypes import as_dtype
 from ...layout.layout import FORMULA_FORMS, Layout, build_layout
+from ...layout.values import sizes_of
 from ...prover.arrays import INT64, apply_to_arrays
 from ...prover.magnitudes import find_magnitudes
-from ..listing import sizes_of
 from .plan import Stored
 from .sizes import value_at
 
