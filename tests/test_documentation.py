@@ -127,7 +127,9 @@ def test_the_files_that_pages_name_exist():
     named = {
         name
         for page in PAGES
-        for name in re.findall(r"(?<=[` ])(\w[\w/]*(?:\.py|\.egg|\.txt|/))[` ]", prose_of(page))
+        for line in prose_of(page).splitlines()
+        if "--shared" not in line  # That option's files lie outside the checkout.
+        for name in re.findall(r"(?<=[` ])(\w[\w/]*(?:\.py|\.egg|\.txt|/))[` ]", line)
     }
     assert named
     assert [name for name in named if not any(path.endswith(f"/{name.rstrip('/')}/") for path in paths)] == []
