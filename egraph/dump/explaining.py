@@ -18,6 +18,7 @@ from ..expr.parsing import Ranges
 from ..layout.equivalence import Comparable, Side, check_comparison, decide_equivalence
 from ..prover.verdict import Verdict
 from ..simplifier.arguments import Facts
+from .columns import align_columns
 from .graph import EGraph
 
 _COMMENTED_RULE = re.compile(r'(?m)((?:^;.*\n)*)^\((?:rule|rewrite) (?s:.*?):name "([^"]+)"\)')
@@ -101,9 +102,8 @@ def list_matches(matches: Mapping[str, int]) -> tuple[RuleMatch, ...]:
 def describe_matches(found: tuple[RuleMatch, ...]) -> list[str]:
     if not found:
         return ["no named rule matched: sums and products are regrouped, and constants folded, without rules"]
-    width = max(len(rule.name) for rule in found)
-    rows = [f"  {rule.name:{width}}  {rule.matches:>3}x  {rule.identity}" for rule in found]
-    return ["rules that matched on the way, needed or not:", *rows]
+    rows = [(f"  {rule.name}", f"{rule.matches}x", rule.identity) for rule in found]
+    return ["rules that matched on the way, needed or not:", *align_columns(rows, "<", ">4", "<0")]
 
 
 @functools.cache

@@ -3,11 +3,12 @@
 import itertools
 import json
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping, Sequence, Set
 from typing import Any, NamedTuple
 
 from ..expr.nodes import Const, Expr, Var
+from ..extract.worklist import visit_bottom_up
 from .prices import PricedNode, price_nodes
 from .script import Term
 from .vocabulary import ROWS, constructors
@@ -89,25 +90,16 @@ def _in_founding_order(
     A node comes after a node of each of its children's classes. One that has no finite term without the
     working tables, as can happen when the rules are cut short, is left out.
     """
-    parents: defaultdict[str, list[int]] = defaultdict(list)
-    for index, node in enumerate(terms):
-        for child in node.children:
-            parents[child].append(index)
-    missing = [len(node.children) for node in terms]
+    nodes = [*primitives, *terms]
     place: dict[str, int] = {}
-    order: list[PricedNode] = []
-    level = [*primitives, *sorted((node for node in terms if not node.children), key=lambda n: rank[n.op])]
-    while level:
-        order += level
-        ready = []
-        for node in level:
-            if node.eclass not in place:
-                place[node.eclass] = len(place)
-                for index in parents[node.eclass]:
-                    missing[index] -= 1
-                    if not missing[index]:
-                        ready.append(terms[index])
-        level = sorted(ready, key=lambda node: (rank[node.op], [place[child] for child in node.children]))
+    order = []
+    for at in visit_bottom_up(
+        [node.eclass for node in nodes],
+        [node.children for node in nodes],
+        lambda at: (rank.get(nodes[at].op, -1), [place[child] for child in nodes[at].children]),
+    ):
+        place.setdefault(nodes[at].eclass, len(place))
+        order.append(nodes[at])
     return order
 
 

@@ -1,14 +1,13 @@
 """One small term for each class of any e-graph file, and its nodes as readable formulas."""
 
 import functools
-import heapq
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from ..expr.nodes import brief
 from ..expr.operators import COMPARISONS, FUNCTIONS, PRECEDENCE
 from ..extract import Graph, term_nodes
+from ..extract.worklist import visit_bottom_up
 from .vocabulary import FORMS, OPERATORS, constructors
 
 INTEGER = re.compile(r"-?[0-9]{1,1300}")
@@ -71,25 +70,15 @@ class Terms:
         return self.formula(self.chosen.get(class_id) or self.in_order(self.graph.classes[class_id])[0])
 
     def _choose(self) -> None:
-        nodes = self.graph.nodes
         ids = self.in_order(self.term_nodes)
+        classes = [self.graph.nodes[node_id].eclass for node_id in ids]
         below = [self.graph.child_classes(node_id) for node_id in ids]
-        missing = [len(children) for children in below]
-        parents: defaultdict[str, list[int]] = defaultdict(list)
-        for index, children in enumerate(below):
-            for child in children:
-                parents[child].append(index)
-        ready = [(*self._rank(ids[index], ()), index) for index, count in enumerate(missing) if not count]
-        heapq.heapify(ready)
-        while ready:
-            kind, size, _, _, index = heapq.heappop(ready)
-            class_id = nodes[ids[index]].eclass
-            if class_id not in self.chosen:
-                self.chosen[class_id], self._keys[class_id] = ids[index], (kind, size)
-                for parent in parents[class_id]:
-                    missing[parent] -= 1
-                    if not missing[parent]:
-                        heapq.heappush(ready, (*self._rank(ids[parent], below[parent]), parent))
+        ranks: dict[int, tuple[int, int, bool, int]] = {}
+        for at in visit_bottom_up(
+            classes, below, lambda at: ranks.setdefault(at, self._rank(ids[at], below[at])), by_depth=False
+        ):
+            if classes[at] not in self.chosen:
+                self.chosen[classes[at]], self._keys[classes[at]] = ids[at], ranks[at][:2]
 
     def _rank(self, node_id: str, children: Sequence[str]) -> tuple[int, int, bool, int]:
         node = self.graph.nodes[node_id]

@@ -3,6 +3,8 @@
 Python's own parser gives up at 200 parentheses and recurses along a sum, so this one keeps its own stacks.
 """
 
+import contextlib
+import graphlib
 import itertools
 import re
 from collections.abc import Iterable, Mapping
@@ -63,18 +65,15 @@ def declare(ranges: "Ranges | None") -> dict[str, Expr]:
         variables(listed)  # Refuses one name with two ranges.
         return {item.name: item for item in listed}
     names: dict[str, Expr] = {}
-    needs = {name: {other for other in _mentions(spec) if other in ranges} for name, spec in ranges.items()}
-    users: dict[str, list[str]] = {}
-    for name, others in needs.items():
-        for other in others:
-            users.setdefault(other, []).append(name)
-    ready = [name for name, others in needs.items() if not others]
-    for name in ready:  # The list grows: a bound may use a name that is declared after it.
-        names[name] = _declare_one(name, ranges[name], names)
-        for user in users.get(name, ()):
-            needs[user].remove(name)
-            if not needs[user]:
-                ready.append(user)
+    order = graphlib.TopologicalSorter[str](dict.fromkeys(ranges, ()))
+    for name, spec in ranges.items():  # A bound may use a name that is declared after it.
+        order.add(name, *[other for other in _mentions(spec) if other in ranges])
+    with contextlib.suppress(graphlib.CycleError):  # The error below names all that a cycle holds up.
+        order.prepare()
+    while ready := order.get_ready():
+        for name in ready:
+            names[name] = _declare_one(name, ranges[name], names)
+        order.done(*ready)
     if later := [str(name) for name in ranges if name not in names]:
         raise ArgumentError(f"the bounds of {brief(', '.join(later))} refer to themselves or each other")
     return {name: names[name] for name in ranges}

@@ -10,6 +10,7 @@ from ..errors import ArgumentError, RestrideError
 from ..expr.nodes import Expr, Var, brief, quote, variable
 from ..expr.walk import substitute
 from ..extract import Graph
+from ..extract.worklist import visit_bottom_up
 from ..layout.dtypes import as_dtype
 from ..layout.index_map import IndexMap
 from ..layout.layout import Layout
@@ -137,20 +138,12 @@ class _ProgramReader:
     def _shallowest(self) -> dict[str, str]:
         """A member of each class that the inputs lead to, after those of its operands."""
         names = [name for op in _KNOWN[1:] for name in self.by_op[op]]
-        users: defaultdict[str, list[str]] = defaultdict(list)
-        missing = {name: len(set(self._operands(name))) for name in names}
-        for name in names:
-            for operand in dict.fromkeys(self._operands(name)):
-                users[operand].append(name)
-        chosen = {self.graph.nodes[name].eclass: name for name in names if not missing[name]}
-        queue = [*self.tensors, *chosen]
-        for logical in queue:
-            for name in users[logical]:
-                missing[name] -= 1
-                eclass = self.graph.nodes[name].eclass
-                if not missing[name] and eclass not in chosen and eclass not in self.tensors:
-                    chosen[eclass] = name
-                    queue.append(eclass)
+        classes = [*self.tensors, *(self.graph.nodes[name].eclass for name in names)]
+        operands = [*(() for _ in self.tensors), *map(self._operands, names)]
+        chosen = {self.graph.nodes[name].eclass: name for name in names if not self._operands(name)}
+        for at in visit_bottom_up(classes, operands):
+            if classes[at] not in self.tensors:
+                chosen.setdefault(classes[at], names[at - len(self.tensors)])
         return chosen
 
     def _tensor(self, name: str) -> Tensor:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from typing import Literal, TypeAlias
 
 from ..extract import Graph, extract
+from ..extract.worklist import visit_bottom_up
 
 Method: TypeAlias = Literal["tree", "greedy", "optimal"]
 
@@ -25,18 +26,5 @@ def _classes_with_a_term(graph: Graph, terms: Collection[str]) -> dict[str, None
     usable = [
         name for name, node in nodes.items() if name in terms and node.cost is not None and not node.subsumed
     ]
-    missing = {name: len(nodes[name].children) for name in usable}
-    users: dict[str, list[str]] = {}
-    for name in usable:
-        for child in graph.child_classes(name):
-            users.setdefault(child, []).append(name)
-    found: dict[str, None] = {}
-    ready = [name for name in usable if not missing[name]]
-    while ready:
-        eclass = nodes[ready.pop()].eclass
-        found[eclass] = None
-        for user in users.pop(eclass, ()):
-            missing[user] -= 1
-            if not missing[user]:
-                ready.append(user)
-    return found
+    classes = [nodes[name].eclass for name in usable]
+    return {classes[at]: None for at in visit_bottom_up(classes, list(map(graph.child_classes, usable)))}

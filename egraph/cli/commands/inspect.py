@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from ...dump.columns import align_columns
 from ...dump.reading import DumpReader
 from ...dump.summary import describe_class, summarize
 from ...dump.terms import is_literal
@@ -66,8 +67,7 @@ def _summary(found: Mapping[str, Any]) -> Iterator[str]:
             rows += [(f"  {brief(op, 50)}{mark}", "", f"{count:,}") for op, count in ops[:_OPERATORS_SHOWN]]
             if rest := ops[_OPERATORS_SHOWN:]:
                 rows.append((f"  and {len(rest):,} more", "", f"{sum(count for _, count in rest):,}"))
-    width = max(len(row[0]) for row in rows)
-    yield from (f"{name:{width}}  {classes:>7}  {nodes:>7}" for name, classes, nodes in rows)
+    yield from align_columns(rows, "<", ">7", ">7")
     if names := found["names"]:
         yield f"named classes ({len(names):,})"
         yield from _columns(
@@ -103,7 +103,5 @@ def _formula(entry: Mapping[str, Any]) -> str:
     return f"{entry['formula']}{value}{'  (subsumed)' * entry['subsumed']}"
 
 
-def _columns(rows: Sequence[Sequence[str]]) -> Iterator[str]:
-    widths = [min(max(map(len, column)), 50) for column in zip(*rows, strict=True)]
-    for row in rows:
-        yield ("  " + "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True))).rstrip()
+def _columns(rows: Sequence[Sequence[str]]) -> list[str]:
+    return [f"  {line}".rstrip() for line in align_columns(rows, "<", "<", "<", widest=50)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from ...dump.columns import align_columns
 from ...expr.extents import Extent, is_literal
 from ...expr.nodes import brief
 from ...layout.layout import FORMULA_FORMS, Layout
@@ -17,27 +18,19 @@ def as_table(plan: Plan) -> str:
     names = [_printable(buffer.name) for buffer in plan.buffers]
     rows = [("step", "kind", "what", "writes, or is read as", "bytes moved")]
     for number, step in enumerate(plan.steps):
-        rows.append(
-            (
-                str(number),
-                step.kind,
-                _action(step, names),
-                _tensor(step.output),
-                format_figure(step.bytes_moved),
-            )
-        )
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        moved = format_figure(step.bytes_moved)
+        rows.append((str(number), step.kind, _action(step, names), _tensor(step.output), moved))
+    header, *body = align_columns(rows, ">", "<", "<", "<", ">")
     lines = [
         f"{buffer.role} {name}: {_tensor(buffer.holds)}"
         for buffer, name in zip(plan.buffers, names, strict=True)
         if buffer.holds and buffer.role != "constant"
     ]
-    lines.append("")
-    for row, descriptor in zip(rows, [None, *(step.descriptor for step in plan.steps)], strict=True):
-        middle = [cell.ljust(width) for cell, width in zip(row[1:-1], widths[1:], strict=False)]
-        lines.append("  ".join([row[0].rjust(widths[0]), *middle, row[-1].rjust(widths[-1])]))
-        if descriptor is not None:
-            lines += [" " * (widths[0] + 4) + line for line in _call(descriptor)]
+    lines += ["", header]
+    for row, step in zip(body, plan.steps, strict=True):
+        lines.append(row)
+        if step.descriptor is not None:
+            lines += [" " * (header.index("kind") + 2) + line for line in _call(step.descriptor)]
     totals = [format_figure(value) for value in (plan.bytes_moved, plan.launches, plan.temporary_bytes)]
     return "\n".join([*lines, "", "bytes moved: {}; launches: {}; temporary bytes: {}".format(*totals)])
 
