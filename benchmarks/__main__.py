@@ -20,7 +20,7 @@ def _arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     add("--only", nargs="+", choices=NAMES, help="the benchmarks to run (default: all that can)")
     add("--peers", nargs="*", choices=PEERS, default=list(PEERS), help="default: all that are installed")
     add("--every", type=int, default=1, metavar="N", help="run one in N of the cases, for a quick look")
-    add("--shared", type=Path, default=ROOT.parent / "shared", metavar="DIR", help="holds corpus/ and tools/")
+    add("--shared", type=Path, default=ROOT.parent / "shared", metavar="DIR", help="holds the outside files")
     output = parser.add_mutually_exclusive_group().add_argument
     output("--plots", type=Path, default=ROOT / "build", metavar="DIR", help="for plots (default: build)")
     output("--write-docs", action="store_true", help="rewrite the tables and plots of docs/benchmarks.md")

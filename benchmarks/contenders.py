@@ -5,15 +5,15 @@ Apart, none pays for another's heap or threads, or for the CPU timer that the pe
 
 import functools
 import gc
+import sys
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import BrokenExecutor
-from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
-from .harness import Missing, fresh_process, tool
-
-Case: TypeAlias = dict[str, Any]
+from .cases import Case
+from .harness import Missing, fresh_process
+from .tools import peers
 
 PEERS = {"tinygrad": "tinygrad", "tvm": "apache-tvm", "inductor": "torch", "isl": "islpy"}
 """The package that provides each peer."""
@@ -39,21 +39,21 @@ def _ask_restride(case: Case) -> Answer:
     return Answer(str(result), ms)
 
 
-def _ask_peer(driver: Any, peer: Any, caches: Sequence[Any], case: Case) -> Answer:
-    row = driver.answer(peer, case, caches)
+def _ask_peer(peer: peers.Peer, caches: Sequence[Any], case: Case) -> Answer:
+    row = peers.answer(peer, case, caches)
     return Answer(row["expr"], row.get("ms", 0), row.get("why", ""))
 
 
 _ask: Callable[[Case], Answer] = _ask_restride
 
 
-def _prepare(name: str, shared: Path, warm_up: Sequence[Case]) -> None:
+def _prepare(name: str, warm_up: Sequence[Case]) -> None:
     global _ask
     caches: list[Any] = []
     if name in PEERS:
-        driver = tool(shared, "peers")
-        peer = driver.PEERS[name]()
-        _ask = functools.partial(_ask_peer, driver, peer, caches)
+        sys.setrecursionlimit(20_000)  # The peers and their driver recurse on deep expressions.
+        peer = peers.PEERS[name]()
+        _ask = functools.partial(_ask_peer, peer, caches)
     for case in warm_up:
         _ask(case)
     if name in PEERS:
@@ -68,14 +68,14 @@ def _answer(case: Case) -> Answer:
 
 
 class Contender:
-    def __init__(self, name: str, shared: Path, warm_up: Sequence[Case]) -> None:
-        self.name, self._shared, self._warm_up = name, shared, warm_up
+    def __init__(self, name: str, warm_up: Sequence[Case]) -> None:
+        self.name, self._warm_up = name, warm_up
         self._start()
 
     def _start(self) -> None:
         self._worker = fresh_process()
         try:
-            self._worker.submit(_prepare, self.name, self._shared, self._warm_up).result()
+            self._worker.submit(_prepare, self.name, self._warm_up).result()
         except Exception as error:
             self.close()
             package = PEERS.get(self.name, self.name)

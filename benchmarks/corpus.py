@@ -1,4 +1,4 @@
-"""Cost and CPU time against the peers, on the six families of the corpus."""
+"""Cost and CPU time against the peers, on the corpus."""
 
 import contextlib
 import functools
@@ -7,10 +7,11 @@ import statistics
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from .contenders import PEERS, TITLES, Answer, Case, Contender
-from .harness import Figure, Missing, Result, Settings, Table, at_most, progress, tool
+from .cases import FAMILIES, OUTSIDE, Case, read_family
+from .contenders import PEERS, TITLES, Answer, Contender
+from .harness import Figure, Missing, Result, Settings, Table, at_most, progress
+from .tools import score
 
-FAMILIES = ("views", "dynamic", "inductor", "tinygrad", "suites", "swizzle")
 TIME_TARGETS = {"tinygrad": 1.0, "inductor": 0.1}
 _SMT_MS = 200
 _WARM_UP_CASES = 12
@@ -21,28 +22,22 @@ class Scored(NamedTuple):
     family: str
     answers: Mapping[str, Answer]
     costs: Mapping[str, int]
-    """By simplifier. No right answer counts as the input, and so does a dearer one from a peer."""
+    """By simplifier. No right answer counts as the input, and so does a dearer one from a peer. A peer that
+    did not run has its recorded answer."""
     best_peer: int
     fault: str | None
     """What is wrong with restride's answer."""
 
 
 def run(settings: Settings) -> Result:
-    needed = ["tools/score.py", "tools/peers.py", *(f"corpus/{family}.jsonl" for family in FAMILIES)]
-    if absent := [name for name in needed if not (settings.shared / name).is_file()]:
-        raise Missing(
-            f"{settings.shared} lacks {', '.join(absent)}. The corpus and its tools are not part of the "
-            "repository: give their folder with --shared"
-        )
-    score = tool(settings.shared, "score")
-    families = {family: score.read(settings.shared / "corpus" / f"{family}.jsonl") for family in FAMILIES}
+    families = {family: read_family(family, settings.shared) for family in FAMILIES}
     chosen = [(family, case) for family, cases in families.items() for case in cases[:: settings.every]]
     by_length = sorted((case for cases in families.values() for case in cases), key=lambda c: len(c["expr"]))
     warm_up = [by_length[k * len(by_length) // (2 * _WARM_UP_CASES)] for k in range(_WARM_UP_CASES)]
 
-    notes = []
+    notes = [] if families[OUTSIDE] else [f"Without the outside family `{OUTSIDE}`."]
     with contextlib.ExitStack() as stack:
-        start = functools.partial(Contender, shared=settings.shared, warm_up=warm_up)
+        start = functools.partial(Contender, warm_up=warm_up)
         contenders = [stack.enter_context(contextlib.closing(start("restride")))]
         for name in dict.fromkeys(settings.peers):
             try:
@@ -53,10 +48,10 @@ def run(settings: Settings) -> Result:
         answers = list(_interleaved(contenders, [case for _, case in chosen]))
 
     rows = [
-        _scored(score, *labelled, answered)
+        _scored(*labelled, answered)
         for labelled, answered in zip(progress(chosen, "checking"), answers, strict=True)
     ]
-    names = [contender.name for contender in contenders]
+    names = list(TITLES)
     return Result(
         [*cost_figures(rows), *time_figures(rows)],
         [_cost_table(rows, names), _time_table(rows, names)],
@@ -80,21 +75,19 @@ def _interleaved(contenders: Sequence[Contender], cases: Sequence[Case]) -> Iter
         yield {each.name: each.answer(case) for each in [*contenders[first:], *contenders[:first]]}
 
 
-def _scored(score: Any, family: str, case: Case, answers: Mapping[str, Answer]) -> Scored:
+def _scored(family: str, case: Case, answers: Mapping[str, Answer]) -> Scored:
     ours, given = answers["restride"], score.cost(case["expr"])
     fault = ours.why or score.refutation(case, ours.text, _SMT_MS)
-    costs = {
-        name: min(given, score.cost(answer.text or case["expr"]))
-        for name, answer in answers.items()
-        if name in PEERS
-    }
+    texts = case.get("peers", {}) | {name: answer.text for name, answer in answers.items()}
+    costs = {name: min(given, score.cost(texts.get(name) or case["expr"])) for name in PEERS}
     best = min([score.best_peer(case), *costs.values()])
     costs["restride"] = given if fault else score.cost(ours.text)
     return Scored(family, answers, costs, best, fault and f"{case['id']}: {fault}")
 
 
 def _groups(rows: Sequence[Scored]) -> dict[str, Sequence[Scored]]:
-    return {**{family: [row for row in rows if row.family == family] for family in FAMILIES}, "all": rows}
+    families = dict.fromkeys(row.family for row in rows)
+    return {**{family: [row for row in rows if row.family == family] for family in families}, "all": rows}
 
 
 def _cost_ratio(rows: Sequence[Scored], name: str) -> float:

@@ -1,12 +1,10 @@
 """What a benchmark is given, what it returns, and how it measures."""
 
-import importlib
 import multiprocessing
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-from types import ModuleType
 from typing import Any, NamedTuple, TypeVar
 
 from tqdm import tqdm
@@ -20,7 +18,7 @@ class Missing(Exception):
 
 class Settings(NamedTuple):
     shared: Path
-    """The folder that holds corpus/ and tools/."""
+    """The folder of outside files, which need not exist."""
     peers: Sequence[str]
     every: int
     """Do one part in this many of the work."""
@@ -62,13 +60,6 @@ def progress(items: Iterable[Item], label: str) -> Iterable[Item]:
 def fresh_process() -> ProcessPoolExecutor:
     """One worker, which has none of this process's modules, caches or heap."""
     return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
-
-
-def tool(shared: Path, name: str) -> ModuleType:
-    """The scorer or the peers' driver. They import each other by name, so their folder goes on the path."""
-    if (folder := str(shared / "tools")) not in sys.path:
-        sys.path.append(folder)
-    return importlib.import_module(name)
 
 
 def megabytes(*, peak: bool) -> float:

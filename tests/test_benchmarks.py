@@ -1,27 +1,29 @@
 """The benchmarks' arithmetic and their command. Nothing here depends on a measured time."""
 
-import importlib
+import json
+import re
+import subprocess
+import sys
 
 import pytest
-from helpers.corpus import corpus, scorer
+from helpers.corpus import corpus
 from helpers.files import ROOT
 
+from benchmarks import NAMES, cases, report
+from benchmarks import corpus as benchmark
+from benchmarks.__main__ import main
+from benchmarks.contenders import Answer
+from benchmarks.tools import peers, score
 
-@pytest.fixture
-def load(monkeypatch):
-    monkeypatch.syspath_prepend(ROOT)
-    return lambda name: importlib.import_module(f"benchmarks.{name}")
 
-
-def test_wrong_answers_are_counted_and_ratios_use_the_cases_that_both_answer(load):
-    benchmark, answer = load("corpus"), load("contenders").Answer
+def test_wrong_answers_are_counted_and_ratios_use_the_cases_that_both_answer():
     case = {"id": "a", "expr": "x % 8 // 3", "vars": {"x": 8}, "peers": {"tvm": "x // 3"}}
     pairs = [
-        (answer("x // 3", 1), answer("x // 3", 4)),
-        (answer("x // 3", 50), answer(None, 1, "unsupported")),
-        (answer("x // 2", 3), answer("x % 8 // 3", 4)),
+        (Answer("x // 3", 1), Answer("x // 3", 4)),
+        (Answer("x // 3", 50), Answer(None, 1, "unsupported")),
+        (Answer("x // 2", 3), Answer("x % 8 // 3", 4)),
     ]
-    rows = [benchmark._scored(scorer(), "views", case, {"restride": a, "tinygrad": b}) for a, b in pairs]
+    rows = [benchmark._scored("views", case, {"restride": a, "tinygrad": b}) for a, b in pairs]
     figures = [*benchmark.cost_figures(rows), *benchmark.time_figures(rows)]
     shown = {figure.name: (figure.measured, figure.met) for figure in figures}
     assert shown["Wrong or missing answers, of 3"] == ("1", False)
@@ -29,24 +31,55 @@ def test_wrong_answers_are_counted_and_ratios_use_the_cases_that_both_answer(loa
     assert shown["Cases dearer than the best peer"] == ("33.3%", False)
     assert shown["CPU time against tinygrad: total"] == ("0.500", True)
     assert shown["CPU time against Inductor: total"] == ("not measured", None)
+    assert rows[0].costs == {"restride": 6, "tinygrad": 6, "tvm": 6, "inductor": 7, "isl": 7}
 
 
-def test_a_missing_corpus_is_named(load, tmp_path, capsys):
-    assert load("__main__").main(["--only", "corpus", "--shared", str(tmp_path)]) == 2
-    assert "tools/score.py" in capsys.readouterr().err
+def test_missing_outside_files_are_named(tmp_path, capsys):
+    assert main(["--only", "extraction", "--shared", str(tmp_path)]) == 2
+    assert "reference.json" in capsys.readouterr().err
 
 
-def test_the_command_scores_a_sample_without_peers(load, capsys, monkeypatch):
-    assert corpus("swizzle")
-    monkeypatch.setattr(load("corpus"), "tool", lambda *_: scorer())  # It leaves the recursion limit alone.
-    monkeypatch.setattr(load("report"), "save_plot", lambda *_: None)
-    assert load("__main__").main(["--only", "corpus", "--peers", "--every", "1000"]) == 0
-    assert "Wrong or missing answers, of 6" in capsys.readouterr().out
+@pytest.mark.parametrize("has_suites", [False, True])
+def test_the_command_scores_a_sample_without_peers(has_suites, tmp_path, capsys, monkeypatch):
+    if has_suites:
+        (tmp_path / "corpus").mkdir()
+        case = {"id": "suites/a", "expr": "x % 8 + 1", "vars": {"x": 8}}
+        (tmp_path / "corpus" / "suites.jsonl").write_text(json.dumps(case), "utf-8")
+    monkeypatch.setattr(report, "save_plot", lambda *_: None)
+    assert main(["--only", "corpus", "--peers", "--every", "1000", "--shared", str(tmp_path)]) == 0
+    printed = capsys.readouterr().out
+    assert f"Wrong or missing answers, of {5 + has_suites}" in printed
+    assert ("best peer: suites" in printed) == has_suites
+    assert ("Without the outside family" in printed) != has_suites
 
 
-def test_the_page_has_a_place_for_each_benchmark(load):
+def test_the_readme_of_the_corpus_counts_each_file():
+    rows = re.findall(r"(?m)^\| `(\w+)` \| (\d+) \|", (cases.DATA / "README.md").read_text("utf-8"))
+    names = [path.name.partition(".")[0] for path in cases.DATA.glob("*.gz")]
+    assert dict(rows) == {name: str(len(corpus(name))) for name in names}
+    assert cases.OUTSIDE not in names
+
+
+def test_the_tools_work_without_restride():
+    code = """
+import sys
+sys.modules["restride"] = None
+from benchmarks.tools import peers, score
+print(score.refutation({"id": "a", "expr": "x % 8", "vars": {"x": 9}}, peers.render(peers.parse("x"))))
+"""
+    printed = subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True)
+    assert printed == "x differs at {'x': 8}\n"
+
+
+def test_the_driver_of_the_peers_keeps_values():
+    chained = {"id": "a", "expr": "where(0 < x <= y < 3, -(-x), y + x*-2)", "vars": {"x": 4, "y": 4}}
+    for case in [chained, *corpus("traps", "misses")]:
+        assert score.counterexample(case, peers.render(peers.parse(case["expr"])), 20) is None, case["id"]
+
+
+def test_the_page_has_a_place_for_each_benchmark():
     page = (ROOT / "docs" / "benchmarks.md").read_text("utf-8")
-    for name in importlib.import_module("benchmarks").NAMES:
-        once = load("report").with_section(page, name, "old figures")
-        twice = load("report").with_section(once, name, "new figures")
+    for name in NAMES:
+        once = report.with_section(page, name, "old figures")
+        twice = report.with_section(once, name, "new figures")
         assert "new figures" in twice and twice == once.replace("old figures", "new figures")

@@ -100,8 +100,8 @@ def test_sympy_terms_and_arrays_are_emitted():
 
 
 def test_simplified_corpus_cases_keep_their_values(tmp_path):
-    pairs = []
-    for number, case in enumerate(corpus()[::60]):
+    cases, pairs = corpus(), []
+    for number, case in enumerate(cases[:: len(cases) // 26]):
         expr, facts = parsed_case(case)
         result = rs.simplify(expr, assume=facts)
         points = sample_points(variables([expr, *facts]), facts, 12)

@@ -12,10 +12,11 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from helpers.brute_force import all_points, brute_value
-from helpers.corpus import corpus, scorer
+from helpers.corpus import corpus
 from helpers.expressions import random_expr, random_variables
 
 import restride as rs
+from benchmarks.tools import score
 from restride.expr import nodes as exprs
 from restride.expr import walk
 from restride.expr.definedness import definedness
@@ -196,7 +197,7 @@ def test_expressions_priced_together_share_their_work():
 
 def test_cost_matches_the_scorer_on_the_corpus():
     for case in corpus()[::3]:
-        assert rs.CostModel()(rs.parse(case["expr"], vars=case["vars"])) == scorer().cost(case["expr"]), case
+        assert rs.CostModel()(rs.parse(case["expr"], vars=case["vars"])) == score.cost(case["expr"]), case
 
 
 def test_cost_matches_the_scorer_on_random_expressions(rng):
@@ -204,7 +205,7 @@ def test_cost_matches_the_scorer_on_random_expressions(rng):
     for _ in range(500):
         expr = random_expr(rng, random_variables(rng), 4)
         try:
-            expected = scorer().cost(str(expr))
+            expected = score.cost(str(expr))
         except (ZeroDivisionError, ValueError):  # It evaluates constants, even 1 // 0.
             continue
         compared += 1

@@ -1,34 +1,23 @@
-"""The cases of the corpus, and its scorer."""
+"""The cases of the corpus."""
 
-import functools
-import importlib.util
-import json
-import sys
+import pytest
 
 import restride as rs
-from helpers.files import shared_path
-
-FAMILIES = ("views", "dynamic", "inductor", "tinygrad", "suites", "swizzle")
+from benchmarks.cases import FAMILIES, OUTSIDE, read_family
+from helpers.files import SHARED
 
 
 def corpus(*families):
-    """The cases of these families, by default the six that are benchmarks."""
-    texts = [shared_path("corpus", f"{name}.jsonl").read_text("utf-8") for name in families or FAMILIES]
-    return [json.loads(line) for text in texts for line in text.splitlines() if line.strip()]
+    """The cases of these families. By default those of the benchmarks, with the outside one if it is here."""
+    # That one comes last, so every nth case of the others is the same with and without it.
+    names = families or sorted(FAMILIES, key=lambda name: name == OUTSIDE)
+    cases = [case for name in names for case in read_family(name, SHARED)]
+    if names == (OUTSIDE,) and not cases:
+        pytest.skip(f"needs ../shared/corpus/{OUTSIDE}.jsonl, which is not part of the repository")
+    return cases
 
 
 def parsed_case(case):
     """A corpus case as (expression, facts)."""
     expr, *facts = (rs.parse(text, vars=case["vars"]) for text in (case["expr"], *case.get("assume", ())))
     return expr, facts
-
-
-@functools.cache
-def scorer():
-    """The corpus's own checker and pricer, as a module."""
-    spec = importlib.util.spec_from_file_location("score", shared_path("tools", "score.py"))
-    module = importlib.util.module_from_spec(spec)
-    limit = sys.getrecursionlimit()
-    spec.loader.exec_module(module)
-    sys.setrecursionlimit(limit)  # It raises the limit, which would hide recursion in restride.
-    return module

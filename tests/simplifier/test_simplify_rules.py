@@ -3,10 +3,12 @@
 import threading
 
 import pytest
-from helpers.corpus import FAMILIES, corpus, parsed_case, scorer
+from helpers.corpus import corpus, parsed_case
 from helpers.simplifying import checked, cost
 
 import restride as rs
+from benchmarks.cases import FAMILIES
+from benchmarks.tools import score
 from restride.simplifier import arithmetic, rulesets, session
 
 NAMES = {"n": (1, 9), "i": 6, "j": 8, "k": "n", "x": 64}
@@ -84,14 +86,13 @@ def answer(case):
 
 
 def test_no_trap_is_fallen_into():
-    score = scorer()
     for case in corpus("traps"):
         assert score.refutation(case, answer(case)) is None, case["id"]
         assert "wrong" not in case or score.refutation(case, case["wrong"]), "the scorer would not notice"
 
 
 def test_the_simple_form_of_every_trap_is_reached_or_beaten():
-    price = scorer().cost
+    price = score.cost
     answers = [(case["id"], answer(case), case["simple"]) for case in corpus("traps") if "simple" in case]
     assert answers
     assert [row for row in answers if price(row[1]) > price(row[2])] == []
@@ -99,9 +100,12 @@ def test_the_simple_form_of_every_trap_is_reached_or_beaten():
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_a_sample_of_the_corpus_is_right_and_as_cheap_as_the_best_peer(family):
-    score, cases = scorer(), corpus(family)
+    cases = corpus(family)
     cases = cases[:: len(cases) // 15]
-    rows = score.score(cases, [{"id": case["id"], "expr": answer(case)} for case in cases])
-    assert [(case["id"], text) for case, text, ours, _ in rows if ours is None] == []
-    assert [case["id"] for case, _, ours, _ in rows if ours > score.cost(case["expr"])] == []
-    assert score.summary(rows)["total_ratio"] <= 1
+    ours = 0
+    for case in cases:
+        text = answer(case)
+        assert score.refutation(case, text) is None, case["id"]
+        assert score.cost(text) <= score.cost(case["expr"]), case["id"]
+        ours += score.cost(text)
+    assert ours <= sum(map(score.best_peer, cases))

@@ -1,0 +1,1 @@
+"""What judges restride's answers and runs its peers. Nothing here may import restride."""
