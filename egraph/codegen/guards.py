@@ -44,7 +44,7 @@ class _GuardPlacer:
             args = [self.placed.get(arg, arg) for arg in term.args]
             for place, arg in enumerate(term.args):
                 if self._is_pending(arg):
-                    taken = args[0] if place == 1 and term.op != "or" else negate(args[0])
+                    taken = args[0] if place == LAZY[term.op][0] else negate(args[0])
                     (args[place],) = yield [arg], taken if guard is None else CodeNode("and", guard, taken)
             copy = self.placed[term] = CodeNode(term.op, *args)
             copy.guard = guard

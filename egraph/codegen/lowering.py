@@ -7,15 +7,13 @@ from collections.abc import Mapping, Sequence
 
 from ..expr.intervals import EVERYTHING, Interval, may_be_undefined
 from ..expr.nodes import Const, Expr, Var
-from ..expr.operators import COMPARISONS, DIVISIONS, MAX_BITS, MEANING, SHIFTS
-from ..expr.walk import postorder
-from ..simplifier.normalizing import always_read
+from ..expr.operators import COMPARISONS, DIVISIONS, FLOORED, LAZY, MAX_BITS, MEANING, QUOTIENT_OF, SHIFTS
+from ..expr.walk import always_read, postorder
 from .ranges import outgrows, within
 from .targets import PYTHON, TRITON, C, Target
 from .terms import CodeNode, negate
 
 _GROWING = frozenset({"+", "-", "*", "neg", "<<"})
-_REMAINDERS = frozenset({"%", "trem"})
 
 
 def lower(
@@ -115,10 +113,10 @@ class _TargetLowering:
         op, last = expr.op, expr.args[-1]
         if (op in DIVISIONS and self.ranges[last] == (0, 0)) or (op in SHIFTS and self.ranges[last][1] < 0):
             return self.literal(0)  # It has no value, so it is in a branch that is never taken.
-        if op in ("and", "or", "not", "where"):
+        if op in LAZY or op == "not":
             return self._logic(expr)
         if op in COMPARISONS and expr.args[0] is last:  # Compilers warn about these.
-            return self.literal(MEANING[op](0, 0))
+            return self.literal(int(MEANING[op](0, 0)))
         args = [self.terms[arg] for arg in expr.args]
         if op in ("&", "|", "^") and args[0].is_flag and args[1].is_flag:
             return self._bitwise_logic(op, *args)
@@ -200,14 +198,14 @@ class _TargetLowering:
         if not (self.target.is_bounded and may_be_least and low < 0 and (high >= -1 or is_wild)):
             return self._division(expr, a, d)
         if low == high == -1:
-            return self.literal(0) if expr.op in _REMAINDERS else self.make("neg", a)
-        if expr.op not in _REMAINDERS and not is_speculated:
+            return self.literal(0) if expr.op in QUOTIENT_OF else self.make("neg", a)
+        if expr.op not in QUOTIENT_OF and not is_speculated:
             return self._division(expr, a, d)
         is_minus_one = self.make("==", d, -1)
         result = self._division(expr, a, self.make("where", is_minus_one, 1, d))
         return (
             result
-            if expr.op in _REMAINDERS
+            if expr.op in QUOTIENT_OF
             else self.make("where", is_minus_one, self.make("neg", a), result)
         )
 
@@ -237,9 +235,11 @@ class _TargetLowering:
         quotient = make("where", is_negative, by_divisor(make("~", q), make("-", 1, q)), q)
         rest = make("where", is_negative, by_divisor(make("+", below, d), make("-", below, d)), r)
         is_inexact = make("!=", rest, 0)
-        if op in ("tdiv", "trem"):
+        if op in FLOORED:
             is_off = make("and", is_negative, is_inexact)
-            return make("where", is_off, *((below, rest) if op == "trem" else (make("neg", q), quotient)))
+            return make(
+                "where", is_off, *((below, rest) if op in QUOTIENT_OF else (make("neg", q), quotient))
+            )
         # Euclid's quotient is the floor for a positive divisor, and the ceiling for a negative one.
         if op == "%":
             return by_divisor(rest, make("+", rest, make("where", is_inexact, d, 0)))
@@ -252,22 +252,22 @@ class _TargetLowering:
         # The two roundings differ only where the quotient is negative.
         signs_agree = min(top[0], bottom[0]) >= 0 or max(top[1], bottom[1]) <= 0
         if signs_agree:
-            op = {"tdiv": "//", "trem": "%"}.get(op, op)
+            op = FLOORED.get(op, op)
         if (special := self._by_positive(op, a, d, top, bottom)) is not None:
             return special
         is_risky = self._may_fail(expr)
         quotient, rest = (self.make(symbol, a, d, is_risky=is_risky) for symbol in ("//", "%"))
-        truncates = op in ("tdiv", "trem")
+        truncates = op in FLOORED
         if op == "cdiv" and not self.target.is_bounded:
             return self.make("neg", self.make("//", self.make("neg", a), d, is_risky=is_risky))
         if op == "cdiv":
             return self.make("+", quotient, self._summand(self._has_sign(rest, d, bottom, same=True)))
         if signs_agree or self.target.rounding == ("truncate" if truncates else "floor"):
-            return rest if op in _REMAINDERS else quotient
+            return rest if op in QUOTIENT_OF else quotient
         # A floor's remainder has the divisor's sign, and a truncation's has the dividend's. Correcting just
         # where it has the other sign is right however the target rounds.
         is_off = self._has_sign(rest, *((a, top) if truncates else (d, bottom)), same=False)
-        if op in _REMAINDERS:
+        if op in QUOTIENT_OF:
             step = self.make("*", is_off, d) if self.target is PYTHON else self.make("where", is_off, d, 0)
             return self.make("-" if truncates else "+", rest, step)
         return self.make("+" if truncates else "-", quotient, self._summand(is_off))
@@ -277,7 +277,7 @@ class _TargetLowering:
     ) -> CodeNode | None:
         """The shorter forms that a positive divisor allows, if there is one."""
         (low, high), (least, most) = top, bottom
-        if op in ("tdiv", "trem") or least < 1 or not within((least, most), 64):
+        if op in FLOORED or least < 1 or not within((least, most), 64):
             return None
         step = int(least) if least == most else None
         if op == "cdiv":

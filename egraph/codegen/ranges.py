@@ -8,9 +8,8 @@ from ..expr.definedness import definedness
 from ..expr.intervals import Interval, intervals, may_be_undefined
 from ..expr.nodes import Const, Expr, brief
 from ..expr.operators import DIVISIONS, SHIFTS
-from ..expr.walk import postorder, variables
+from ..expr.walk import always_read, postorder, variables
 from ..simplifier import arithmetic
-from ..simplifier.normalizing import always_read
 from .targets import Target
 
 _MOST_NODES_TO_STUDY = 5_000

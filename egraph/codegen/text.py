@@ -1,12 +1,12 @@
 """Terms as text: one expression, or statements."""
 
-import re
+import functools
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from ..errors import LimitError
 from ..expr.operators import COMPARISONS
-from ..expr.printing import join_pieces
+from ..expr.printing import binds_looser, fill_form, join_pieces
 from .constexprs import with_types
 from .guards import add_guards
 from .targets import TRITON, C, Target
@@ -16,11 +16,9 @@ MAX_LENGTH = 1_000_000
 """The longest single expression, in characters."""
 
 _STATEMENT_DEPTH = 24
-_PREFIXES = {"neg": "-{0}", "~": "~{0}"}
 _UNARY = frozenset({"neg", "~", "widen", "unsigned"})
-_RANKS = {"+": 1, "-": 1, "*": 2, "//": 2, "%": 2}
+_ARITHMETIC = frozenset({"+", "-", "*", "//", "%"})
 _ASSOCIATIVE = frozenset({"&", "|", "^", "and", "or"})
-_HOLE = re.compile(r"\{(\d)\}")
 
 
 def write_expressions(roots: Sequence[CodeNode], target: Target) -> list[str]:
@@ -104,19 +102,10 @@ def _pieces(term: CodeNode, names: Mapping[CodeNode, str], target: Target) -> li
     """One operator's text, with holes for its operands."""
     if not term.args:
         return [term.op]
-    form = target.forms.get(term.op) or _PREFIXES.get(term.op) or f"{{0}} {term.op} {{1}}"
-    parts: list[str | CodeNode] = []
-    for number, part in enumerate(_HOLE.split(form)):
-        if number % 2 == 0:
-            parts.append(part)
-        elif (arg := term.args[int(part)]) in names:
-            parts.append(names[arg])
-        else:
-            parts += ["(", arg, ")"] if _needs_parentheses(term, int(part), target) else [arg]
-    return parts
+    return fill_form(term, names, functools.partial(_needs_parentheses, target), target.forms.get(term.op))
 
 
-def _needs_parentheses(parent: CodeNode, place: int, target: Target) -> bool:
+def _needs_parentheses(target: Target, parent: CodeNode, place: int) -> bool:
     """They are left out only where Python and C agree, and no compiler asks for them."""
     op, inner = parent.op, parent.args[place]
     if any(target.forms.get(name, "").endswith(")") for name in (op, inner.op)):
@@ -125,10 +114,8 @@ def _needs_parentheses(parent: CodeNode, place: int, target: Target) -> bool:
         return op in _UNARY and (inner.op == "neg" or inner.op.startswith("-"))
     if op == "where":
         return inner.op == "where" and place < 2
-    if inner.op in _RANKS and op in _RANKS:
-        return _RANKS[inner.op] < _RANKS[op] + place
-    if inner.op in _RANKS:
-        return op not in COMPARISONS
+    if inner.op in _ARITHMETIC and (op in _ARITHMETIC or op in COMPARISONS):
+        return binds_looser(inner.op, op, place)
     if inner.op in COMPARISONS:
         return not (op in ("and", "or") and target.is_lazy)
     return not (inner.op == op and op in _ASSOCIATIVE and place == 0)

@@ -14,7 +14,7 @@ from ..expr.definedness import definedness
 from ..expr.extents import exact_quotient, is_literal, normalize
 from ..expr.intervals import Interval, intervals, may_be_undefined
 from ..expr.nodes import Expr, Var, as_expr, brief, const, node, variable
-from ..expr.operators import LAZY
+from ..expr.operators import LAZY, branches
 from ..expr.walk import evaluate, postorder, substitute, variables
 from ..layout.layout import Layout, address
 from ..prover.satisfiability import require_satisfiable
@@ -24,7 +24,7 @@ from ..simplifier.deciding import check_work, decide
 from .reading import DumpReader, Malformed, MapLiteral, Meaning, Unreadable, signatures
 from .tables import Tables
 from .terms import is_known
-from .vocabulary import BOUNDS, OPERATORS
+from .vocabulary import BOUNDS, OPERATOR_OF
 
 _TAKE_LITERALS = ("IntLit", "IntVar", "BoolLit", "CoordVar", "BitWidthLit")
 _PLAIN = Verdict("proved", None, "arithmetic")
@@ -332,10 +332,10 @@ class _Checker:
     def _needs(self, node_id: str, defined: Mapping[str, Expr]) -> list[Expr]:
         children, value = self.graph.child_classes(node_id), self.meanings[node_id].value
         needs = [defined[child] for child in children]
-        op = OPERATORS.get(self.graph.nodes[node_id].op)
+        op = OPERATOR_OF.get(self.graph.nodes[node_id].op)
         if op in LAZY and any(need is not const(1) for need in needs[1:]):
-            branches = needs[1:] if op == "where" else [needs[1], const(1)][:: 1 if op == "and" else -1]
-            needs = [needs[0], node("where", self.reader.class_meaning(children[0]).value, *branches)]
+            condition = self.reader.class_meaning(children[0]).value
+            needs = [needs[0], node("where", condition, *branches(op, [const(1), *needs[1:]]))]
         return [*needs, definedness(value)] if isinstance(value, Expr) and value in self.partial else needs
 
     def _check_row(self, node_id: str) -> None:

@@ -5,11 +5,9 @@ from typing import NamedTuple
 
 from ..backend.runtime import I64_LIMIT
 from ..errors import InternalError
-from ..expr.cost import DEFAULT_COST
-from ..expr.nodes import Expr, const, variable
-from ..expr.nodes import node as operation
+from ..expr.cost import DEFAULT_COST, price_operator
 from ..expr.operators import MAX_BITS, MEANING
-from .vocabulary import OPERATORS, ROWS, constructors
+from .vocabulary import OPERATOR_OF, ROWS, constructors
 
 _ROW_COST = 1
 """More than the term that shares its class, so that no extractor takes a row for a term."""
@@ -26,7 +24,6 @@ class PricedNode(NamedTuple):
 def price_nodes(nodes: Sequence[PricedNode]) -> list[float]:
     """A price for each node. Each must come after a node of each of its children's classes."""
     values = _constants(nodes)
-    unknown = variable("x", None, None)
 
     def is_negation(node: PricedNode) -> bool:
         return node.op == "IntMul" and values.get(node.children[1]) == -1
@@ -34,18 +31,16 @@ def price_nodes(nodes: Sequence[PricedNode]) -> list[float]:
     not_only_negations = {node.eclass for node in nodes if not is_negation(node)}
 
     def price(node: PricedNode) -> float:
-        if node.op not in OPERATORS:
+        if node.op not in OPERATOR_OF:
             return _ROW_COST if node.op in ROWS else 0
         if node.op == "IntAdd" and node.children[1] not in not_only_negations:
             return 0  # a + b * -1 is one subtraction, which the product pays for.
-        operands: list[Expr] = [
-            const(values[child]) if child in values else unknown for child in node.children
-        ]
-        if unknown not in operands:
+        operands = [values.get(child) for child in node.children]
+        if None not in operands:
             if abs(values.get(node.eclass, 0)) > I64_LIMIT:
                 return 0  # The only way to write this literal.
-            operands[0] = unknown  # Or it would be folded.
-        return DEFAULT_COST.price(operation(OPERATORS[node.op], *operands))
+            operands[0] = None  # It is not folded, so it costs what it would on a variable.
+        return price_operator(DEFAULT_COST, OPERATOR_OF[node.op], operands[0], operands[-1])
 
     return [price(node) for node in nodes]
 
@@ -61,7 +56,7 @@ def _constants(nodes: Sequence[PricedNode]) -> Mapping[str, int]:
             a, b = (values[child] for child in node.children)
             if a.bit_length() + b.bit_length() > MAX_BITS:
                 continue
-            value = MEANING[OPERATORS[node.op]](a, b)
+            value = MEANING[OPERATOR_OF[node.op]](a, b)
         else:
             continue
         if values.setdefault(node.eclass, value) != value:

@@ -23,7 +23,7 @@ from ..layout.layout import Layout, build_layout
 from ..layout.shapes import check_rank
 from .serializing import VERSION
 from .terms import FORM_OF, INTEGER, READ_ONLY, Terms, is_known, is_literal
-from .vocabulary import BOUNDS, OPERATORS
+from .vocabulary import BOUNDS, OPERATOR_OF
 
 Extents: TypeAlias = tuple[Expr, ...]
 
@@ -163,8 +163,8 @@ class DumpReader(Terms):
         return bool(found.children) and found.op != "IntVar"
 
     def _build(self, op: str, args: list[Any], node_id: str) -> object:
-        if op in OPERATORS:
-            return node(OPERATORS[op], *args)
+        if op in OPERATOR_OF:
+            return node(OPERATOR_OF[op], *args)
         if op in FORM_OF:
             return self._layout(FORM_OF[op], args)
         if op.endswith("Cons"):

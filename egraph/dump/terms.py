@@ -5,10 +5,11 @@ import re
 from collections.abc import Iterable, Sequence
 
 from ..expr.nodes import brief
-from ..expr.operators import COMPARISONS, FUNCTIONS, PRECEDENCE
+from ..expr.operators import BITWISE, FUNCTIONS
+from ..expr.printing import binds_looser
 from ..extract import Graph, term_nodes
 from ..extract.worklist import visit_bottom_up
-from .vocabulary import FORMS, OPERATORS, constructors
+from .vocabulary import FORMS, OPERATOR_OF, constructors
 
 INTEGER = re.compile(r"-?[0-9]{1,1300}")
 FLOAT = re.compile(r"-?([0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?|inf)|NaN")
@@ -25,10 +26,9 @@ _ITEMS_SHOWN = 12
 _ALWAYS_SHOWN = 8
 """The size of a shape of three numbers."""
 _WIDTH = 400
-_ATOM = 100
-"""The precedence of text that never needs parentheses."""
+_ATOM = ""
+"""In place of the outermost operator, for text that never needs parentheses."""
 _WRAPPERS = ("IntLit", "BitWidthLit", "BoolLit", "IntCastFromBool", "ShapeLit")
-_BITWISE = ("&", "|", "^", "<<", ">>")
 
 
 def is_known(op: str) -> bool:
@@ -96,15 +96,15 @@ class Terms:
         # With the larger operand on the left, `c1*768 + c0` wins over its other spellings.
         return kind, size, node.subsumed, -keys[0][1] if keys else 0
 
-    def _uncached_class_text(self, class_id: str, budget: int) -> tuple[str, int]:
+    def _uncached_class_text(self, class_id: str, budget: int) -> tuple[str, str]:
         kind, size = self._keys.get(class_id, (_FOREIGN, _LARGEST))
         is_small = size <= (_ALWAYS_SHOWN if kind == _FIXED else 2)
         if class_id not in self.chosen or (budget < 1 and not is_small):
             return f"<{brief(class_id, 40)}>", _ATOM
-        text, precedence = self._text(self.chosen[class_id], budget)
-        return brief(text, _WIDTH), precedence
+        text, op = self._text(self.chosen[class_id], budget)
+        return brief(text, _WIDTH), op
 
-    def _share_budget(self, classes: Sequence[str], budget: int) -> list[tuple[str, int]]:
+    def _share_budget(self, classes: Sequence[str], budget: int) -> list[tuple[str, str]]:
         """The text of each class. The small ones are shown whole, and the large share what is left."""
         sizes = [self._keys.get(class_id, (0, 1))[1] for class_id in classes]
         shares, left = [0] * len(classes), max(budget, 0)
@@ -113,8 +113,8 @@ class Terms:
             left -= min(shares[place], sizes[place])
         return [self._class_text(class_id, share) for class_id, share in zip(classes, shares, strict=True)]
 
-    def _text(self, node_id: str, budget: int) -> tuple[str, int]:
-        """The text, and the precedence of its outermost operator."""
+    def _text(self, node_id: str, budget: int) -> tuple[str, str]:
+        """The text, and its outermost operator."""
         op, children = self.graph.nodes[node_id].op, self.graph.child_classes(node_id)
         if _is_cell(op, children):
             return self._write_list(node_id, budget), _ATOM
@@ -135,9 +135,9 @@ class Terms:
             return texts[0].strip('"'), _ATOM
         if op == "IndexMapLit" and len(parts) == 2:
             return f"index_map({texts[0]}, source={texts[1]})", _ATOM
-        name = OPERATORS.get(op, op)
-        if op in OPERATORS and name not in FUNCTIONS and len(parts) == 2:
-            return _infix(name, *parts), 0 if name in _BITWISE else PRECEDENCE[name]
+        name = OPERATOR_OF.get(op, op)
+        if op in OPERATOR_OF and name not in FUNCTIONS and len(parts) == 2:
+            return _infix(name, parts), name
         return brief(name, 80) + (f"({', '.join(texts)})" if texts else ""), _ATOM
 
     def _is_last_cell(self, node_id: str) -> bool:
@@ -163,9 +163,10 @@ def _is_cell(op: str, children: Sequence[str]) -> bool:
     return (op.endswith("Cons") and len(children) == 2) or (op.endswith("Nil") and not children)
 
 
-def _infix(op: str, left: tuple[str, int], right: tuple[str, int]) -> str:
+def _infix(op: str, parts: Sequence[tuple[str, str]]) -> str:
     """Bit operators and their operands always get parentheses, as few readers know their order."""
-    own = _ATOM - 1 if op in _BITWISE else PRECEDENCE[op]
-    first = left[0] if left[1] > own or (left[1] == own and op not in COMPARISONS) else f"({left[0]})"
-    second = right[0] if right[1] > own else f"({right[0]})"
-    return f"{first}*{second}" if op == "*" else f"{first} {op} {second}"
+    texts = []
+    for place, (text, inner) in enumerate(parts):
+        is_enclosed = inner != _ATOM and (op in BITWISE or inner in BITWISE or binds_looser(inner, op, place))
+        texts.append(f"({text})" if is_enclosed else text)
+    return ("*" if op == "*" else f" {op} ").join(texts)

@@ -4,30 +4,9 @@ import functools
 import re
 
 from .. import rules
+from ..expr.operators import OPERATORS
 
-OPERATORS = {
-    "IntAdd": "+",
-    "IntMul": "*",
-    "IntFloorDiv": "//",
-    "IntFloorRem": "%",
-    "IntTruncDiv": "tdiv",
-    "IntTruncRem": "trem",
-    "IntCeilDiv": "cdiv",
-    "IntMin": "min",
-    "IntMax": "max",
-    "IntAnd": "&",
-    "IntOr": "|",
-    "IntXor": "^",
-    "IntShl": "<<",
-    "IntShr": ">>",
-    "IntLogicalAnd": "and",
-    "IntLogicalOr": "or",
-    "IntSelect": "where",
-    "BoolLessThanInt": "<",
-    "BoolLessEqualInt": "<=",
-    "BoolEqualInt": "==",
-    "BoolNotEqualInt": "!=",
-}
+OPERATOR_OF = {row.constructor: op for op, row in OPERATORS.items() if row.constructor}
 """The other operators of the notation are spelled with these."""
 
 FORMS = {

@@ -6,14 +6,14 @@ from ..backend.runtime import I64_LIMIT
 from ..errors import LimitError
 from ..expr.extents import Extent
 from ..expr.nodes import Const, Expr, Var, as_expr, const, node
+from ..expr.operators import OPERATORS
 from ..expr.walk import operands_and_bounds, postorder
 from ..layout.index_map import IndexMap
 from ..layout.layout import Layout
 from ..layout.values import Value
 from .script import Script, Term
-from .vocabulary import FORMS, OPERATORS
+from .vocabulary import FORMS
 
-_CONSTRUCTOR = {op: name for name, op in OPERATORS.items()}
 _UNARY = {"neg": ("*", -1), "~": ("^", -1), "not": ("==", 0)}
 
 
@@ -59,7 +59,7 @@ class TermWriter:
         op, args = _respell(expr)
         if op == "-":
             return self.script.term("IntAdd", self(args[0]), self(node("neg", args[1])))
-        made = self.script.term(_CONSTRUCTOR[op], *map(self, args))
+        made = self.script.term(OPERATORS[op].constructor, *map(self, args))
         if op == "*" and not args[0].args and args[0] in self._varying and args[1] not in self._varying:
             self.script.state("coordinate-free", self(args[1]))  # It is a stride.
         return self.script.term("IntCastFromBool", made) if made.sort == "BoolExpr" else made

@@ -7,14 +7,7 @@ from typing import NamedTuple, TypeAlias
 
 from ..errors import ArgumentError, ArgumentTypeError
 from .nodes import Const, Expr, ExprLike, as_expr, brief, fingerprint_with, quote
-from .operators import DIVISIONS
-
-_QUOTIENT_OF = {"%": "//", "trem": "tdiv"}
-_BIT_OPERATORS = frozenset({"&", "|", "^", "~", "<<", ">>"})
-
-
-def _is_power_of_two(expr: Expr) -> bool:
-    return type(expr) is Const and expr.value.bit_count() == 1
+from .operators import OPERATORS, QUOTIENT_OF
 
 
 class CostModel(NamedTuple):
@@ -47,18 +40,12 @@ class CostModel(NamedTuple):
         6
         """
         _check_model(self)
-        op = expr.op
-        if op == "*":
-            a, b = expr.args
-            return self.by_power_of_two if _is_power_of_two(b) or _is_power_of_two(a) else self.multiply
-        if op in DIVISIONS:
-            divisor = expr.args[1]
-            general = self.divide_by_constant if type(divisor) is Const else self.divide
-            price = self.by_power_of_two if _is_power_of_two(divisor) else general
-            return price + self.simple if op == "cdiv" else price
-        if op in _BIT_OPERATORS:
-            return self.bit_operation
-        return self.simple if expr.args else 0
+        if not expr.args:
+            return 0
+        a, b = expr.args[0], expr.args[-1]
+        return price_operator(
+            self, expr.op, a.value if type(a) is Const else None, b.value if type(b) is Const else None
+        )
 
     def __call__(self, *exprs: ExprLike) -> float:
         _check_model(self)
@@ -73,7 +60,7 @@ class CostModel(NamedTuple):
                 stack += expr.args
                 if expr.op == "+":
                     total += self.simple
-                elif expr.op in _QUOTIENT_OF:
+                elif expr.op in QUOTIENT_OF:
                     remainders.append(expr)
                 else:
                     total += self.price(expr)
@@ -81,11 +68,24 @@ class CostModel(NamedTuple):
             price = self.price(expr)
             if (
                 price > self.remainder_beside_quotient
-                and fingerprint_with(_QUOTIENT_OF[expr.op], expr) in paid
+                and fingerprint_with(QUOTIENT_OF[expr.op], expr) in paid
             ):
                 price = self.remainder_beside_quotient
             total += price
         return total
+
+
+def price_operator(model: CostModel, op: str, first: int | None, last: int | None) -> float:
+    """The one price of an operator, given its first and last operands where those are literals."""
+    kind = OPERATORS[op].kind
+    if kind == "multiply":
+        is_shift = (last and last.bit_count() == 1) or (first and first.bit_count() == 1)
+        return model.by_power_of_two if is_shift else model.multiply
+    if kind == "divide":
+        general = model.divide if last is None else model.divide_by_constant
+        price = model.by_power_of_two if last and last.bit_count() == 1 else general
+        return price + model.simple if op == "cdiv" else price
+    return model.bit_operation if kind in ("bits", "shift") else model.simple
 
 
 DEFAULT_COST = CostModel()

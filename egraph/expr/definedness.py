@@ -1,7 +1,7 @@
 """Where an expression has a value."""
 
 from .nodes import Const, Expr, Var, const, node
-from .operators import DIVISIONS, SHIFTS
+from .operators import DIVISIONS, LAZY, SHIFTS, branches
 from .walk import postorder
 
 
@@ -16,13 +16,9 @@ def definedness(root: Expr) -> Expr:
 
     def both(first: Expr, then: Expr) -> Expr:
         # `and` reads `then` only where `first` holds, which is what keeps the result defined.
-        return (
-            then
-            if first is always or first is then
-            else first
-            if then is always
-            else node("and", first, then)
-        )
+        if first is always or first is then:
+            return then
+        return first if then is always else node("and", first, then)
 
     defined: dict[Expr, Expr] = {}
     for expr in postorder([root]):
@@ -30,10 +26,9 @@ def definedness(root: Expr) -> Expr:
             defined[expr] = always
             continue
         first, *rest = [defined[arg] for arg in expr.args]
-        if expr.op in ("and", "or"):
-            rest = [rest[0], always] if expr.op == "and" else [always, rest[0]]
-        if len(rest) == 2:
-            others = rest[0] if rest[0] is rest[1] else node("where", expr.args[0], *rest)
+        if expr.op in LAZY:
+            then, otherwise = branches(expr.op, [always, *rest])
+            others = then if then is otherwise else node("where", expr.args[0], then, otherwise)
         else:
             others = both(rest[0], _requirement(expr)) if rest else always
         defined[expr] = both(first, others)

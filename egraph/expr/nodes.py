@@ -25,6 +25,17 @@ MAX_DEPTH = 20_000
 ExprLike: TypeAlias = "Expr | SupportsIndex"
 
 
+def _method(op: str, *, yields_to_tensors: bool = False) -> Callable[[Expr, ExprLike], Expr]:
+    def method(self: Expr, other: ExprLike) -> Expr:
+        return NotImplemented if yields_to_tensors and _is_tensor(other) else node(op, self, as_expr(other))
+
+    return method
+
+
+def _reflected(op: str) -> Callable[[Expr, ExprLike], Expr]:
+    return lambda self, other: node(op, as_expr(other), self)
+
+
 class Expr(Scalar):
     """An integer expression. Make one with `var`, `size` and Python's operators, or with `parse`.
 
@@ -87,83 +98,23 @@ class Expr(Scalar):
             "rs.minimum or rs.maximum in place of if, and, or, min, max and chained comparisons"
         )
 
-    def __add__(self, other: ExprLike) -> Expr:
-        return NotImplemented if _is_tensor(other) else node("+", self, as_expr(other))
-
-    def __radd__(self, other: ExprLike) -> Expr:
-        return node("+", as_expr(other), self)
-
-    def __sub__(self, other: ExprLike) -> Expr:
-        return NotImplemented if _is_tensor(other) else node("-", self, as_expr(other))
-
-    def __rsub__(self, other: ExprLike) -> Expr:
-        return node("-", as_expr(other), self)
-
-    def __mul__(self, other: ExprLike) -> Expr:
-        return NotImplemented if _is_tensor(other) else node("*", self, as_expr(other))
-
-    def __rmul__(self, other: ExprLike) -> Expr:
-        return node("*", as_expr(other), self)
-
-    def __floordiv__(self, other: ExprLike) -> Expr:
-        return node("//", self, as_expr(other))
-
-    def __rfloordiv__(self, other: ExprLike) -> Expr:
-        return node("//", as_expr(other), self)
-
-    def __mod__(self, other: ExprLike) -> Expr:
-        return node("%", self, as_expr(other))
-
-    def __rmod__(self, other: ExprLike) -> Expr:
-        return node("%", as_expr(other), self)
+    __add__, __radd__ = _method("+", yields_to_tensors=True), _reflected("+")
+    __sub__, __rsub__ = _method("-", yields_to_tensors=True), _reflected("-")
+    __mul__, __rmul__ = _method("*", yields_to_tensors=True), _reflected("*")
+    __floordiv__, __rfloordiv__ = _method("//"), _reflected("//")
+    __mod__, __rmod__ = _method("%"), _reflected("%")
+    __and__, __rand__ = _method("&"), _reflected("&")
+    __or__, __ror__ = _method("|"), _reflected("|")
+    __xor__, __rxor__ = _method("^"), _reflected("^")
+    __lshift__, __rlshift__ = _method("<<"), _reflected("<<")
+    __rshift__, __rrshift__ = _method(">>"), _reflected(">>")
+    __lt__, __le__, __gt__, __ge__ = _method("<"), _method("<="), _method(">"), _method(">=")
 
     def __divmod__(self, other: ExprLike) -> tuple[Expr, Expr]:
         return self // other, self % other
 
     def __rdivmod__(self, other: ExprLike) -> tuple[Expr, Expr]:
         return divmod(as_expr(other), self)
-
-    def __and__(self, other: ExprLike) -> Expr:
-        return node("&", self, as_expr(other))
-
-    def __rand__(self, other: ExprLike) -> Expr:
-        return node("&", as_expr(other), self)
-
-    def __or__(self, other: ExprLike) -> Expr:
-        return node("|", self, as_expr(other))
-
-    def __ror__(self, other: ExprLike) -> Expr:
-        return node("|", as_expr(other), self)
-
-    def __xor__(self, other: ExprLike) -> Expr:
-        return node("^", self, as_expr(other))
-
-    def __rxor__(self, other: ExprLike) -> Expr:
-        return node("^", as_expr(other), self)
-
-    def __lshift__(self, other: ExprLike) -> Expr:
-        return node("<<", self, as_expr(other))
-
-    def __rlshift__(self, other: ExprLike) -> Expr:
-        return node("<<", as_expr(other), self)
-
-    def __rshift__(self, other: ExprLike) -> Expr:
-        return node(">>", self, as_expr(other))
-
-    def __rrshift__(self, other: ExprLike) -> Expr:
-        return node(">>", as_expr(other), self)
-
-    def __lt__(self, other: ExprLike) -> Expr:
-        return node("<", self, as_expr(other))
-
-    def __le__(self, other: ExprLike) -> Expr:
-        return node("<=", self, as_expr(other))
-
-    def __gt__(self, other: ExprLike) -> Expr:
-        return node(">", self, as_expr(other))
-
-    def __ge__(self, other: ExprLike) -> Expr:
-        return node(">=", self, as_expr(other))
 
     def __neg__(self) -> Expr:
         return node("neg", self)
@@ -227,6 +178,7 @@ class Var(Expr):
 
 _interned: dict[object, weakref.ref[Expr]] = {}
 _CODES = {op: number for number, op in enumerate(MEANING)}
+_VARIABLE_CODE = 27  # Fixed, so that a new operator leaves every other fingerprint as it is.
 _set = object.__setattr__
 _SWEEP_FLOOR = 4096
 
@@ -271,7 +223,7 @@ def const(value: int) -> Expr:
 
 def variable(name: str, low: Expr | None, high: Expr | None, multiple_of: int = 1) -> Var:
     """A variable, unchecked; `var` and `size` check what users give."""
-    made = _blank(Var, "var", (), 0, hash((len(_CODES), zlib.crc32(name.encode()))))
+    made = _blank(Var, "var", (), 0, hash((_VARIABLE_CODE, zlib.crc32(name.encode()))))
     for field, value in (("name", name), ("low", low), ("high", high), ("multiple_of", multiple_of)):
         _set(made, field, value)
     known = _publish(("var", name, id(low), id(high), multiple_of), made)
@@ -290,7 +242,7 @@ def node(op: str, *args: Expr) -> Expr:
     if type(first) is Const and type(last) is Const:
         values = [arg.value for arg in args if type(arg) is Const]
         if len(values) == len(args) and is_defined(op, last.value):
-            return const(MEANING[op](*values))
+            return const(int(MEANING[op](*values)))
     a, b = first.fingerprint, last.fingerprint
     depth = (first.depth if first.depth > last.depth else last.depth) + 1
     if len(args) == 3:

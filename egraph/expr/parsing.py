@@ -13,7 +13,7 @@ from typing import Any, NoReturn, TypeAlias
 from ..errors import ArgumentError, ArgumentTypeError, LimitError, ParseError, RestrideError
 from .functions import check_name, var
 from .nodes import Expr, ExprLike, Var, as_expr, brief, const, fold, node, quote, variable
-from .operators import COMPARISONS, FUNCTIONS, MAX_BITS, PRECEDENCE
+from .operators import COMMUTATIVE, COMPARISONS, FUNCTIONS, MAX_BITS, OPERATORS, PRECEDENCE, PREFIXES
 from .typography import hint
 from .walk import variables
 
@@ -25,9 +25,8 @@ Ranges: TypeAlias = "Mapping[Any, object] | Iterable[Var]"
 _TOKEN = re.compile(
     r"[0-9][\w.]*|\.[0-9]\w*|[\w\x80-\x84\x86-\x9f\xa1-\U0010ffff]+|//|\*\*|<<|>>|[<>=!]=|&&|\|\||\S"
 )
-_BINARY = {op: rank for op, rank in PRECEDENCE.items() if op not in ("neg", "~", "not")}
-_PREFIX = {"-": "neg", "~": "~", "not": "not"}
-_ARITY = {"tdiv": 2, "trem": 2, "cdiv": 2, "where": 3}
+_BINARY = {op: rank for op, rank in PRECEDENCE.items() if op not in PREFIXES}
+_PREFIX = {text.strip(): op for op, text in PREFIXES.items()}
 _COMPARISON = PRECEDENCE["<"]
 _END = ""
 _ADVICE = {
@@ -252,11 +251,12 @@ class _Parser:
         if name == "(":
             return last
         operands.append(last)
-        if name not in _ARITY and len(operands) > 1:
+        arity, takes_more = OPERATORS[name].arity, name in COMMUTATIVE
+        if takes_more and len(operands) > arity:
             return fold(name, operands)
-        if len(operands) != _ARITY.get(name):
+        if len(operands) != arity:
             self.fail(
-                f"{name} takes {_ARITY.get(name, '2 or more')} operands, got {len(operands)}", start - 1
+                f"{name} takes {arity}{' or more' * takes_more} operands, got {len(operands)}", start - 1
             )
         return node(name, *operands)
 

@@ -1,18 +1,18 @@
 """Expressions as text that parses back to the same structure."""
 
+import functools
 import itertools
+import re
 from collections import Counter
 from collections.abc import Callable, Mapping
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from .nodes import Const, Expr, Var
-from .operators import COMPARISONS, FUNCTIONS, PRECEDENCE
+from .operators import BITWISE, COMPARISONS, FUNCTIONS, OPERATORS, PRECEDENCE, PREFIXES
 from .walk import operands_and_bounds, postorder
 
 LONG_TEXT = 50_000
 """Past this many characters, shared subexpressions are given names."""
-
-_BITWISE = frozenset({"&", "|", "^", "<<", ">>"})
 
 Node = TypeVar("Node")
 
@@ -48,25 +48,43 @@ def join_pieces(root: Node, pieces: Callable[[Node], list[str | Node]]) -> str:
     return "".join(text)
 
 
+@functools.cache
+def _split_form(op: str, form: str | None) -> list[str | int]:
+    """A form's texts, and the places of the operands between them. The default is the notation's."""
+    if form is None and op in FUNCTIONS:
+        holes = ", ".join(f"{{{place}}}" for place in range(OPERATORS[op].arity))
+        form = f"{op}({holes})"
+    elif form is None:
+        form = PREFIXES[op] + "{0}" if op in PREFIXES else f"{{0}} {op} {{1}}"
+    return [int(part) if part.isdecimal() else part for part in re.split(r"\{(\d)\}", form) if part]
+
+
+def fill_form(
+    term: Any, names: Mapping[Node, str], encloses: Callable[[Node, int], bool], form: str | None = None
+) -> list[str | Node]:
+    """One operator's text, with holes for its unnamed operands. `encloses` says which get parentheses."""
+    parts: list[str | Node] = []
+    for part in _split_form(term.op, form):
+        if isinstance(part, str):
+            parts.append(part)
+        elif (arg := term.args[part]) in names:
+            parts.append(names[arg])
+        else:
+            parts += ["(", arg, ")"] if encloses(term, part) else [arg]
+    return parts
+
+
+def binds_looser(inner: str, op: str, place: int) -> bool:
+    """Whether precedence demands parentheses around `inner` as that operand of `op`. Printers add more."""
+    if PRECEDENCE[inner] == PRECEDENCE[op]:
+        return place == 1 or op in COMPARISONS
+    return PRECEDENCE[inner] < PRECEDENCE[op]
+
+
 def _pieces(expr: Expr, names: Mapping[Expr, str]) -> list[str | Expr]:
-    """One operator's text, with holes for its operands."""
     if isinstance(expr, Const):
         return [str(expr.value)]
-    if isinstance(expr, Var):
-        return [expr.name]
-
-    def operand(place: int) -> list[str | Expr]:
-        arg = expr.args[place]
-        if arg in names:
-            return [names[arg]]
-        return ["(", arg, ")"] if _needs_parentheses(expr, place) else [arg]
-
-    if expr.op in FUNCTIONS:
-        rest = [part for place in range(1, len(expr.args)) for part in (", ", *operand(place))]
-        return [f"{expr.op}(", *operand(0), *rest, ")"]
-    if len(expr.args) == 1:
-        return [{"neg": "-", "~": "~", "not": "not "}[expr.op], *operand(0)]
-    return [*operand(0), f" {expr.op} ", *operand(1)]
+    return [expr.name] if isinstance(expr, Var) else fill_form(expr, names, _needs_parentheses)
 
 
 def _needs_parentheses(parent: Expr, place: int) -> bool:
@@ -74,9 +92,5 @@ def _needs_parentheses(parent: Expr, place: int) -> bool:
     if op in FUNCTIONS or inner not in PRECEDENCE:
         return False
     # Python and C rank the bit operators differently, and few readers remember either order.
-    mixes_bits = op in _BITWISE or (inner in _BITWISE and op in COMPARISONS)
-    if mixes_bits and inner not in (op, "neg", "~"):
-        return True
-    if PRECEDENCE[inner] == PRECEDENCE[op]:
-        return place == 1 or op in COMPARISONS
-    return PRECEDENCE[inner] < PRECEDENCE[op]
+    mixes_bits = op in BITWISE or (inner in BITWISE and op in COMPARISONS)
+    return (mixes_bits and inner not in (op, "neg", "~")) or binds_looser(inner, op, place)

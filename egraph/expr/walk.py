@@ -5,7 +5,7 @@ from typing import Any
 
 from ..errors import ArgumentError, ArgumentTypeError, LimitError, UndefinedError
 from .nodes import Const, Expr, Var, as_expr, brief, const, node, variable
-from .operators import LAZY, MEANING, is_defined
+from .operators import LAZY, MEANING, branches, is_defined
 
 MAX_NODES = 200_000
 """The most distinct subexpressions in one question."""
@@ -37,6 +37,17 @@ def operands_and_bounds(expr: Expr) -> Sequence[Expr]:
     if isinstance(expr, Var):
         return [end for end in (expr.low, expr.high) if end is not None]
     return expr.args
+
+
+def always_read(roots: Sequence[Expr]) -> list[Expr]:
+    """The subexpressions that are evaluated at every point."""
+    return postorder(roots, lambda expr: expr.args[:1] if expr.op in LAZY else expr.args)
+
+
+def conjuncts(facts: Sequence[Expr]) -> list[Expr]:
+    """The facts, split at each `and`. Where the facts hold, each of these holds, and so is defined."""
+    parts = postorder(facts, lambda expr: expr.args if expr.op == "and" else ())
+    return [part for part in parts if part.op != "and"]
 
 
 def variables(roots: Iterable[Expr]) -> list[Var]:
@@ -95,10 +106,7 @@ def evaluate(root: Expr, point: Mapping[str, int], values: dict[Expr, int] | Non
 def _operands_read(expr: Expr, values: Mapping[Expr, int]) -> Sequence[Expr]:
     if expr.op not in LAZY or expr.args[0] not in values:
         return expr.args[:1] if expr.op in LAZY else expr.args
-    holds = values[expr.args[0]] != 0
-    if expr.op == "where":
-        return [expr.args[1 if holds else 2]]
-    return [expr.args[int(holds == (expr.op == "and"))]]
+    return [branches(expr.op, expr.args)[values[expr.args[0]] == 0]]
 
 
 def _apply(expr: Expr, operands: list[int], point: Mapping[str, int]) -> int:
@@ -118,7 +126,7 @@ def _apply(expr: Expr, operands: list[int], point: Mapping[str, int]) -> int:
     if not is_defined(expr.op, operands[-1]):
         cause = "divides by zero" if operands[-1] == 0 else "shifts by a negative count"
         raise UndefinedError(f"`{brief(expr)}` {cause} at {brief(dict(point))}")
-    return MEANING[expr.op](*operands)
+    return int(MEANING[expr.op](*operands))
 
 
 def flatten(root: Expr) -> list[Any]:

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..expr.nodes import Const, Expr, Var
-from ..expr.operators import MEANING
+from ..expr.operators import COMPARISONS, DIVISIONS, LAZY, MEANING, branches
 from .magnitudes import UNBOUNDED
-from .problem import RELATIONS, Point
+from .problem import Point
 
 INT64 = 2**62
 """Below this magnitude, no operator's working value overflows int64."""
@@ -65,16 +65,20 @@ def find_first_point(
 def apply_to_arrays(op: str, operands: Sequence[Any], np: Any) -> Any:
     """An operator on arrays. Where it is undefined, it divides by 1 or shifts by 0."""
     a, b = operands[0], operands[-1]
+    if op in LAZY:
+        return np.where(a != 0, *branches(op, operands))
+    if op in COMPARISONS or op == "not":
+        return MEANING[op](*operands).astype(np.int32)
+    if op in DIVISIONS:
+        b = np.where(b == 0, 1, b)
     match op:
         case "*":
             return a * b
         case "//" | "cdiv":
-            return MEANING[op](a, np.where(b == 0, 1, b))
+            return MEANING[op](a, b)
         case "%":
-            b = np.where(b == 0, 1, b)
             return a - a // b * b  # NumPy has a fast path for dividing by one number, and none for %.
         case "tdiv" | "trem":
-            b = np.where(b == 0, 1, b)
             quotient = abs(a) // abs(b)
             quotient = np.where((a < 0) == (b < 0), quotient, -quotient)
             return quotient if op == "tdiv" else a - quotient * b
@@ -82,16 +86,6 @@ def apply_to_arrays(op: str, operands: Sequence[Any], np: Any) -> Any:
             return a << np.maximum(b, 0)
         case ">>":
             return a >> (np.maximum(b, 0) if a.dtype == object else np.clip(b, 0, a.itemsize * 8 - 1))
-        case "<" | "<=" | ">" | ">=" | "==" | "!=":
-            return RELATIONS[op](a, b).astype(np.int32)
-        case "not":
-            return (a == 0).astype(np.int32)
-        case "and":
-            return np.where(a != 0, b, a)
-        case "or":
-            return np.where(a != 0, a, b)
-        case "where":
-            return np.where(a != 0, operands[1], b)
         case "min":
             return np.minimum(a, b)
         case "max":

@@ -9,14 +9,11 @@ from typing import TypeAlias
 
 from ..expr.intervals import Interval
 from ..expr.nodes import Const, Expr, Var, const, node
-from ..expr.operators import COMPARISONS, LAZY
-from ..expr.walk import postorder
-from .problem import RELATIONS
+from ..expr.operators import COMPARISONS, FLOORED, LAZY, MEANING, branches
+from ..expr.walk import conjuncts, postorder
 
 Box: TypeAlias = dict[Var, Interval]
 """The least and the greatest value of each variable. A finite end is a multiple of its `multiple_of`."""
-
-_AS_FLOOR = {"tdiv": "//", "trem": "%"}
 
 
 def align(var: Var, low: float, high: float) -> Interval:
@@ -47,8 +44,8 @@ def fold_checks(checks: Sequence[Expr], ranges: Mapping[Expr, Interval]) -> list
             new[expr] = _fold(expr.op, [new[arg] for arg in expr.args], [ranges[arg] for arg in expr.args])
         else:
             new[expr] = expr
-    parts = postorder([new[check] for check in checks], lambda expr: expr.args if expr.op == "and" else ())
-    return [part for part in parts if part.op != "and" and not (isinstance(part, Const) and part.value)]
+    parts = conjuncts([new[check] for check in checks])
+    return [part for part in parts if not (isinstance(part, Const) and part.value)]
 
 
 def _fold(op: str, args: Sequence[Expr], ranges: Sequence[Interval]) -> Expr:
@@ -59,15 +56,14 @@ def _fold(op: str, args: Sequence[Expr], ranges: Sequence[Interval]) -> Expr:
         if is_apart or first is last:
             return const(int(is_apart == (op == "!=")))
     elif op in COMPARISONS:
-        if (truth := RELATIONS[op](a_low, b_high)) == RELATIONS[op](a_high, b_low):
+        if (truth := MEANING[op](a_low, b_high)) == MEANING[op](a_high, b_low):
             return const(int(truth))
     elif op in LAZY and (isinstance(first, Const) or a_low > 0 or a_high < 0):
-        is_true = first is not const(0)
-        return args[1] if is_true == (op != "or") else last if op == "where" else first
+        return branches(op, args)[first is const(0)]
     elif op in ("min", "max") and (a_high <= b_low or b_high <= a_low):
         return first if (a_high <= b_low) == (op == "min") else last
-    elif op in _AS_FLOOR and b_low > 0 and (a_low >= 0 or a_high <= 0):
-        return node(_AS_FLOOR[op], first, last) if a_low >= 0 else -node(_AS_FLOOR[op], -first, last)
+    elif op in FLOORED and b_low > 0 and (a_low >= 0 or a_high <= 0):
+        return node(FLOORED[op], first, last) if a_low >= 0 else -node(FLOORED[op], -first, last)
     elif op == "%" and b_low == b_high > 0 and a_high - a_low < b_low and a_low // b_low == a_high // b_low:
         return first - int(a_low - a_low % b_low)
     elif op == "*" and const(0) in args:

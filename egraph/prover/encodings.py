@@ -11,8 +11,7 @@ from typing import Any
 import z3
 
 from ..expr.nodes import Const, Expr, Var
-from ..expr.operators import MEANING
-from .problem import RELATIONS
+from ..expr.operators import COMPARISONS, LAZY, MEANING, branches
 
 MAX_WIDTH = 256
 """The most bits that are spelled out one by one."""
@@ -43,7 +42,7 @@ class Encoding(ABC):
         """Operands as numbers of one sort, which also holds the value of `expr`."""
 
     @abstractmethod
-    def _arithmetic(self, expr: Expr, a: Any, b: Any) -> Any:
+    def _arithmetic(self, op: str, expr: Expr, a: Any, b: Any) -> Any:
         """A division, a shift or a bit operator."""
 
     def _fit(self, expr: Expr, term: Any) -> Any:
@@ -63,8 +62,8 @@ class Encoding(ABC):
             return (z3.And if op in ("and", "&") else z3.Or)(*[self.terms[arg] for arg in args])
         numbers = self._numbers(expr, args[-2:])
         a, b = numbers[0], numbers[-1]
-        if op in RELATIONS:
-            return RELATIONS[op](a, b)
+        if op in COMPARISONS:
+            return MEANING[op](a, b)
         match op:
             case "+" | "-" | "neg":
                 term = MEANING[op](*numbers)
@@ -74,12 +73,13 @@ class Encoding(ABC):
                 term = -a - 1
             case "min" | "max":
                 term = z3.If(a < b if op == "min" else a > b, a, b)
-            case "where" | "or":
-                term = z3.If(self.truth(args[0]), a, b)
-            case "and":
-                term = z3.If(self.truth(args[0]), b, a)
+            case "cdiv":
+                term = -self._arithmetic("//", expr, -a, b)
+            case _ if op in LAZY:
+                number = dict(zip(args[-2:], numbers, strict=True))
+                term = z3.If(self.truth(args[0]), *[number[arg] for arg in branches(op, args)])
             case _:
-                term = self._arithmetic(expr, a, b)
+                term = self._arithmetic(op, expr, a, b)
         return self._fit(expr, term)
 
 
@@ -106,8 +106,8 @@ class Integers(Encoding):
         terms = [self.terms[operand] for operand in operands]
         return [z3.If(term, 1, 0) if z3.is_bool(term) else term for term in terms]
 
-    def _arithmetic(self, expr: Expr, a: Any, b: Any) -> Any:
-        op, right = expr.op, expr.args[1]
+    def _arithmetic(self, op: str, expr: Expr, a: Any, b: Any) -> Any:
+        right = expr.args[1]
         if op in ("&", "|", "^"):
             common = self._bitwise_and(expr, a, b)
             return common if op == "&" else a + b - common * (1 if op == "|" else 2)
@@ -117,18 +117,14 @@ class Integers(Encoding):
         is_positive = isinstance(least, Const) and least.value > 0
 
         # Z3's remainder is never negative, so its division is the floor only for a positive divisor.
-        def floor(a: Any) -> Any:
-            return a / b if is_positive else z3.If(b > 0, a / b, -a / -b)
-
         match op:
             case "//":
-                return floor(a)
-            case "cdiv":
-                return -floor(-a)
+                return a / b if is_positive else z3.If(b > 0, a / b, -a / -b)
             case "%":
                 return a % b if is_positive else z3.If(b > 0, a % b, -(-a % -b))
             case "tdiv":
                 return z3.If(a >= 0, a / b, -(-a / b))
+        assert op == "trem", op
         return z3.If(a >= 0, a % b, -(-a % b))
 
     def _shift(self, op: str, a: Any, b: Any, count: Expr) -> Any:
@@ -208,20 +204,14 @@ class BitVectors(Encoding):
     def _fit(self, expr: Expr, term: Any) -> Any:
         return z3.Extract(self._width(expr) - 1, 0, term)
 
-    def _arithmetic(self, expr: Expr, a: Any, b: Any) -> Any:
-        op, right = expr.op, expr.args[1]
+    def _arithmetic(self, op: str, expr: Expr, a: Any, b: Any) -> Any:
+        right = expr.args[1]
         is_power_of_two = isinstance(right, Const) and right.value > 0 and right.value.bit_count() == 1
-
-        def floor(a: Any) -> Any:
-            if is_power_of_two:
-                return a >> (self.known[right].bit_length() - 1)
-            return z3.If(z3.And(z3.SRem(a, b) != 0, (a < 0) != (b < 0)), a / b - 1, a / b)
-
         match op:
+            case "//" if is_power_of_two:
+                return a >> (self.known[right].bit_length() - 1)
             case "//":
-                return floor(a)
-            case "cdiv":
-                return -floor(-a)
+                return z3.If(z3.And(z3.SRem(a, b) != 0, (a < 0) != (b < 0)), a / b - 1, a / b)
             case "%":
                 return a & (b - 1) if is_power_of_two else a % b  # Z3's % has the sign of the divisor here.
             case "tdiv":

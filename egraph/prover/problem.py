@@ -1,8 +1,7 @@
 """What the searches share."""
 
-import operator
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Sequence
+from typing import NamedTuple, TypeAlias
 
 from ..errors import LimitError, UndefinedError
 from ..expr.definedness import definedness
@@ -10,16 +9,6 @@ from ..expr.nodes import Expr, Var, const, node
 from ..expr.walk import evaluate
 
 Point: TypeAlias = dict[str, int]
-
-RELATIONS: dict[str, Callable[[Any, Any], Any]] = {
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-    "==": operator.eq,
-    "!=": operator.ne,
-}
-"""The comparisons, for NumPy's and Z3's values."""
 
 
 class Finding(NamedTuple):

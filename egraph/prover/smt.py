@@ -15,10 +15,10 @@ from typing import TYPE_CHECKING
 
 from ..expr.intervals import intervals
 from ..expr.nodes import Const, Expr, Var
-from ..expr.operators import DIVISIONS
+from ..expr.operators import COMPARISONS, DIVISIONS
 from ..extract.interrupts import run_interruptibly
 from .magnitudes import find_magnitudes
-from .problem import RELATIONS, Finding, add_definedness, holds, in_range
+from .problem import Finding, add_definedness, holds, in_range
 
 if TYPE_CHECKING:
     from .encodings import Encoding
@@ -131,7 +131,7 @@ def _is_opaque(expr: Expr) -> bool:
     if expr.op in DIVISIONS:
         divisor = expr.args[1]
         return not (isinstance(divisor, Const) and divisor.value.bit_count() == 1)
-    return expr.op in RELATIONS
+    return expr.op in COMPARISONS
 
 
 def _mixes_bits(expr: Expr) -> bool:

@@ -13,11 +13,11 @@ from typing import TypeAlias
 
 from ..expr.intervals import EVERYTHING, INF, LARGEST, Interval, intervals, may_be_undefined
 from ..expr.nodes import Const, Expr, Var, const, node
-from ..expr.operators import COMPARISONS, DIVISIONS, LAZY, SHIFTS
-from ..expr.walk import operands_and_bounds, postorder, variables
+from ..expr.operators import COMPARISONS, DIVISIONS, LAZY, OPERATORS, QUOTIENT_OF, SHIFTS
+from ..expr.walk import always_read, conjuncts, operands_and_bounds, postorder, variables
 from .agenda import normalize
 from .context import assume
-from .ring import NOTATION, Atom, Oversized, Poly
+from .ring import Atom, Oversized, Poly
 from .scope import Scope
 
 BranchSimplifier: TypeAlias = Callable[[Expr, Expr], Expr]
@@ -25,7 +25,6 @@ BranchSimplifier: TypeAlias = Callable[[Expr, Expr], Expr]
 
 _LINEAR = frozenset({"+", "-", "neg", "~"})
 _LOGIC = frozenset({"and", "or", "not"})
-_CONSTRUCTORS = {symbol: op for op, symbol in NOTATION.items()}
 _TALLEST_LAYER = 8
 _MOST_SHALLOW_LAYERS = 5
 _MOST_FACT_PASSES = 8
@@ -59,7 +58,7 @@ class Normalizer:
         # Bounds are cancelled from the youngest atom to the oldest, so the sizes come first.
         for var in sorted(declared, key=lambda var: var not in sizes):
             self._declare(var, var in sizes, steps.get(var, 1))
-        pending = self.lower(_conjuncts(facts)) if facts else []
+        pending = self.lower(conjuncts(facts)) if facts else []
         while pending:  # The plainest facts come first, since they may simplify the others.
             depths = [max([atom.depth for atom in fact.atoms], default=0) for fact in pending]
             cut = min(depths) if len(set(depths)) <= _MOST_FACT_PASSES else max(depths)
@@ -219,7 +218,7 @@ class Normalizer:
                 return ring.apply("Where", a, b, ring.zero)
             case "or" if not (self._is_flag(expr.args[0], a) and self._is_flag(expr.args[1], b)):
                 return ring.apply("Where", a, a, b)
-        return ring.apply(_CONSTRUCTORS[op], *args)
+        return ring.apply(OPERATORS[op].atom, *args)
 
     def _is_flag(self, expr: Expr, poly: Poly) -> bool:
         if expr.op in COMPARISONS or (
@@ -242,39 +241,27 @@ class Normalizer:
     def _simplify_choice(self, expr: Expr) -> Expr:
         """A choice that guards a division, with each operand simplified as a question of its own."""
         condition = self._simplify_branch(expr.args[0], const(1))
-        facts = {"where": (condition, node("not", condition)), "and": (condition,)}.get(
-            expr.op, (node("not", condition),)
-        )
         if isinstance(condition, Const):
-            taken = [arg for arg, fact in zip(expr.args[1:], facts, strict=True) if fact]
-            return self._simplify_branch(taken[0], const(1)) if taken else condition
+            taken = LAZY[expr.op][not condition.value]
+            return self._simplify_branch(expr.args[taken], const(1)) if taken else condition
+        facts = [
+            fact
+            for place, fact in zip(LAZY[expr.op], (condition, node("not", condition)), strict=True)
+            if place
+        ]
         return node(expr.op, condition, *map(self._simplify_branch, expr.args[1:], facts))
-
-
-def _conjuncts(facts: Sequence[Expr]) -> list[Expr]:
-    """Each of these holds, and so is defined, on the whole domain."""
-    return [
-        fact
-        for fact in postorder(facts, lambda expr: expr.args if expr.op == "and" else ())
-        if fact.op != "and"
-    ]
 
 
 def _steps(facts: Sequence[Expr]) -> dict[Expr, int]:
     """What facts of the form `n % k == 0` say that each variable is a multiple of."""
     steps: dict[Expr, int] = {}
     zero = const(0)
-    for fact in _conjuncts(facts):
+    for fact in conjuncts(facts):
         if (fact.op == "==" and zero in fact.args) or fact.op == "not":
             rest = fact.args[-1] if fact.args[0] is zero else fact.args[0]
-            if rest.op in ("%", "trem") and isinstance(k := rest.args[1], Const) and k.value:
+            if rest.op in QUOTIENT_OF and isinstance(k := rest.args[1], Const) and k.value:
                 steps[rest.args[0]] = math.lcm(steps.get(rest.args[0], 1), k.value)
     return steps
-
-
-def always_read(roots: Sequence[Expr]) -> list[Expr]:
-    """The subexpressions that are evaluated at every point."""
-    return postorder(roots, lambda expr: expr.args[:1] if expr.op in LAZY else expr.args)
 
 
 def _find_guards(order: list[Expr], roots: Sequence[Expr]) -> set[Expr]:

@@ -15,7 +15,7 @@ from typing import TypeAlias
 
 from ..expr.intervals import LARGEST
 from ..expr.nodes import Expr
-from ..expr.operators import MEANING
+from ..expr.operators import COMMUTATIVE, DIVISIONS, MEANING, OPERATORS
 
 Term: TypeAlias = tuple[int, int]
 """A monomial and its coefficient. The monomial 1 is the constant term."""
@@ -23,26 +23,10 @@ Term: TypeAlias = tuple[int, int]
 _MOST_PRODUCT_TERMS = 64
 _HIGHEST_DEGREE = 32
 _LONGEST_SHIFT = 128
-_DIVISIONS = frozenset({"Div", "Mod", "TDiv", "TRem"})
 
-SYMMETRIC = frozenset({"Min", "Max", "And", "Or", "Xor"})
-NOTATION = {
-    "Div": "//",
-    "Mod": "%",
-    "TDiv": "tdiv",
-    "TRem": "trem",
-    "Min": "min",
-    "Max": "max",
-    "Both": "and",
-    "Either": "or",
-    "Where": "where",
-    "And": "&",
-    "Or": "|",
-    "Xor": "^",
-    "Shl": "<<",
-    "Shr": ">>",
-    "Mul": "*",
-}
+NOTATION = {row.atom: op for op, row in OPERATORS.items() if row.atom}
+SYMMETRIC = frozenset(atom for atom, op in NOTATION.items() if op in COMMUTATIVE) - {"Mul"}
+_DIVISIONS = frozenset(atom for atom, op in NOTATION.items() if op in DIVISIONS)
 _MEANING: dict[str, Callable[..., int]] = {
     **{op: MEANING[symbol] for op, symbol in NOTATION.items()},
     "NonNeg": lambda x: int(x >= 0),

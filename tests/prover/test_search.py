@@ -10,6 +10,7 @@ import restride as rs
 from restride.expr.definedness import definedness
 from restride.expr.intervals import intervals
 from restride.expr.nodes import node
+from restride.expr.operators import OPERATORS
 from restride.expr.walk import postorder, variables
 from restride.prover import encodings, enumeration
 from restride.prover.enumeration import enumerate_points
@@ -142,7 +143,7 @@ def test_enumeration_skips_a_variable_that_nothing_reads():
     assert enumerate_points([j > 2], [i, j, n], 1000).point == {"i": 0, "j": 3, "n": 16}
 
 
-@pytest.mark.parametrize("op", sorted(set(ALL_OPERATORS)))
+@pytest.mark.parametrize("op", OPERATORS)
 @pytest.mark.parametrize("kind", [encodings.Integers, encodings.BitVectors])
 def test_an_encoding_gives_each_operator_its_value(kind, op):
     import z3

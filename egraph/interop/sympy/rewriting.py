@@ -7,7 +7,7 @@ import re
 from ...expr.functions import where
 from ...expr.intervals import intervals, may_be_undefined
 from ...expr.nodes import Const, Expr, const, fold, node
-from ...expr.operators import COMPARISONS, MAX_BITS
+from ...expr.operators import COMPARISONS, FLOORED, MAX_BITS, QUOTIENT_OF
 from ...expr.walk import postorder
 
 _MOST_FIELDS = 4
@@ -36,7 +36,7 @@ def rewrite_for_sympy(root: Expr, *, keep_masks: bool) -> Expr:
             made = node({"&": "and", "|": "or", "^": "!="}[op], *args)
         elif op in ("&", "|", "^") and not keep_masks:
             made = _bitwise(op, *args)
-        elif op in ("tdiv", "trem"):
+        elif op in FLOORED:
             made = _truncate(op, *args, is_plain=min(ranges[arg][0] for arg in expr.args) >= 0)
         else:
             made = _rewrite(op, args)
@@ -67,12 +67,11 @@ def _rewrite(op: str, args: list[Expr]) -> Expr:
 
 
 def _truncate(op: str, a: Expr, b: Expr, *, is_plain: bool) -> Expr:
-    floored = "//" if op == "tdiv" else "%"
     if is_plain:
-        return node(floored, a, b)
+        return node(FLOORED[op], a, b)
     size = const(abs(b.value)) if isinstance(b, Const) else abs(b)
-    magnitude = node(floored, abs(a), size)
-    is_positive = a >= 0 if op == "trem" else a * b >= 0
+    magnitude = node(FLOORED[op], abs(a), size)
+    is_positive = a >= 0 if op in QUOTIENT_OF else a * b >= 0
     return where(is_positive, magnitude, -magnitude)
 
 

@@ -13,8 +13,8 @@ from collections.abc import Sequence
 from ...errors import RestrideError
 from ...expr.intervals import INF, Interval, intervals
 from ...expr.nodes import Const, Expr, Var, const
-from ...expr.walk import evaluate, postorder, variables
-from ..normalizing import Normalizer, always_read
+from ...expr.walk import always_read, evaluate, postorder, variables
+from ..normalizing import Normalizer
 from ..ring import Atom, Poly
 from .writing import Draft, Item
 

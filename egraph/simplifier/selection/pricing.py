@@ -9,12 +9,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ...expr.cost import CostModel
-from ..ring import Atom, Poly, Ring
+from ...expr.cost import CostModel, price_operator
+from ...expr.operators import OPERATORS, QUOTIENT_OF
+from ..ring import NOTATION, Atom, Poly, Ring
 from .writing import Item, PolyWriter, Spelling
 
-_QUOTIENTS = {"Div": "Div", "Mod": "Div", "TDiv": "TDiv", "TRem": "TDiv"}
-_BIT_OPERATORS = frozenset({"And", "Or", "Xor", "Shl", "Shr"})
+_QUOTIENTS = {OPERATORS[op].atom: pair[1] for pair in QUOTIENT_OF.items() for op in pair}
 _CYCLE_REACH = 4
 _STEPS_PER_WORK = 4
 
@@ -96,15 +96,12 @@ def _depth(item: Item) -> int:
 
 
 def operator_price(op: str, operands: Sequence[Item], model: CostModel) -> float:
-    if op in _QUOTIENTS:
-        divisor = operands[1]
-        assert isinstance(divisor, Poly)
-        if divisor.value is None:
-            return model.divide
-        return model.by_power_of_two if divisor.value.bit_count() == 1 else model.divide_by_constant
     if op in ("Leaf", "Same"):
         return 0
-    return model.multiply if op == "Mul" else model.bit_operation if op in _BIT_OPERATORS else model.simple
+    if op not in NOTATION:  # A comparison.
+        return model.simple
+    divisor = operands[-1] if op in _QUOTIENTS else None  # A literal factor is priced with its sum.
+    return price_operator(model, NOTATION[op], None, divisor.value if isinstance(divisor, Poly) else None)
 
 
 def _sum_price(ring: Ring, poly: Poly, model: CostModel) -> float:
