@@ -43,14 +43,11 @@ from .prover.verdict import Verdict
 if TYPE_CHECKING:
     from . import experimental, hardware, testing
     from .api.emitting import emit
-    from .dump.explaining import explain
+    from .api.explaining import explain
+    from .api.questions import equivalent, fits, overlaps
     from .dump.graph import EGraph
     from .dump.loading import load
-    from .interop.sympy.sympy_in import from_sympy
-    from .interop.sympy.sympy_out import to_sympy
-    from .layout.equivalence import equivalent
-    from .layout.properties.collisions import overlaps
-    from .layout.properties.widths import fits
+    from .interop.sympy.converting import from_sympy, to_sympy
     from .program.plans.plan import Plan
     from .program.program import Program
     from .program.tensor import Tensor
@@ -115,16 +112,16 @@ if not TYPE_CHECKING:  # A type checker would take this to allow any name.
         "Program": ".program.program",
         "Tensor": ".program.tensor",
         "emit": ".api.emitting",
-        "equivalent": ".layout.equivalence",
+        "equivalent": ".api.questions",
         "experimental": None,
-        "explain": ".dump.explaining",
-        "fits": ".layout.properties.widths",
-        "from_sympy": ".interop.sympy.sympy_in",
+        "explain": ".api.explaining",
+        "fits": ".api.questions",
+        "from_sympy": ".interop.sympy.converting",
         "hardware": None,
         "load": ".dump.loading",
-        "overlaps": ".layout.properties.collisions",
+        "overlaps": ".api.questions",
         "testing": None,
-        "to_sympy": ".interop.sympy.sympy_out",
+        "to_sympy": ".interop.sympy.converting",
     }
     """Names that a simplification does not need, and their modules. None marks a module of that name."""
 

@@ -5,12 +5,15 @@
 
 from __future__ import annotations
 
+from .api.questions import read_pair
+from .api.reading import ValueLike
 from .api.reasons import describe_difference, describe_sides
 from .errors import Undecided
 from .expr.parsing import Ranges
-from .layout.equivalence import Comparable, Comparison, check_comparison, decide_equivalence
-from .prover.verdict import Verdict
+from .layout.equivalence import decide_equivalence
+from .layout.values import Value
 from .simplifier.arguments import Facts
+from .simplifier.domain import Domain
 
 __all__ = ["assert_equivalent", "assert_not_equivalent"]
 
@@ -22,7 +25,7 @@ class UndecidedAssertion(Undecided, AssertionError):
 
 
 def assert_equivalent(
-    a: Comparable, b: Comparable, *, vars: Ranges | None = None, assume: Facts = (), work: int | None = None
+    a: ValueLike, b: ValueLike, *, vars: Ranges | None = None, assume: Facts = (), work: int | None = None
 ) -> None:
     """Raise AssertionError unless `equivalent` proves that the two agree.
 
@@ -37,37 +40,35 @@ def assert_equivalent(
       b is 8
     """
     __tracebackhide__ = True
-    question = check_comparison(a, b, vars, assume)
-    verdict = decide_equivalence(question, work)
-    if verdict.status == "unknown":
-        raise _undecided(question, verdict)
-    if verdict.status == "refuted":
-        reason, details = describe_difference(question, verdict)
-        raise AssertionError(_message(f"not equivalent: {reason}", [*describe_sides(question), *details]))
+    _expect("proved", *read_pair(a, b, vars, assume, work))
 
 
 def assert_not_equivalent(
-    a: Comparable, b: Comparable, *, vars: Ranges | None = None, assume: Facts = (), work: int | None = None
+    a: ValueLike, b: ValueLike, *, vars: Ranges | None = None, assume: Facts = (), work: int | None = None
 ) -> None:
     """Raise AssertionError unless `equivalent` finds a counterexample. One, at one size, is enough.
 
     >>> assert_not_equivalent("i % 8", "i", vars={"i": 9})
     """
     __tracebackhide__ = True
-    question = check_comparison(a, b, vars, assume)
-    verdict = decide_equivalence(question, work)
+    _expect("refuted", *read_pair(a, b, vars, assume, work))
+
+
+def _expect(status: str, a: Value, b: Value, domain: Domain) -> None:
+    __tracebackhide__ = True
+    verdict = decide_equivalence(a, b, domain)
+    if verdict.status == status:
+        return
     if verdict.status == "unknown":
-        raise _undecided(question, verdict)
-    if verdict.status == "proved":
-        headline = f"expected a difference, but the two are equivalent (proved by {verdict.method})"
-        raise AssertionError(_message(headline, describe_sides(question)))
-
-
-def _undecided(question: Comparison, verdict: Verdict) -> UndecidedAssertion:
-    headline = f"unknown: equivalence was neither proved nor refuted ({verdict.method})"
-    advice = "raise work=, bound the sizes, or state what is known with assume="
-    return UndecidedAssertion(_message(headline, [*describe_sides(question), advice]))
-
-
-def _message(headline: str, lines: list[str]) -> str:
-    return "\n  ".join([headline, *lines])
+        headline = f"unknown: equivalence was neither proved nor refuted ({verdict.method})"
+        details = ["raise work=, bound the sizes, or state what is known with assume="]
+    elif verdict.status == "refuted":
+        reason, details = describe_difference(a, b, domain, verdict)
+        headline = f"not equivalent: {reason}"
+    else:
+        headline, details = (
+            f"expected a difference, but the two are equivalent (proved by {verdict.method})",
+            [],
+        )
+    error = UndecidedAssertion if verdict.status == "unknown" else AssertionError
+    raise error("\n  ".join([headline, *describe_sides(a, b, domain), *details]))

@@ -28,25 +28,21 @@ ROWS = [
 """The command line, the Inductor hook and the top level come last."""
 
 UPWARD = {
-    "dump.explaining.": "api.simplifying",
-    "dump.graph.": "interop.arrays program.listing program.program",
+    # `EGraph.add` takes a program, an array or a SymPy term.
+    "dump.graph._as_value": "interop.arrays interop.sympy.asking program.program",
+    # An added program is saturated by the planner's rules, and is extracted as its plan.
+    "dump.graph._run_rules": "program.planner.saturating",
+    "dump.graph.extract": "program.planner.planning",
+    # A notebook asks the object itself for its picture.
     "dump.graph._repr_svg_": "viewer.notebook",
     "dump.graph._repr_html_": "viewer.notebook",
-    "dump.graph._run_rules": "program.planner.saturating",
-    "dump.graph._as_value": "interop.sympy.asking",
-    "dump.graph.extract": "program.planner.planning",
-    "expr.nodes.as_expr": "interop.sympy.operands",
-    "layout.equivalence.": "interop.arrays",
-    "layout.hardware.banks.": "interop.arrays",
-    "layout.hardware.cute_writing.": "interop.arrays",
-    "layout.hardware.swizzle.": "interop.arrays",
+    "layout.layout._repr_svg_": "viewer.grid",
+    # These methods of a layout take an array.
     "layout.layout.of": "interop.arrays.reading",
     "layout.layout.apply": "interop.arrays interop.arrays.applying",
-    "layout.layout._repr_svg_": "viewer.grid",
-    "layout.properties.collisions.": "interop.arrays",
-    "layout.properties.collisions._arrays_overlap": "interop.arrays.reading",
-    "layout.properties.widths.": "interop.arrays",
-    "simplifier.arguments.without_sympy": "interop.sympy.asking",
+    "layout.questions.overlaps": "api.questions",
+    # Any operator or method takes a SymPy term as an operand, and any `assume=` takes one as a fact.
+    "expr.nodes.as_expr": "interop.sympy.operands",
     "simplifier.arguments.check_facts": "interop.sympy.asking",
 }
 """Released methods that must reach a later row, each with the module that it imports when it is called."""
@@ -97,6 +93,9 @@ def test_only_the_named_imports_go_up():
         )
     }
     assert found == {(function, target) for function, targets in UPWARD.items() for target in targets.split()}
+    assert not [function for function in UPWARD if function.endswith(".")], (
+        "an import at module level goes up"
+    )
 
 
 @pytest.mark.parametrize(

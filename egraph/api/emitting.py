@@ -11,17 +11,17 @@ from ..codegen.ranges import find_ranges, require_64_bits
 from ..codegen.targets import C, get_target
 from ..errors import ArgumentError, ArgumentTypeError
 from ..expr.functions import eq
-from ..expr.nodes import Expr, ExprLike, as_expr, const, quote
-from ..expr.parsing import Ranges, as_expression, declare
+from ..expr.nodes import Expr, as_expr, const, quote
+from ..expr.parsing import Ranges
 from ..expr.walk import variables
-from ..interop.arrays import Array, layout_if_array
 from ..layout.index_map import IndexMap
 from ..layout.layout import Layout
-from ..layout.values import formula_of, named_sizes
+from ..layout.values import Value, formula_of, named_sizes
 from ..prover.satisfiability import require_satisfiable
-from ..simplifier.arguments import Facts, SymPy, check_facts, without_sympy
+from ..simplifier.arguments import Facts, check_facts
 from ..simplifier.claims import require, simplify_extent
 from ..simplifier.domain import is_always_empty
+from .reading import ValueLike, read_value
 
 __all__ = ["emit"]
 
@@ -36,12 +36,7 @@ class Source(str):
 
 
 def emit(
-    value: Layout | Array | IndexMap | ExprLike | SymPy | str,
-    target: str,
-    *,
-    statements: bool = False,
-    vars: Ranges | None = None,
-    assume: Facts = (),
+    value: ValueLike, target: str, *, statements: bool = False, vars: Ranges | None = None, assume: Facts = ()
 ) -> Source:
     """Code for the value as it is written, for the target "python", "numpy", "c" or "triton".
 
@@ -58,8 +53,7 @@ def emit(
     language = get_target(target)
     if not isinstance(statements, bool):
         raise ArgumentTypeError(f"statements is True or False, got {quote(statements)}")
-    (given,), vars, assume = without_sympy([value], vars, assume)
-    roots, facts, declared = _question(layout_if_array(given), declare(vars), assume)
+    roots, facts, declared = _question(*read_value(value, vars, assume))
     ranges = find_ranges(roots, facts)
     if language.is_bounded:
         require_64_bits(roots, facts, ranges, language)
@@ -80,7 +74,7 @@ def emit(
 
 
 def _question(
-    value: Layout | IndexMap | ExprLike | str, names: Mapping[str, Expr], assume: Facts
+    value: Value, names: Mapping[str, Expr], assume: Facts
 ) -> tuple[Sequence[Expr], Sequence[Expr], list[str]]:
     """The expressions to emit, the facts, and the name of every variable that the caller's code may have."""
     if isinstance(value, Layout | IndexMap):
@@ -88,7 +82,7 @@ def _question(
         # Unlike a question's, these facts may be about the coordinates, whose names the code shows.
         roots, others = list(formula.exprs), [*formula.coords, *formula.free]
     else:
-        roots, others = [as_expression(value, names)], []
+        roots, others = [value], []
     facts = check_facts(assume, [*roots, *others], {**named_sizes(value), **names})
     declared = list(dict.fromkeys([*names, *[var.name for var in variables([*roots, *others, *facts])]]))
     if isinstance(value, Layout | IndexMap):

@@ -3,51 +3,53 @@
 from collections.abc import Mapping
 
 from ..expr.nodes import Expr, as_expr, brief
-from ..layout.equivalence import Comparison, Side, value_at, values_at
+from ..layout.equivalence import value_at, values_at
 from ..layout.index_map import IndexMap
 from ..layout.layout import Layout
-from ..layout.shapes import Shape
+from ..layout.shapes import Shape, coordinates
+from ..layout.values import Value
 from ..prover.verdict import Verdict
+from ..simplifier.domain import Domain
 
 _WIDTH = 600
 _FRAMES = ("rank", "shape", "source", "width")
 
 
-def describe_sides(question: Comparison) -> list[str]:
-    lines = [f"a: {brief(question.a, _WIDTH)}", f"b: {brief(question.b, _WIDTH)}"]
-    if question.facts:
-        lines.append(f"assuming {brief(', '.join(map(str, question.facts)), _WIDTH)}")
+def describe_sides(a: Value, b: Value, domain: Domain) -> list[str]:
+    lines = [f"a: {brief(a, _WIDTH)}", f"b: {brief(b, _WIDTH)}"]
+    if domain.facts:
+        lines.append(f"assuming {brief(', '.join(map(str, domain.facts)), _WIDTH)}")
     return lines
 
 
-def describe_difference(question: Comparison, verdict: Verdict) -> tuple[str, list[str]]:
+def describe_difference(a: Value, b: Value, domain: Domain, verdict: Verdict) -> tuple[str, list[str]]:
     """What differs, and lines that show the witness and what each side gives there."""
     point = verdict.witness or {}
-    named = (("a", question.a), ("b", question.b))
-    sizes = ", ".join(f"{var.name} = {point[var.name]}" for var in question.free if var.name in point)
+    named = (("a", a), ("b", b))
+    sizes = ", ".join(f"{var.name} = {point[var.name]}" for var in domain.sizes if var.name in point)
     lines = [f"with {sizes}"] if sizes else []
-    coord = tuple(point[var.name] for var in question.coords if var.name in point)
+    coords = () if isinstance(a, Expr) else coordinates(a.shape, domain.sizes)
+    coord = tuple(point[var.name] for var in coords if var.name in point)
     if verdict.method in _FRAMES:
-        lines += [f"{name} has {_frame(side, verdict.method, question, point)}" for name, side in named]
+        lines += [f"{name} has {_frame(side, verdict.method, domain, point)}" for name, side in named]
         if coord:
             lines.append(f"only one has the coordinate {coord}")
         return f"the {verdict.method}s differ", lines
-    if not isinstance(question.a, Expr):
+    if not isinstance(a, Expr):
         lines.append(f"at the coordinate {coord}")
-    lines += [f"{name} {_content(side, values_at(side, question, point))}" for name, side in named]
-    side = question.a
-    what = "addresses" if isinstance(side, Layout) else "entries" if isinstance(side, IndexMap) else "values"
+    lines += [f"{name} {_content(side, values_at(side, coords, point))}" for name, side in named]
+    what = "addresses" if isinstance(a, Layout) else "entries" if isinstance(a, IndexMap) else "values"
     return f"the {what} differ", lines
 
 
-def _frame(side: Side, difference: str, question: Comparison, point: Mapping[str, int]) -> str:
+def _frame(side: Value, difference: str, domain: Domain, point: Mapping[str, int]) -> str:
     assert not isinstance(side, Expr)
     if isinstance(side, Layout) and difference == "width":
         return f"elements of {side.bits} bits"
     name, shape = "shape", side.shape
     if isinstance(side, IndexMap) and difference == "source":
         name, shape = "source", side.source
-    has_sizes = all(var.name in point for var in question.free)
+    has_sizes = all(var.name in point for var in domain.sizes)
     return f"the {name} {_at_sizes(shape, point) if has_sizes else shape}"
 
 
@@ -55,7 +57,7 @@ def _at_sizes(shape: Shape, point: Mapping[str, int]) -> tuple[int | None, ...]:
     return tuple(value_at(as_expr(extent), point) for extent in shape)
 
 
-def _content(side: Side, values: list[int | None]) -> str:
+def _content(side: Value, values: list[int | None]) -> str:
     if None in values:
         return "is undefined: it divides by zero or shifts by a negative count"
     if isinstance(side, IndexMap):

@@ -15,18 +15,12 @@ from ..expr.parsing import Ranges, as_expression, declare
 from ..interop.arrays import Array, layout_if_array
 from ..layout.index_map import IndexMap
 from ..layout.layout import Layout
-from ..layout.values import named_sizes, parts_of
+from ..layout.values import Value, named_sizes, parts_of
 from ..simplifier import arithmetic
-from ..simplifier.arguments import (
-    Facts,
-    SymPy,
-    check_options,
-    check_satisfiable_facts,
-    list_facts,
-    without_sympy,
-)
+from ..simplifier.arguments import Facts, SymPy, check_options, check_satisfiable_facts, list_facts
 from ..simplifier.outcome import Options, Report
 from .parallel import ordered_map
+from .reading import ValueLike, read_arguments, read_value
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -71,12 +65,11 @@ def simplify(
         from ..interop.sympy import asking
 
         return asking.simplify_term(value, vars, list_facts(assume), options)
-    _, vars, assume = without_sympy([value], vars, assume)
-    return _simplify_value(layout_if_array(value), declare(vars), assume, options)[0]
+    return _simplify(*read_value(value, vars, assume), options)[0]
 
 
 def simplify_with_report(
-    value: Layout | Array | IndexMap | ExprLike | str,
+    value: ValueLike,
     *,
     vars: Ranges | None = None,
     assume: Facts = (),
@@ -85,31 +78,24 @@ def simplify_with_report(
     index_bits: int | None = None,
 ) -> tuple[Any, Report]:
     options = check_options(cost, effort, index_bits)
-    return _simplify_value(layout_if_array(value), declare(vars), assume, options)
+    return _simplify(*read_value(value, vars, assume), options)
 
 
-def _simplify_value(
-    value: Layout | IndexMap | ExprLike | str, names: Mapping[str, Expr], assume: Facts, options: Options
-) -> tuple[Layout | IndexMap | Expr, Report]:
-    if isinstance(value, Layout | IndexMap):
-        from ..layout.simplifying import simplify_value
+def _simplify(
+    value: Value, names: Mapping[str, Expr], assume: Facts, options: Options
+) -> tuple[Value, Report]:
+    if isinstance(value, Expr):
+        outcome = arithmetic.simplify([value], check_satisfiable_facts(assume, [value], names), options)
+        return outcome.exprs[0], outcome.report
+    from ..layout.simplifying import simplify_value  # Late, as it loads the prover.
 
-        sizes, names = [as_expr(extent) for extent in value.shape], {**named_sizes(value), **names}
-        return simplify_value(value, check_satisfiable_facts(assume, parts_of(value), names, sizes), options)
-    root, facts = _expression_question(value, names, assume)
-    outcome = arithmetic.simplify([root], facts, options)
-    return outcome.exprs[0], outcome.report
-
-
-def _expression_question(
-    value: ExprLike | str, names: Mapping[str, Expr], assume: Facts
-) -> tuple[Expr, tuple[Expr, ...]]:
-    root = as_expression(value, names)
-    return root, check_satisfiable_facts(assume, [root], names)
+    sizes = [as_expr(extent) for extent in value.shape]
+    facts = check_satisfiable_facts(assume, parts_of(value), {**named_sizes(value), **names}, sizes)
+    return simplify_value(value, facts, options)
 
 
 def simplify_many(
-    values: Iterable[Layout | Array | IndexMap | ExprLike | SymPy | str],
+    values: Iterable[ValueLike],
     *,
     executor: Executor | None = None,
     vars: Ranges | None = None,
@@ -147,7 +133,8 @@ def bounds(
         from ..interop.sympy import asking
 
         return asking.bound_term(expr, vars, list_facts(assume))
-    (value,), vars, assume = without_sympy([expr], vars, assume)
-    root, facts = _expression_question(value, declare(vars), assume)
+    (value,), names, assume = read_arguments([expr], vars, assume)
+    root = as_expression(value, names)
+    facts = check_satisfiable_facts(assume, [root], names)
     low, high = (end.value if isinstance(end, Const) else end for end in arithmetic.find_bounds(root, facts))
     return low, high

@@ -9,7 +9,9 @@ from ..expr.intervals import Interval, intervals, may_be_undefined
 from ..expr.nodes import Const, Expr, brief
 from ..expr.operators import DIVISIONS, SHIFTS
 from ..expr.walk import always_read, postorder, variables
+from ..prover.satisfiability import require_satisfiable
 from ..simplifier import arithmetic
+from ..simplifier.domain import Domain
 from .targets import Target
 
 _MOST_NODES_TO_STUDY = 5_000
@@ -72,9 +74,11 @@ def require_64_bits(
             too_wide.add(expr)
     outermost = postorder(roots, lambda expr: expr.args if expr in unbounded else ())
     for expr in [expr for expr in outermost if expr in too_wide and expr in read]:
-        from ..layout.properties.widths import fits
+        from ..layout.properties.widths import decide_fit
 
-        verdict = fits(expr, 64, assume=[*facts, definedness(expr)])
+        known = [*facts, definedness(expr)]
+        require_satisfiable(known, [expr])
+        verdict = decide_fit([expr], 64, Domain(variables([expr, *known]), known))
         if verdict.status == "refuted":
             point = ", ".join(f"{name} = {value}" for name, value in (verdict.witness or {}).items())
             raise refusal(f"a value in `{brief(expr)}` overflows them at {brief(point, 200)}")

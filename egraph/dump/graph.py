@@ -1,5 +1,7 @@
 """The e-graph as users see it: add values, saturate, extract, and dump."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar, overload
 
@@ -9,13 +11,10 @@ from ..expr.foreign import is_sympy
 from ..expr.nodes import Expr, ExprLike, Var, as_expr, brief, quote
 from ..expr.numpy_functions import NotAnArray
 from ..expr.walk import variables
-from ..interop.arrays import Array, layout_if_array
 from ..layout.index_map import IndexMap
 from ..layout.layout import Layout
 from ..layout.simplifying import simplify_value
 from ..layout.values import Value, exprs_of, named_sizes, sizes_of
-from ..program.listing import Listing
-from ..program.program import Program
 from ..prover.satisfiability import require_satisfiable
 from ..simplifier.arguments import Facts, SymPy, check_facts, check_options, list_facts
 from ..simplifier.outcome import Options, Report, sum_reports
@@ -26,9 +25,12 @@ from .serializing import Serialized, as_json
 from .writing import write_value
 
 if TYPE_CHECKING:
+    from ..interop.arrays import Array
+    from ..program.listing import Listing
     from ..program.plans.plan import Plan
+    from ..program.program import Program
 
-V = TypeVar("V", Expr, IndexMap, Layout, Program)
+V = TypeVar("V", Expr, IndexMap, Layout, "Program")
 
 
 class Root(NamedTuple, Generic[V]):
@@ -86,7 +88,7 @@ class EGraph(NotAnArray):
     @overload
     def add(self, value: IndexMap, *, name: str | None = None) -> Root[IndexMap]: ...
     @overload
-    def add(self, value: "ExprLike | SymPy", *, name: str | None = None) -> Root[Expr]: ...
+    def add(self, value: ExprLike | SymPy, *, name: str | None = None) -> Root[Expr]: ...
 
     def add(self, value: object, *, name: str | None = None) -> object:
         """Put a value in the graph, as written. In a dump it is a root, and `name` may be any string.
@@ -102,10 +104,10 @@ class EGraph(NotAnArray):
             raise ArgumentError(
                 f"the name {quote(name)} is taken by `{brief(self._names[name])}`: choose another"
             )
-        free = added.sizes() if isinstance(added, Listing) else sizes_of(added)
+        free = sizes_of(added) if isinstance(added, Value) else added.sizes()
         # This refuses one name with two ranges.
         variables([*(self._variables[var.name] for var in free if var.name in self._variables), *free])
-        if isinstance(added, Listing):
+        if not isinstance(added, Value):
             self._roots.append((added, name))
         else:
             with self._script.all_or_nothing():
@@ -116,8 +118,8 @@ class EGraph(NotAnArray):
         if name is not None:
             self._names[name] = added
         self._dump = None
-        root = Root(value if isinstance(added, Listing) else added, name)  # type: ignore[type-var]
-        if isinstance(added, Listing):
+        root = Root(added if isinstance(added, Value) else value, name)  # type: ignore[type-var]
+        if not isinstance(added, Value):
             self._as_added.append((root, added))
         return root
 
@@ -139,20 +141,19 @@ class EGraph(NotAnArray):
         for value, known in self._answers.items():
             if known.effort < options.effort:
                 found = _simplify_root(value, findings, options)
-                is_worse = known.effort and DEFAULT_COST(*exprs_of(found)) > DEFAULT_COST(
-                    *exprs_of(known.value)
-                )
+                new, old = exprs_of(found), exprs_of(known.value)
+                is_worse = known.effort and DEFAULT_COST(*new) > DEFAULT_COST(*old)
                 self._answers[value] = _Answer(known.value if is_worse else found, options.effort)
         self._effort = max(self._effort, options.effort)
         self._dump, report = self._run_rules()
         return sum_reports([report, *findings.reports])._replace(nodes=report.nodes)
 
     @overload
-    def extract(self, root: Root[Program] | Program, *, cost: None = None) -> "Plan": ...
+    def extract(self, root: Root[Program] | Program, *, cost: None = None) -> Plan: ...
     @overload
     def extract(self, root: Root[V], *, cost: Cost | None = None) -> V: ...
     @overload
-    def extract(self, root: "Value | str", *, cost: Cost | None = None) -> Value: ...
+    def extract(self, root: Value | str, *, cost: Cost | None = None) -> Value: ...
 
     def extract(self, root: object, *, cost: Cost | None = None) -> object:
         """The cheapest value found equal to a root, which may also be given by its name or its value.
@@ -169,7 +170,7 @@ class EGraph(NotAnArray):
         """
         options = check_options(cost=cost)
         value = self._look_up(root)
-        if isinstance(value, Listing):
+        if not isinstance(value, Value):
             if cost is not None:
                 raise ArgumentError(
                     "cost prices index arithmetic: for a program, see the options of its plan"
@@ -214,7 +215,7 @@ class EGraph(NotAnArray):
         return render_html(self)
 
     def _run_rules(self) -> tuple[Serialized, Report]:
-        programs = dict.fromkeys(root for root, _ in self._roots if isinstance(root, Listing))
+        programs = dict.fromkeys(root for root, _ in self._roots if not isinstance(root, Term))
         if not programs:
             return saturate(self._script, self._effort)
         from ..program.planner.saturating import TensorRules
@@ -245,6 +246,9 @@ class EGraph(NotAnArray):
 
 
 def _as_value(value: object, known: Iterable[Var]) -> Value | Listing:
+    from ..interop.arrays import layout_if_array
+    from ..program.program import Program
+
     if isinstance(value, Program):
         return value._listing()
     if is_sympy(value):

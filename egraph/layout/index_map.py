@@ -9,10 +9,10 @@ from ..errors import ArgumentError, ArgumentTypeError, OutOfRangeError, Undefine
 from ..expr.definedness import definedness
 from ..expr.extents import Extent, is_literal, plain
 from ..expr.nodes import Expr, Var, brief
+from ..simplifier.arguments import Facts
 from ..simplifier.claims import nonempty, require, within
 from . import views
 from .formula import Formula, bind, trace_function
-from .questions import Facts
 from .shapes import (
     OneOrMany,
     Shape,

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias, overload
 from ..errors import ArgumentError, ArgumentTypeError
 from ..expr.extents import Extent, is_literal, linear_parts, normalize, plain, product, weighted_sum
 from ..expr.nodes import Expr, ExprLike, Var, as_expr, quote
+from ..simplifier.arguments import Facts
 from ..simplifier.claims import equal
 from . import views
 from .dtypes import width
 from .formula import Formula, bind, trace_function
-from .questions import Facts, Properties
+from .questions import Properties
 from .shapes import (
     OneOrMany,
     Shape,

@@ -1,20 +1,17 @@
-"""The questions that a layout answers about itself. Each is a thin call into the layer above."""
+"""The questions that a layout answers about itself. Each imports its work late, as that imports `Layout`."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, TypeAlias, cast
+from typing import TYPE_CHECKING, cast
 
 from ..expr.extents import Extent
-from ..expr.nodes import Expr, ExprLike
+from ..simplifier.arguments import Facts
 from .shapes import OneOrMany, column_major_strides, row_major_strides
 
 if TYPE_CHECKING:
     from ..interop.arrays import Array
     from ..prover.verdict import Verdict
     from .layout import Layout
-
-Facts: TypeAlias = "Iterable[ExprLike | str] | Expr | str | None"
 
 
 class Properties:
@@ -93,7 +90,7 @@ class Properties:
         >>> nibbles[::2].overlaps(nibbles[1::2]).status
         'refuted'
         """
-        from .properties.collisions import overlaps
+        from ..api.questions import overlaps
 
         return overlaps(self._layout, other, assume=assume, work=work)
 

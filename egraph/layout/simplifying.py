@@ -1,7 +1,7 @@
 """The cheapest way to write a layout or an index map."""
 
 from collections.abc import Sequence
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from ..errors import ContradictionError, Undecided
 from ..expr.extents import Extent, is_literal, plain
@@ -16,7 +16,7 @@ from .layout import Layout, build_layout, offset_formula
 from .shapes import Shape, column_major_strides, row_major_strides
 from .strides import find_strided_form, stride_claims
 
-V = TypeVar("V", IndexMap, Layout)
+V = TypeVar("V", bound=IndexMap | Layout)
 
 
 def simplify_value(value: V, facts: Sequence[Expr], options: Options) -> tuple[V, Report]:
@@ -27,7 +27,7 @@ def simplify_value(value: V, facts: Sequence[Expr], options: Options) -> tuple[V
     reports: list[Report] = []
     domain = Domain(facts=facts, options=options, reports=reports)
     simplest = _find_form(value, domain) if isinstance(value, Layout) else _simplify_entries(value, domain)
-    return simplest._built_from(value._sizes), sum_reports(reports)
+    return cast(V, simplest._built_from(value._sizes)), sum_reports(reports)
 
 
 def _everywhere(values: Sequence[Extent], domain: Domain) -> Shape:

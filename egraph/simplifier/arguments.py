@@ -1,7 +1,6 @@
 """Checking the arguments that every question takes."""
 
 import math
-import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Protocol, TypeAlias
 
@@ -28,22 +27,6 @@ def list_facts(assume: Facts) -> list[Any]:
     if assume is None:
         return []
     return list(assume) if isinstance(assume, Iterable) and not isinstance(assume, str) else [assume]
-
-
-def without_sympy(values: Sequence[Any], ranges: Any, assume: Facts) -> tuple[Sequence[Any], Any, Facts]:
-    """A question's values, `vars=` and `assume=`, with every SymPy term among them read."""
-    if "sympy" not in sys.modules:
-        return values, ranges, assume
-    facts = list_facts(assume)
-    entries = [part for item in ranges.items() for part in item] if isinstance(ranges, Mapping) else []
-    ends = [end for part in entries for end in (part if isinstance(part, list | tuple) else [part])]
-    # Facts alone wait for `check_facts`, which knows the sizes of a layout.
-    if not any(map(is_sympy, [*values, *ends])):
-        return values, ranges, facts
-    from ..interop.sympy.asking import convert_terms
-
-    read, names = convert_terms([*values, *facts], ranges)
-    return read[: len(values)], names, read[len(values) :]
 
 
 def check_facts(

@@ -12,8 +12,8 @@ from helpers.expressions import random_expr
 from helpers.files import ROOT, shared_path
 
 import restride as rs
+from restride.api.explaining import identities
 from restride.cli import main
-from restride.dump.explaining import identities
 from restride.dump.reading import DumpReader
 from restride.extract import Graph, loads
 

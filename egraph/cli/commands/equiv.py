@@ -7,10 +7,11 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
+from ...api.questions import equivalent, read_pair
 from ...api.reasons import describe_difference
 from ...errors import ArgumentError
 from ...expr.definedness import definedness
-from ...layout.equivalence import check_comparison, decide_equivalence, equivalent
+from ...layout.equivalence import decide_equivalence
 from ...simplifier.deciding import DEFAULT_WORK, check_work
 from ..arguments import add_domain, parse_positive, read_domain, read_expression
 from ..cases import Case
@@ -51,12 +52,12 @@ def run(arguments: argparse.Namespace) -> Status:
         read_expression(read_text("-") if text == "-" else text, names, place)
         for place, text in (("A", arguments.a), ("B", arguments.b))
     )
-    question = check_comparison(a, b, names, facts)
-    verdict = decide_equivalence(question, arguments.work)
+    question = read_pair(a, b, names, facts, arguments.work)
+    verdict = decide_equivalence(*question)
     if arguments.json:
         print(json.dumps({"status": verdict.status, "witness": verdict.witness, "method": verdict.method}))
     else:
-        details = describe_difference(question, verdict)[1] if verdict.status == "refuted" else []
+        details = describe_difference(*question, verdict)[1] if verdict.status == "refuted" else []
         print(f"{verdict.status} ({verdict.method})", *details, sep="\n  ")
     return _STATUSES[verdict.status]
 

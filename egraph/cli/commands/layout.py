@@ -6,6 +6,7 @@ import json
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from ...api.questions import fits
 from ...api.simplifying import simplify
 from ...errors import ArgumentError, Undecided
 from ...expr.extents import Extent, plain, product
@@ -13,7 +14,6 @@ from ...expr.functions import eq
 from ...expr.nodes import Expr, as_expr
 from ...layout.dtypes import width
 from ...layout.layout import Layout, address
-from ...layout.properties.widths import fits
 from ...prover.satisfiability import require_satisfiable
 from ...prover.verdict import Verdict
 from ...simplifier.claims import nonempty

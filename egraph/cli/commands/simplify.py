@@ -111,13 +111,13 @@ def _details(expr: Expr, result: Expr, report: Report) -> dict[str, Any]:
 
 
 def _rules(report: Report) -> dict[str, Any]:
-    from ...dump.explaining import list_matches
+    from ...api.explaining import list_matches
 
     return {"rules": [rule._asdict() for rule in list_matches(report.matches)]}
 
 
 def _describe(report: Report) -> list[str]:
-    from ...dump.explaining import describe_matches, list_matches
+    from ...api.explaining import describe_matches, list_matches
 
     return describe_matches(list_matches(report.matches))
 

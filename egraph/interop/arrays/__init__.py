@@ -2,9 +2,7 @@
 
 from typing import Any, Protocol, TypeVar
 
-from ...errors import ArgumentTypeError
 from ...expr.foreign import is_instance
-from ...expr.nodes import quote
 from ...layout.layout import Layout
 
 T = TypeVar("T")
@@ -43,12 +41,3 @@ def layouts_if_arrays(a: "T | Array", b: "T | Array") -> "tuple[T | Layout, T | 
     ]:
         return a, b  # type: ignore[return-value]
     return layout_if_array(a), layout_if_array(b)
-
-
-def as_layout(value: object) -> Layout:
-    layout = layout_if_array(value)
-    if not isinstance(layout, Layout):
-        raise ArgumentTypeError(
-            f"expected a Layout or an array, got the {type(value).__name__} {quote(value)}"
-        )
-    return layout

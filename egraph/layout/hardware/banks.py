@@ -6,7 +6,6 @@ from typing import cast
 
 from ...errors import ArgumentError, LimitError
 from ...expr.numpy_functions import Scalar
-from ...interop.arrays import Array, as_layout
 from ..layout import Layout, address, live_sizes
 from ..shapes import show
 
@@ -44,17 +43,7 @@ class BankConflicts(Scalar):
         return self.conflicts > 0
 
 
-def bank_conflicts(access: Layout | Array) -> BankConflicts:
-    """The conflicts of one load or store, whose layout has the shape `(threads,)` or `(threads, vector)`.
-
-    A warp is served in phases of 32 threads, or of 16 or 8 if each accesses 8 or 16 bytes.
-
-    >>> bank_conflicts(Layout.row_major((32, 8), dtype="f16"))
-    BankConflicts(phases=(1, 1, 1, 1))
-    >>> bank_conflicts(Layout.row_major((32, 32), dtype="f32")[:, 0]).ways
-    32
-    """
-    access = as_layout(access)
+def count_conflicts(access: Layout) -> BankConflicts:
     threads, vector = _threads_and_vector(access)
     if access.is_empty:
         return BankConflicts(())

@@ -11,7 +11,7 @@ from ...expr.typography import hint
 from ..dtypes import width
 from ..layout import Layout, build_layout, offset_formula
 from ..shapes import MAX_RANK, as_extent, as_shape, check_rank, is_empty
-from .swizzle import Unit, swizzle
+from .swizzle import Unit, apply_swizzle
 
 Mode: TypeAlias = Sequence[tuple[Extent, Extent]]
 """The (extent, stride) pairs that one axis is split into, the fastest first."""
@@ -150,7 +150,9 @@ def _parse(text: str, bits: int | None, dtype: object, unit: Unit | None) -> Lay
     known, doubtful = unit, None
     for part in reversed(outer):
         if found := _SWIZZLE.fullmatch(part):
-            layout = swizzle(layout, int(found[1]), int(found[2]), int(found[3]), unit=known or "elements")
+            layout = apply_swizzle(
+                layout, int(found[1]), int(found[2]), int(found[3]), unit=known or "elements"
+            )
             if known is None and not part.startswith("Sw") and int(found[1]) and bits != 8:
                 doubtful = part
             known = unit

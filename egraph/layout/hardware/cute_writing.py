@@ -14,7 +14,6 @@ from ...expr.definedness import definedness
 from ...expr.functions import eq, logical_and
 from ...expr.intervals import intervals
 from ...expr.nodes import Const, Expr, brief
-from ...interop.arrays import Array, as_layout
 from ...prover.verdict import Verdict
 from ...simplifier.deciding import decide
 from ..formula import Formula
@@ -32,15 +31,7 @@ _NO_SWIZZLE = Swizzle(0, 0, 0)
 _Coord: TypeAlias = tuple[int, ...]
 
 
-def to_cute(layout: Layout | Array) -> str | None:
-    """The layout as CuTe prints it, with one mode for each axis and at most one swizzle, or None.
-
-    >>> to_cute(Layout.column_major((4, 6), bits=16).reshape((24,)))
-    '((6,4)):((4,1))'
-    >>> print(to_cute(Layout.row_major((5,), bits=16).roll(2)))
-    None
-    """
-    layout = as_layout(layout)
+def write_cute(layout: Layout) -> str | None:
     formula = offset_formula(layout)
     shape = [extent for extent in layout.shape if isinstance(extent, int)]
     if free := live_sizes(layout):

@@ -6,7 +6,6 @@ from ...errors import ArgumentError, ArgumentTypeError, LimitError
 from ...expr.extents import Extent
 from ...expr.functions import eq, logical_or
 from ...expr.nodes import Expr, Var, as_expr, brief, const, quote, variable
-from ...interop.arrays import Array, as_layout
 from ...simplifier.claims import require
 from ..layout import Layout, address, build_layout, offset_formula
 from ..shapes import as_extent
@@ -43,16 +42,7 @@ class Swizzle(NamedTuple):
         return f"Sw<{self.width},{self.base},{self.shift}>"
 
 
-def swizzle(layout: Layout | Array, count: int, base: int, shift: int, *, unit: Unit) -> Layout:
-    """The layout with CuTe's `Swizzle<count, base, shift>` applied to its addresses, counted in `unit`.
-
-    The `count` bits from bit `base + shift` are XORed into those from bit `base`. With a negative shift,
-    those from `base` are XORed into those from `base - shift`. A swizzle that splits an element is refused.
-
-    >>> swizzle(Layout.row_major((512,), dtype="f16"), 3, 4, 3, unit="bytes")
-    Layout.from_offset((512,), lambda c0: c0 ^ ((c0 & 448) >> 3), bits=16)
-    """
-    layout = as_layout(layout)
+def apply_swizzle(layout: Layout, count: int, base: int, shift: int, *, unit: Unit) -> Layout:
     mix = _check_swizzle(as_integer(count, "count"), as_integer(base, "base"), as_integer(shift, "shift"))
     if not isinstance(unit, str) or unit not in ("bits", "bytes", "elements"):
         error = ArgumentError if isinstance(unit, str) else ArgumentTypeError

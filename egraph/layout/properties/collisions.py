@@ -6,19 +6,17 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ...errors import ArgumentTypeError, ContradictionError, UndefinedError
+from ...errors import ContradictionError, UndefinedError
 from ...expr.extents import Extent, normalize
 from ...expr.functions import eq, logical_and, logical_not, logical_or, ne
-from ...expr.nodes import Expr, as_expr, const, quote, variable
+from ...expr.nodes import Expr, as_expr, const, variable
 from ...expr.walk import evaluate, postorder
-from ...interop.arrays import Array, is_array
 from ...prover.diophantine import Diophantine, LinearTerm, OutOfWork
 from ...prover.exhaustive import QUICK_ENUMERATION
 from ...prover.problem import Finding, holds
 from ...prover.tables import tabulate
 from ...prover.verdict import Verdict
 from ...simplifier.arguments import Facts
-from ...simplifier.deciding import check_work
 from ...simplifier.domain import Domain
 from ..layout import Layout
 from .placement import Placement, place_layouts
@@ -30,24 +28,7 @@ _QUICK_SEARCH = 100_000
 _WORK_PER_PROBED_NODE = 200
 
 
-def overlaps(a: Layout | Array, b: Layout | Array, *, assume: Facts = (), work: int | None = None) -> Verdict:
-    """Whether some bit belongs to an element of both layouts, at any size. The widths may differ.
-
-    A proof's witness has the sizes, a coordinate of `a`, and one of `b` under primed names. Two arrays
-    are compared at their real addresses.
-
-    >>> import restride as rs
-    >>> x = rs.Layout.row_major((6, 10), bits=4)
-    >>> overlaps(x[:, :4], x[:, 4:]).status, overlaps(x[1], x[:, 3]).witness
-    ('refuted', {'c0': 3, "c0'": 1})
-    """
-    for value in (a, b):
-        if not (isinstance(value, Layout) or is_array(value)):
-            raise ArgumentTypeError(
-                f"overlaps takes two layouts or arrays, got the {type(value).__name__} {quote(value)}"
-            )
-    if not (isinstance(a, Layout) and isinstance(b, Layout)):
-        return _arrays_overlap(a, b, assume, work)
+def decide_overlap(a: Layout, b: Layout, assume: Facts, work: int | None) -> Verdict:
     domain, (first, second) = place_layouts([a, b], assume, work)
     if domain.is_empty:
         return Verdict("refuted", None, "arithmetic")
@@ -55,18 +36,6 @@ def overlaps(a: Layout | Array, b: Layout | Array, *, assume: Facts = (), work: 
     if found is None:
         return domain.unknown()
     return Verdict("refuted" if found.point is None else "proved", found.point, found.method)
-
-
-def _arrays_overlap(a: object, b: object, assume: Facts, work: int | None) -> Verdict:
-    from ...interop.arrays.reading import read_in_one_buffer
-
-    check_work(work)
-    found = read_in_one_buffer(a, b)
-    if isinstance(found, str):
-        return Verdict("unknown", None, found)
-    if found is None:
-        return Verdict("refuted", None, "arithmetic")
-    return overlaps(*found, assume=assume, work=work)
 
 
 def is_injective(layout: Layout, assume: Facts, work: int | None) -> Verdict:

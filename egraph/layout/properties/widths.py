@@ -5,71 +5,28 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 
-from ...errors import ArgumentError, ArgumentTypeError
 from ...expr.functions import logical_and, logical_not, where
 from ...expr.intervals import intervals
-from ...expr.nodes import Const, Expr, ExprLike, Var, brief, const, quote
-from ...expr.parsing import Ranges, as_expression, declare, read_unfolded
-from ...expr.walk import postorder, substitute, variables
-from ...interop.arrays import Array, layout_if_array
+from ...expr.nodes import Const, Expr, Var, const
+from ...expr.walk import postorder, substitute
 from ...prover.problem import Point, holds, in_range
-from ...prover.satisfiability import require_satisfiable
 from ...prover.verdict import Verdict
-from ...simplifier.arguments import Facts, SymPy, check_facts, without_sympy
-from ...simplifier.deciding import check_work
 from ...simplifier.domain import Domain
-from ..formula import bind
-from ..index_map import IndexMap
-from ..layout import Layout
-from .placement import check_domain, place_layouts
 
-_WIDEST = 256
 _MOST_CORNERS = 16
 
 
-def fits(
-    value: Layout | Array | IndexMap | ExprLike | SymPy | str,
-    bits: int = 32,
-    *,
-    vars: Ranges | None = None,
-    assume: Facts = (),
-    work: int | None = None,
+def decide_fit(
+    roots: Sequence[Expr],
+    bits: int,
+    domain: Domain,
+    coords: Sequence[Var] = (),
+    literals: Mapping[Expr, Expr] = {},
 ) -> Verdict:
-    """Whether every value that is computed on the way, as written, fits a signed integer of this width.
-
-    For a layout these are its coordinates and the parts of its offset, in the unit of its form.
-
-    >>> fits("i * j // 4", vars={"i": 2**16, "j": 2**16}).witness
-    {'i': 65535, 'j': 65535}
-    >>> fits("i // 4 * j", vars={"i": 2**16, "j": 2**16}).status
-    'proved'
-    """
-    if isinstance(bits, bool) or not hasattr(bits, "__index__"):
-        raise ArgumentTypeError(f"bits is a width, so an integer such as 32; got {quote(bits)}")
-    if not 1 <= bits <= _WIDEST:
-        raise ArgumentError(f"bits is a width from 1 to {_WIDEST}, such as 32; got {brief(bits)}")
-    (given,), vars, assume = without_sympy([value], vars, assume)
-    names, value = declare(vars), value if isinstance(value, str) else layout_if_array(given)
-    literals: dict[Expr, Expr] = {}
-    coords: Sequence[Var] = ()
-    if isinstance(value, Layout):
-        domain, (placement,) = place_layouts([value], assume, work)
-        coords, roots = placement.coords, [placement.offset]
-    elif isinstance(value, IndexMap):
-        formula = bind(value.shape, value.coords, value.entries, value.source)
-        domain = check_domain(formula.free, [value], assume, work)
-        formula = formula.apart_from(domain.sizes)
-        coords, roots = formula.coords, list(formula.exprs)
-    else:
-        roots = [as_expression(value, names)]
-        if facts := check_facts(assume, roots, names):
-            require_satisfiable(facts, roots)
-        domain = Domain(variables([*roots, *facts]), facts, check_work(work))
-        if isinstance(value, str):
-            roots[0], literals = read_unfolded(value, names)
+    """Whether the coordinates and all parts of the roots fit. `literals` is as `read_unfolded` gives it."""
     if domain.is_empty:
         return Verdict("proved", None, "arithmetic")
-    claim = _all_fit([*coords, *roots], literals, 1 << (int(bits) - 1))
+    claim = _all_fit([*coords, *roots], literals, 1 << (bits - 1))
     if claim is const(1):
         return Verdict("proved", None, "arithmetic")
     everything = [*domain.sizes, *coords]

@@ -3,8 +3,11 @@
 from typing import NamedTuple
 
 from ...expr.extents import Extent, normalize
-from ...layout.equivalence import equivalent
+from ...expr.walk import variables
+from ...layout.equivalence import decide_equivalence
 from ...layout.layout import Layout, build_layout
+from ...layout.values import sizes_of
+from ...simplifier.domain import Domain
 from ..listing import Listing, Operation
 from ..plans.matrices import with_strides
 from ..plans.traffic import count_touched_bytes
@@ -42,7 +45,7 @@ def _count_bytes(listing: Listing, *, copies_all: bool) -> Extent:
     for port in listing.outputs:  # An output is copied unless a kernel could have written it in place.
         owner, layout = owners[port.place], layouts[port.place]
         is_whole = count_touched_bytes(layout) == count_touched_bytes(layouts[owner])
-        if owner in taken or not is_whole or equivalent(layout, port.layout).status != "proved":
+        if owner in taken or not is_whole or not _is_same(layout, port.layout):
             moves += [layout, port.layout]
         else:
             taken.add(owner)
@@ -51,3 +54,7 @@ def _count_bytes(listing: Listing, *, copies_all: bool) -> Extent:
 
 def _row_major(operation: Operation) -> Layout:
     return build_layout("row_major", operation.shape, operation.dtype.bits)
+
+
+def _is_same(a: Layout, b: Layout) -> bool:
+    return decide_equivalence(a, b, Domain(variables([*sizes_of(a), *sizes_of(b)]))).status == "proved"

@@ -11,15 +11,18 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from .. import rules
-from ..api.simplifying import simplify_with_report
+from ..dump.columns import align_columns
+from ..dump.graph import EGraph
 from ..errors import UndefinedError
 from ..expr.nodes import Expr, brief
 from ..expr.parsing import Ranges
-from ..layout.equivalence import Comparable, Side, check_comparison, decide_equivalence
+from ..layout.equivalence import decide_equivalence
+from ..layout.values import Value
 from ..prover.verdict import Verdict
 from ..simplifier.arguments import Facts
-from .columns import align_columns
-from .graph import EGraph
+from .questions import read_pair
+from .reading import ValueLike
+from .simplifying import simplify_with_report
 
 _COMMENTED_RULE = re.compile(r'(?m)((?:^;.*\n)*)^\((?:rule|rewrite) (?s:.*?):name "([^"]+)"\)')
 _WIDTH = 600
@@ -35,8 +38,8 @@ class RuleMatch(NamedTuple):
 class Explanation(NamedTuple):
     """The rules that matched. Some may not have been needed, so this is a guide and no derivation."""
 
-    a: Side
-    b: Side
+    a: Value
+    b: Value
     verdict: Verdict
     rules: tuple[RuleMatch, ...]
     """In order of name, and empty unless the terms are equal."""
@@ -54,8 +57,8 @@ class Explanation(NamedTuple):
 
 
 def explain(
-    a: Comparable,
-    b: Comparable | None = None,
+    a: ValueLike,
+    b: ValueLike | None = None,
     *,
     vars: Ranges | None = None,
     assume: Facts = (),
@@ -67,15 +70,16 @@ def explain(
     >>> why.verdict.status, bool(why.rules)
     ('proved', True)
     """
-    question = check_comparison(a, a if b is None else b, vars, assume)
-    first, second, facts = question.a, question.b, question.facts
+    # Without `b` nothing is searched, and `work` goes unread.
+    first, second, domain = read_pair(a, a if b is None else b, vars, assume, None if b is None else work)
+    facts = domain.facts
     matches: Counter[str] = Counter()
     if b is None:
         second, report = simplify_with_report(first, assume=facts)
         verdict = Verdict("proved", None, "e-graph")
         matches.update(report.matches)
     else:
-        verdict = decide_equivalence(question, work)
+        verdict = decide_equivalence(first, second, domain)
     if verdict.status != "proved" or first == second:
         return Explanation(first, second, verdict, ())
     if not (isinstance(first, Expr) and isinstance(second, Expr)):
