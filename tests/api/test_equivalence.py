@@ -293,7 +293,7 @@ def test_a_sample_of_the_peers_answers_is_proved_where_the_input_is_defined():
 
 
 def test_a_contradiction_that_the_first_look_misses_proves_nothing(monkeypatch):
-    monkeypatch.setattr(equivalence, "require_satisfiable", lambda *_: None)
+    monkeypatch.setattr("restride.api.questions.require_satisfiable", lambda *_: None)
     with pytest.raises(rs.ContradictionError):
         rs.equivalent(n, 0, assume=["n * n == 2"])
 
