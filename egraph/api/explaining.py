@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import os
-import re
 from collections import Counter
 from collections.abc import Mapping
 from typing import NamedTuple
 
 from .. import rules
+from ..backend import syntax
 from ..dump.columns import align_columns
 from ..dump.graph import EGraph
 from ..errors import UndefinedError
@@ -24,7 +23,6 @@ from .questions import read_pair
 from .reading import ValueLike
 from .simplifying import simplify_with_report
 
-_COMMENTED_RULE = re.compile(r'(?m)((?:^;.*\n)*)^\((?:rule|rewrite) (?s:.*?):name "([^"]+)"\)')
 _WIDTH = 600
 
 
@@ -113,9 +111,4 @@ def describe_matches(found: tuple[RuleMatch, ...]) -> list[str]:
 @functools.cache
 def identities() -> dict[str, str]:
     """The comment above each rule, by the rule's name."""
-    files = sorted(name for name in os.listdir(os.path.dirname(rules.__file__)) if name.endswith(".egg"))
-    return {
-        name: " ".join(line.lstrip("; ") for line in comment.splitlines())
-        for file in files
-        for comment, name in _COMMENTED_RULE.findall(rules.source(file.removesuffix(".egg")))
-    }
+    return {rule.name: rule.comment for topic in rules.topics() for rule in syntax.load(topic).rules}

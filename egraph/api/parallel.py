@@ -3,26 +3,20 @@
 from __future__ import annotations
 
 import itertools
-import os
-import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from ..backend import runtime
-from ..errors import ArgumentTypeError, ForkError
+from ..errors import ArgumentTypeError
 from ..expr.nodes import quote
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
-    from subprocess import Popen
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _CHUNK = 8
-_SERVE = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
-_idle_servers: dict[int, list[Popen[bytes]]] = {}
-"""By the process that started them."""
 
 
 def ordered_map(
@@ -62,72 +56,6 @@ def _run_chunk(
 ) -> list[Result]:
     if runtime.is_usable():
         return [function(item) for item in chunk if not stop]
-    import pickle
+    from ..backend import server
 
-    try:
-        request = pickle.dumps((function, chunk))
-    except (pickle.PicklingError, AttributeError, TypeError) as error:
-        raise _cannot_send(error) from None
-    answer: list[Result] | Exception = _ask_server(request)
-    if isinstance(answer, Exception):
-        raise answer
-    return answer
-
-
-def _cannot_send(error: Exception) -> ForkError:
-    return ForkError(
-        f"{runtime.FORK_CAUSE}, and these arguments cannot be sent to a fresh one ({error}). "
-        f"A cost function must be importable from a module. {runtime.FORK_MEND}"
-    )
-
-
-def _ask_server(request: bytes) -> Any:
-    """egglog 13.2 hangs in a forked worker, which therefore hands its work to a fresh process."""
-    import pickle
-    from subprocess import PIPE, Popen
-
-    # A server is taken out while it works, so no other thread, and no later call, can get this answer.
-    idle = _idle_servers.setdefault(os.getpid(), [])
-    try:
-        while (server := idle.pop()).poll() is not None:  # Ctrl-C at a terminal reaches it too.
-            server.communicate()
-    except IndexError:
-        server = Popen([sys.executable, "-c", _SERVE, *sys.path], stdin=PIPE, stdout=PIPE)
-    assert server.stdin is not None and server.stdout is not None
-    try:
-        server.stdin.write(pickle.dumps(request))
-        server.stdin.flush()
-        answer = pickle.load(server.stdout)
-    except BaseException as error:
-        server.kill()
-        server.communicate()
-        if isinstance(error, EOFError | BrokenPipeError):
-            raise ForkError("the process that runs egglog for this forked worker has ended") from None
-        raise
-    idle.append(server)
-    return answer
-
-
-def _answer(request: bytes) -> object:
-    import pickle
-
-    try:
-        function, chunk = pickle.loads(request)
-    except (AttributeError, ImportError) as error:  # As for a function of the main script.
-        return _cannot_send(error)
-    try:
-        return _run_chunk(function, chunk)
-    except Exception as error:
-        return error
-
-
-def serve() -> None:
-    """Answer chunks from standard input until the worker that started this process ends."""
-    import contextlib
-    import pickle
-
-    replies, sys.stdout = sys.stdout.buffer, sys.stderr
-    with contextlib.suppress(EOFError, BrokenPipeError, KeyboardInterrupt):
-        while request := pickle.load(sys.stdin.buffer):
-            replies.write(pickle.dumps(_answer(request)))
-            replies.flush()
+    return server.call(_run_chunk, function, chunk)

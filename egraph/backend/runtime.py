@@ -6,15 +6,17 @@ On 13.2 an egglog e-graph must be made, used and dropped on one thread.
 import functools
 import importlib.util
 import os
-import re
 import sys
 import threading
+from collections.abc import Callable, Iterable
 from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
-from typing import Any
+from typing import Any, TypeVar
 
-from .. import rules
 from ..errors import ForkError, InternalError, RestrideError
+from .syntax import Form, Rule, write
+
+Result = TypeVar("Result")
 
 I64_LIMIT = 2**63 - 1
 """egglog reads a larger literal as a float, so constants are checked before they are sent."""
@@ -22,6 +24,7 @@ I64_LIMIT = 2**63 - 1
 FORK_CAUSE = "egglog 13.2 hangs in a process forked after it was loaded"
 FORK_MEND = "Start workers with multiprocessing.get_context('spawn'), or move to Python 3.12 or later"
 
+_MOST_ROWS = 10**9
 _EXTENSION = "egglog.bindings"
 _loading = threading.Lock()
 
@@ -91,28 +94,51 @@ def is_usable() -> bool:
     return not (_Process.inherited_egglog and _is_13())
 
 
-def new_egraph(*topics: str, seminaive: bool = True) -> Any:
-    """An egglog e-graph that holds these rule files."""
-    if not is_usable():
-        raise ForkError(f"{FORK_CAUSE}. {FORK_MEND}. rs.simplify_many works here too")
-    egraph = bindings().EGraph(seminaive=seminaive, **({} if _is_13() else {"no_decomp": True}))
-    for topic in topics:
-        run(egraph, *parse(egraph, rules.source(topic)))
-    return egraph
+class Engine:
+    """One egglog e-graph. Input is checked before it gets here, so whatever egglog rejects is our fault."""
+
+    def __init__(self, *, seminaive: bool = True) -> None:
+        if not is_usable():
+            raise ForkError(f"{FORK_CAUSE}. {FORK_MEND}. rs.simplify_many works here too")
+        self.egraph = bindings().EGraph(seminaive=seminaive, **({} if _is_13() else {"no_decomp": True}))
+
+    def load(self, commands: Iterable[Form | Rule]) -> None:
+        """Run commands one by one: 13.2's parser is quadratic in the length of a text."""
+        for command in commands:
+            self.run(write(command))
+
+    def run(self, text: str) -> list[Any]:
+        return self.run_parsed(*self.egraph.parse_program(text))
+
+    def run_parsed(self, *commands: Any) -> list[Any]:
+        try:
+            outputs: list[Any] = self.egraph.run_program(*commands)
+        except BaseException as error:
+            if type(error).__name__ in ("EggSmolError", "PanicException"):  # A panic is no Exception.
+                raise InternalError(f"egglog failed, which is a fault in restride: {error}") from None
+            raise
+        return outputs
+
+    def iterate(self, ruleset: str, limit: int) -> tuple[int, bool, dict[str, int]]:
+        """Run a ruleset. Gives the iterations taken, whether it saturated, and each rule's matches."""
+        report = self.run(f"(run {ruleset} {limit})")[0].report  # `repeat`, as text, would never stop early.
+        iterations = report.iterations
+        return len(iterations), not iterations[-1].rule_set_report.changed, report.num_matches_per_rule
+
+    def read_rows(self, table: str) -> list[tuple[int, ...]]:
+        """The rows of a relation on integers, in order."""
+        (output,) = self.run(f"(print-function {table} {_MOST_ROWS})")
+        terms = output.termdag
+        return sorted(tuple(map(int, terms.to_string(row)[:-1].split()[1:])) for row, _ in output.terms)
+
+    def to_json(self) -> str:
+        return str(self.egraph.serialize([]).to_json())
 
 
-def parse(egraph: Any, text: str) -> list[Any]:
-    """Commands that each start a line, parsed one by one: 13.2 is quadratic in a text's length."""
-    chunks = re.split(r"\n(?=\()", re.sub(r"(?m)^\s*;.*$", "", text))
-    return [command for chunk in chunks for command in egraph.parse_program(chunk)]
-
-
-def run(egraph: Any, *commands: Any) -> list[Any]:
-    """Run commands. Input is checked before it gets here, so whatever egglog objects to is our fault."""
+def with_engine(work: Callable[[Engine], Result]) -> Result:
+    """Do some work on an e-graph that lives only during this call."""
     try:
-        outputs: list[Any] = egraph.run_program(*commands)
-    except BaseException as error:
-        if type(error).__name__ in ("EggSmolError", "PanicException"):  # A panic is no Exception.
-            raise InternalError(f"egglog failed, which is a fault in restride: {error}") from None
-        raise
-    return outputs
+        return work(Engine())
+    except InternalError as error:
+        fault = str(error)
+    raise InternalError(fault)  # Without the old traceback, which could carry the e-graph to another thread.

@@ -9,7 +9,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
-from .. import rules
+from ..backend import syntax
 from ..errors import ArgumentError, RestrideError
 from ..expr.extents import is_literal as is_number
 from ..expr.extents import linear_parts, weighted_sum
@@ -23,7 +23,7 @@ from ..layout.layout import Layout, build_layout
 from ..layout.shapes import check_rank
 from .serializing import VERSION
 from .terms import FORM_OF, INTEGER, READ_ONLY, Terms, is_known, is_literal
-from .vocabulary import BOUNDS, OPERATOR_OF
+from .vocabulary import BOUNDS, OPERATOR_OF, constructors
 
 Extents: TypeAlias = tuple[Expr, ...]
 
@@ -250,8 +250,8 @@ class DumpReader(Terms):
 @functools.cache
 def signatures() -> dict[str, tuple[list[str], str]]:
     """The sorts that each constructor takes, and the sort that it gives."""
-    declared = re.findall(r"(?m)^\(constructor (\w+) \((.*)\) (\w+)\)$", rules.source("vocabulary"))
-    return READ_ONLY | {op: (takes.split(), gives) for op, takes, gives in declared}
+    tables = syntax.load("vocabulary").tables
+    return READ_ONLY | {op: (tables[op].inputs, sort) for op, sort in constructors().items()}
 
 
 def _literal(op: str) -> Meaning:

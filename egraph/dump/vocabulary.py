@@ -1,9 +1,8 @@
 """The constructors of a dump, and the operators of the notation that they stand for."""
 
 import functools
-import re
 
-from .. import rules
+from ..backend import syntax
 from ..expr.operators import OPERATORS
 
 OPERATOR_OF = {row.constructor: op for op, row in OPERATORS.items() if row.constructor}
@@ -31,4 +30,5 @@ ROWS = (
 @functools.cache
 def constructors(topic: str = "vocabulary") -> dict[str, str]:
     """The sort of each constructor of a rule file, in the order of declaration."""
-    return dict(re.findall(r"(?m)^\(constructor (\w+) \(.*\) (\w+)\)$", rules.source(topic)))
+    tables = syntax.load(topic).tables
+    return {name: table.output for name, table in tables.items() if table.kind == "constructor"}

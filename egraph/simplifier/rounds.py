@@ -9,8 +9,8 @@ from ..expr.intervals import INF, Interval
 from .inequalities import Inconsistent, Inequalities
 from .outcome import Report
 from .ring import SYMMETRIC, Atom, Poly, Ring
-from .rulesets import rulesets_with_literals
-from .session import session
+from .rulesets import need_literals
+from .session import Session
 
 _LIMIT = 2**62
 """Larger literals and bounds stay in Python, and their terms are opaque to the rules."""
@@ -145,10 +145,10 @@ class Round:
         rulesets = self.rulesets.union(self.uses)
         if not only_proposed:
             rulesets.update(*[_RULESETS.get(op, ()) for op in {row[0] for row in self.rows}])
-        lines, tags, negatives = self._lines(literals=not rulesets.isdisjoint(rulesets_with_literals()))
+        lines, tags, negatives = self._lines(literals=need_literals(frozenset(rulesets)))
         if negatives and "division" in rulesets:
             rulesets.add("negatives")
-        engine, budget = session(), self.budget
+        engine, budget = Session.current(), self.budget
         output, filled = engine.saturate(lines, frozenset(tags), frozenset(rulesets), self.iterations)
         if budget.matches is not None:
             budget.iterations += self.iterations

@@ -1,63 +1,47 @@
-"""The arithmetic rules as text, and which of them could match in a given round."""
+"""The arithmetic rules, and which of them could match in a given round."""
 
 import functools
-import re
-from typing import NamedTuple
 
 from .. import rules
+from ..backend import syntax
+from ..backend.syntax import Rule
 
 TOPICS = ("arithmetic", "division", "truncation", "order", "logic", "bits", "spelling")
-
-
-class Rule(NamedTuple):
-    name: str
-    ruleset: str
-    body: str
-    """The query and the actions."""
-    needs: frozenset[str]
-    makes: frozenset[str]
-
 
 _BOUNDING = frozenset({"division", "negatives", "offsets", "size-bounds"})
 _COLLAPSING = frozenset({"small", "known-quotient"})
 _WAIT_FOR_BOUNDS = frozenset({"arithmetic", "truncation", "order", "logic", "bits", "assumptions"})
-_RULE = re.compile(r'(?ms)^\(rule (.*?\))\s+:ruleset (\S+) :name "([^"]+)"\)$')
-_ACTIONS = re.compile(r"\((?=\((?:union|set|identity|exceeds) )")
-_TABLE = re.compile(r"\(([A-Z]\w*|gap|exceeds|identity) ")
-
-
-def vocabulary() -> str:
-    """The declarations of the tables."""
-    return rules.source("arithmetic").partition("\n(ruleset")[0]
 
 
 @functools.cache
-def constructors() -> dict[str, int]:
-    """The number of operands of each constructor on terms."""
-    return {
-        name: len(sorts.split()) for name, sorts in re.findall(r"(?m)^  \((\w+)((?: E)+)\)", vocabulary())
-    }
+def arities() -> dict[str, int]:
+    """The number of operands of each table, apart from the bounds, which any class may have."""
+    tables = syntax.load("arithmetic").tables
+    return {name: len(table.inputs) for name, table in tables.items() if name not in ("lo", "hi")}
 
 
 @functools.cache
-def all_rules() -> tuple[Rule, ...]:
-    found = []
-    for topic in TOPICS:
-        for body, ruleset, name in _RULE.findall(rules.source(topic)):
-            query, actions = _ACTIONS.split(body, maxsplit=1)
-            needs, makes = (frozenset(_TABLE.findall(part)) for part in (query, actions))
-            found.append(Rule(name, ruleset, body, needs, makes))
-    return tuple(found)
+def find_rules(rulesets: frozenset[str]) -> list[Rule]:
+    """The rules of these rulesets. To start up quickly, a file that mentions none of them is not parsed."""
+    texts = [text for text in map(rules.source, TOPICS) if any(name in text for name in rulesets)]
+    return [rule for text in texts for rule in syntax.read(text).rules if rule.ruleset in rulesets]
+
+
+@functools.cache
+def _find_tables(rule: Rule) -> tuple[set[str], set[str]]:
+    """The tables that a rule needs rows of, and those that it adds rows to."""
+    tables = arities().keys()
+    return tables & syntax.find_heads(rule.query), tables & syntax.find_heads(rule.actions)
 
 
 def phases(
     rulesets: frozenset[str], present: frozenset[str], iterations: int
-) -> list[tuple[list[Rule], int]]:
-    """The rules to run and how often, given the tables that have rows at the start.
+) -> tuple[list[tuple[list[Rule], int]], frozenset[str]]:
+    """The rules to run and how often, given the tables with rows, and the tables that may have rows then.
 
     Where no rewrite waits for a bound, the rewrites run first and the bounds just once, on what they leave.
     """
-    candidates = [rule for rule in all_rules() if rule.ruleset in rulesets]
+    candidates = find_rules(rulesets)
     if iterations == 1 or rulesets & _WAIT_FOR_BOUNDS:
         stages = [(candidates, iterations)]
     else:
@@ -68,13 +52,13 @@ def phases(
     for stage, count in stages:
         able: list[Rule] = []
         for _ in range(count):
-            able = [rule for rule in stage if rule.needs <= present]
-            present = present.union(*[rule.makes for rule in able])
+            able = [rule for rule in stage if _find_tables(rule)[0] <= present]
+            present = present.union(*[_find_tables(rule)[1] for rule in able])
         found.append((able, count))
-    return found
+    return found, present
 
 
 @functools.cache
-def rulesets_with_literals() -> frozenset[str]:
-    """The others see a constant only through its bounds, which saves loading it."""
-    return frozenset(rule.ruleset for rule in all_rules() if "Lit" in rule.needs)
+def need_literals(rulesets: frozenset[str]) -> bool:
+    """If not, they see a constant only through its bounds, which saves loading it."""
+    return any("Lit" in _find_tables(rule)[0] for rule in find_rules(rulesets))

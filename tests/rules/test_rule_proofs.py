@@ -18,6 +18,7 @@ from helpers.proofs.solving import NARROW, WIDE, find_match, is_proved, outcome,
 from helpers.proofs.systems import Integers, Vectors
 
 from restride import rules
+from restride.backend import syntax
 from restride.simplifier import rulesets
 
 # These speak of layouts and lists, and are compared with brute force in test_graph_layouts.py.
@@ -151,21 +152,28 @@ def test_merging_two_bounds_keeps_one_of_them():
 
 
 def test_the_engine_loads_exactly_the_rules_that_are_proved():
-    loaded = [
-        read(f'(rule {rule.body} :ruleset {rule.ruleset} :name "{rule.name}")').rules[0]
-        for rule in rulesets.all_rules()
-    ]
     arithmetic = set(TOPICS) - {"document", *FILES_CHECKED_ELSEWHERE}
     written = [rule for topic in arithmetic for rule in PROGRAMS[topic].rules]
+    names = {rule.ruleset for rule in written}
+    loaded = [read(str(rule)).rules[0] for name in names for rule in rulesets.find_rules(frozenset({name}))]
     assert collections.Counter(loaded) == collections.Counter(written)
     assert set(loaded) <= set(PROVED)
+
+
+@pytest.mark.parametrize("topic", TOPICS)
+def test_our_reader_agrees_with_egglogs(topic):
+    ours = [read(syntax.write(command)) for command in syntax.load(topic).commands]
+    assert tuple(rule for program in ours for rule in program.rules) == PROGRAMS[topic].rules
+    assert {name: tuple(table.inputs) for name, table in syntax.load(topic).tables.items()} == {
+        name: table.inputs for name, table in PROGRAMS[topic].tables.items()
+    }
 
 
 def test_every_rule_has_its_own_name_and_a_comment():
     names = [rule.name for program in PROGRAMS.values() for rule in program.rules]
     assert [name for name, count in collections.Counter(names).items() if count > 1] == []
     for topic, program in PROGRAMS.items():
-        commented = re.findall(r'(?m)^; (?!----).+\n\(rule (?:.|\n )*? :name "([^"]+)"', rules.source(topic))
+        commented = [rule.name for rule in syntax.load(topic).rules if rule.comment[:1] not in ("", "-")]
         assert commented == [rule.name for rule in program.rules]
 
 
@@ -222,7 +230,7 @@ def test_what_could_make_egglog_fail_is_noticed():
     assert i64_arithmetic_in_actions(rule_of("(= a (hi x))", "(set (hi x) (+ a 1))"), TABLES) == ["(+ a 1)"]
 
 
-@pytest.mark.parametrize("source", ["(rewrite (Sub a a) a)", "(rule ((= e (Term k))) ((union e (Lit k))))"])
+@pytest.mark.parametrize("source", ["(birewrite (Sub a a) a)", "(rule ((= e (Term k))) ((union e (Lit k))))"])
 def test_what_has_no_meaning_is_refused(source):
     with pytest.raises(NotImplementedError):
         is_proved(read(source).rules[0], TABLES)

@@ -9,7 +9,8 @@ from helpers.simplifying import checked, cost
 import restride as rs
 from benchmarks.cases import FAMILIES
 from benchmarks.tools import score
-from restride.simplifier import arithmetic, rulesets, session
+from restride.backend import reuse, syntax
+from restride.simplifier import arithmetic, rulesets
 
 NAMES = {"n": (1, 9), "i": 6, "j": 8, "k": "n", "x": 64}
 GOALS = {
@@ -32,18 +33,19 @@ GOALS = {
 def use_rules(monkeypatch):
     """Replaces the rules for the rest of a test, in a session that no other test sees."""
 
-    def use(rules):
-        monkeypatch.setattr(rulesets, "all_rules", lambda: tuple(rules))
-        monkeypatch.setattr(session, "_local", threading.local())
+    def use(find):
+        monkeypatch.setattr(rulesets, "find_rules", find)
+        monkeypatch.setattr(reuse, "_local", threading.local())
 
-    return use
+    yield use
+    rulesets.need_literals.cache_clear()
 
 
 @pytest.mark.parametrize(("text", "goal"), GOALS.items())
 def test_a_goal_is_reached_only_with_the_rules(use_rules, text, goal):
     expr, goal = rs.parse(text, vars=NAMES), rs.parse(goal, vars=NAMES)
     assert checked(expr) == goal
-    use_rules([])
+    use_rules(lambda names: [])
     assert cost(checked(expr)) > cost(goal)
 
 
@@ -72,9 +74,9 @@ def test_a_true_goal_is_proved():
     "actions", ["(union e (Lit 1)) (union e (Lit 2))", "(union (Lit 1) (Lit 2))", "(union d (Lit 5))"]
 )
 def test_uniting_two_constants_gives_no_answer(use_rules, actions):
-    body = f"((= e (Div x d))) ({actions})"
-    unsound = rulesets.Rule("unsound", "division", body, frozenset({"Div"}), frozenset({"Lit"}))
-    use_rules([*rulesets.all_rules(), unsound])
+    unsound = syntax.read(f'(rule ((= e (Div x d))) ({actions}) :ruleset division :name "unsound")')
+    find = rulesets.find_rules
+    use_rules(lambda names: find(names) + [rule for rule in unsound.rules if rule.ruleset in names])
     with pytest.raises(rs.InternalError, match="united two different values"):
         rs.simplify("x // 7", vars=NAMES)
     assert str(rs.simplify("min(k, n)", vars=NAMES)) == "k"  # The next question finds no trace of it.

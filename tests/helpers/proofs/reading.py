@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 from egglog import bindings
 
+from restride.backend.syntax import ROOT
+
 
 class Rule(NamedTuple):
     name: str
@@ -53,13 +55,18 @@ def _term(node):
 
 @functools.cache
 def read(source):
-    """Any command but a declaration or a `rule` is an error, since it could state something unproved."""
+    """Any command but a declaration, `rule` or `rewrite` is an error: it could state something unproved."""
     rules, tables = [], {}
     for command in bindings.EGraph().parse_program(source):
         match command:
             case bindings.RuleCommand(rule=rule):
                 query, actions = tuple(map(_term, rule.body)), tuple(map(_term, rule.head))
                 rules.append(Rule(rule.name, rule.ruleset, query, actions))
+            case bindings.RewriteCommand(rewrite=rewrite, subsume=False):
+                left, right, *guards = map(_term, (rewrite.lhs, rewrite.rhs, *rewrite.conditions))
+                assert ROOT not in variables(left, right, *guards), f"{ROOT} is the reader's own variable"
+                query = (("=", ROOT, left), *guards)
+                rules.append(Rule(rewrite.name, command.name, query, (("union", ROOT, right),)))
             case bindings.Datatype():
                 tables |= {each.name: Table(tuple(each.types), command.name) for each in command.variants}
             case bindings.Constructor():
