@@ -3,6 +3,7 @@ import json
 
 import pytest
 from helpers.fuzzing import CASES, PARSERS, command
+from helpers.sizes import sampled
 
 import restride as rs
 from restride.cli import main
@@ -18,7 +19,7 @@ ARRAY, INDENTED = json.dumps(CASES), json.dumps(CASES, indent=2)
 )
 def test_damaged_input_is_read_or_refused(name, count, rng):
     make, read = PARSERS[name]
-    for _ in range(count):
+    for _ in range(sampled(count)):
         with contextlib.suppress(rs.ArgumentError, rs.ArgumentTypeError, rs.extract.GraphError):
             read(make(rng))
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from helpers.files import ROOT, source_files
+from helpers.sizes import thinned
 
 from restride.cli import main
 
@@ -69,7 +70,7 @@ def test_command_samples(page, capsys):
             assert doctest.OutputChecker().check_output(shown, printed, FLAGS), f"{arguments}\n{printed}"
 
 
-@pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)
+@pytest.mark.parametrize("script", thinned(sorted(ROOT.glob("examples/*.py"))), ids=lambda path: path.name)
 def test_examples_run(script):
     done = subprocess.run([sys.executable, script], capture_output=True, text=True, check=False)
     assert (done.returncode, done.stderr) == (0, "")

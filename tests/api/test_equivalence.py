@@ -8,6 +8,7 @@ import pytest
 from helpers.brute_force import all_points, brute_value
 from helpers.corpus import corpus, parsed_case
 from helpers.expressions import random_expr, random_variables
+from helpers.sizes import sampled, thinned
 from helpers.view_chains import (
     addresses,
     brute_strides,
@@ -32,7 +33,7 @@ def coordinate(verdict, rank):
 
 def test_expressions_match_brute_force(rng):
     seen = Counter()
-    for _ in range(150):
+    for _ in range(sampled(150)):
         names = random_variables(rng)
         a = random_expr(rng, names)
         b = rng.choice([a + random_expr(rng, names, 2) * 0, rs.maximum(a, -3), random_expr(rng, names, 1)])
@@ -46,7 +47,7 @@ def test_expressions_match_brute_force(rng):
         assert verdict.status == ("refuted" if differing else "proved"), (a, b, facts)
         assert verdict.witness in (differing or [None])
         seen[verdict.status] += 1
-    assert min(seen["proved"], seen["refuted"]) > 30
+    assert min(seen["proved"], seen["refuted"]) > sampled(30)
 
 
 def test_text_integers_and_expressions_mix():
@@ -158,7 +159,7 @@ def test_static_layouts_match_brute_force():
 def test_symbolic_layouts_match_brute_force(rng):
     h, w = rs.size("h", min=0, max=3), rs.size("w", max=3)
     seen = set()
-    for _ in range(25):
+    for _ in range(sampled(25)):
         pair = [L.row_major((h, w), bits=8), rng.choice((L.row_major, L.column_major))((h, w), bits=8)]
         for _ in range(rng.randint(1, 3)):
             name, *arguments = symbolic_view(rng, pair[0].shape, w)
@@ -284,7 +285,10 @@ def test_the_layout_mistakes():
 
 def test_a_sample_of_the_peers_answers_is_proved_where_the_input_is_defined():
     cases = corpus()
-    for case in [*cases[::60], *(case for case in cases if case["id"] == "views/im2col_wrap-grid-1")]:
+    for case in [
+        *thinned(cases[::60]),
+        *(case for case in cases if case["id"] == "views/im2col_wrap-grid-1"),
+    ]:
         expr, facts = parsed_case(case)
         for answer in case["peers"].values():
             assert rs.equivalent(expr, answer, vars=case["vars"], assume=[*facts, definedness(expr)]), case[

@@ -170,7 +170,7 @@ def test_jobs_keep_the_order_after_this_process_has_used_egglog(tmp_path, capfd)
 
 
 def test_a_local_dask_cluster():
-    pytest.importorskip("distributed", reason="needs Dask's distributed package")
+    pytest.importorskip("distributed")
     assert passes("""
 import logging, sys
 

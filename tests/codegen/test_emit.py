@@ -24,6 +24,7 @@ from helpers.emitted import (
     run_python,
     tensor_bits,
 )
+from helpers.sizes import STEP, sampled, thinned
 
 import restride as rs
 from restride.cli import main
@@ -35,9 +36,9 @@ TARGETS = ("python", "numpy", "c", "triton")
 
 
 @functools.cache
-def trials():
+def trials(every=STEP):
     """(case, whether as statements). One operator alone is laid out alike either way."""
-    cases = [*edge_cases(), *random_cases(random.Random(7), 40)]
+    cases = [*edge_cases(every), *random_cases(random.Random(7), 40 // every)]
     return [(case, mode) for case in cases for mode in (False, True)[: 1 + (case[0].depth > 1)]]
 
 
@@ -101,14 +102,14 @@ def test_sympy_terms_and_arrays_are_emitted():
 
 def test_simplified_corpus_cases_keep_their_values(tmp_path):
     cases, pairs = corpus(), []
-    for number, case in enumerate(cases[:: len(cases) // 26]):
+    for number, case in enumerate(thinned(cases[:: len(cases) // 26])):
         expr, facts = parsed_case(case)
         result = rs.simplify(expr, assume=facts)
         points = sample_points(variables([expr, *facts]), facts, 12)
         points = [point for point in points if fits_64_bits(expr, point)]
         if points and points[0]:
             pairs.append(((result, facts, points), number % 2 == 0))
-    assert len(pairs) > 20
+    assert len(pairs) > sampled(20)
     for target in ("python", "numpy", "c"):
         check(target, pairs, tmp_path)
 
@@ -124,7 +125,7 @@ def test_triton_itself_agrees(tmp_path, monkeypatch):
     pytest.importorskip("torch")
     monkeypatch.setenv("TRITON_INTERPRET", "1")
     lines = ["import json, torch, triton, triton.language as tl", "results = []"]
-    for case, mode in trials():
+    for case, mode in trials(1):
         points = (case[2] * 512)[:512]
         loads = [f"{name} = tl.load(data_ + {at * 512} + at_)" for at, name in enumerate(points[0])]
         body = ["at_ = tl.arange(0, 512)", *loads, *program(case, "triton", mode).splitlines()]
@@ -140,7 +141,7 @@ def test_triton_itself_agrees(tmp_path, monkeypatch):
     (tmp_path / "kernels.py").write_text("\n".join([*lines, "print(json.dumps(results))"]))
     done = subprocess.run([sys.executable, tmp_path / "kernels.py"], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-3000:]
-    for (case, mode), values in zip(trials(), json.loads(done.stdout), strict=True):
+    for (case, mode), values in zip(trials(1), json.loads(done.stdout), strict=True):
         assert values == expected(case), f"{case[0]}\n{program(case, 'triton', mode)}"
 
 

@@ -9,6 +9,7 @@ from helpers.documents import C0, C1, SHAPE, X, altered, document, dumped
 from helpers.dumps import Reader
 from helpers.expressions import random_expr, random_variables
 from helpers.files import shared_path
+from helpers.sizes import sampled
 from helpers.view_chains import random_chain, random_start
 
 import restride as rs
@@ -165,20 +166,20 @@ def test_our_layouts_and_index_maps_pass():
 
 
 def test_random_dumps_pass(rng):
-    for _ in range(25):
+    for _ in range(sampled(25)):
         names = random_variables(rng)
         try:
             data = dumped(random_expr(rng, names), random_expr(rng, names))
         except (rs.UndefinedError, rs.ContradictionError):
             continue
         assert check(data).problems == ()
-    for _ in range(10):
+    for _ in range(sampled(10)):
         layout, array = random_start(rng)
         assert_passes(random_chain(rng, layout, array, 3)[0])
 
 
 def test_corpus_dumps_pass(rng):
-    for case in rng.sample([case for case in corpus() if len(case["expr"]) < 200], 12):
+    for case in rng.sample([case for case in corpus() if len(case["expr"]) < 200], sampled(12)):
         expr, facts = parsed_case(case)
         assert_passes(expr, assume=facts)
 

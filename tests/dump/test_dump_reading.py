@@ -10,6 +10,7 @@ from helpers.brute_force import brute_value
 from helpers.documents import C0, C1, X, altered, document, dumped
 from helpers.expressions import random_expr
 from helpers.files import ROOT, shared_path
+from helpers.sizes import sampled
 
 import restride as rs
 from restride.api.explaining import identities
@@ -110,7 +111,7 @@ def test_a_foreign_name_becomes_one_of_the_notation():
 def test_formulas_parse_back_to_the_same_values(rng):
     names = [rs.var("i", 1, 9), rs.var("j", -5, 5)]
     compared = 0
-    for _ in range(60):
+    for _ in range(sampled(60)):
         expr, egraph = random_expr(rng, names), rs.EGraph()
         egraph.add(expr)
         graph = loads(egraph.to_json())
@@ -122,7 +123,7 @@ def test_formulas_parse_back_to_the_same_values(rng):
             continue
         compared += 1
         assert brute_value(rs.parse(text, vars=names), point) == want, text
-    assert compared > 30
+    assert compared > sampled(30)
 
 
 @pytest.mark.parametrize("op", ["IntAdd", "f"])

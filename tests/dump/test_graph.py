@@ -12,6 +12,7 @@ from helpers.brute_force import all_points, brute_value, first_difference
 from helpers.dumps import Reader
 from helpers.expressions import random_expr, random_variables
 from helpers.files import ROOT
+from helpers.sizes import sampled
 
 import restride as rs
 from restride.dump.vocabulary import constructors
@@ -81,7 +82,7 @@ def test_every_operator_is_written_with_its_meaning_and_its_price(op):
 
 
 def test_random_dumps_hold_only_true_equalities_and_bounds(rng):
-    for _ in range(20):
+    for _ in range(sampled(20)):
         names = random_variables(rng, 2)
         exprs = [random_expr(rng, names) for _ in range(2)]
         points = [p for p in all_points([*names, *exprs]) if None not in [brute_value(e, p) for e in exprs]]

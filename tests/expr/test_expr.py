@@ -14,6 +14,7 @@ import pytest
 from helpers.brute_force import all_points, brute_value
 from helpers.corpus import corpus
 from helpers.expressions import random_expr, random_variables
+from helpers.sizes import thinned
 
 import restride as rs
 from benchmarks.tools import score
@@ -196,7 +197,7 @@ def test_expressions_priced_together_share_their_work():
 
 
 def test_cost_matches_the_scorer_on_the_corpus():
-    for case in corpus()[::3]:
+    for case in thinned(corpus()[::3]):
         assert rs.CostModel()(rs.parse(case["expr"], vars=case["vars"])) == score.cost(case["expr"]), case
 
 

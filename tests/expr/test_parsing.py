@@ -8,6 +8,7 @@ import pytest
 from helpers.brute_force import brute_value
 from helpers.corpus import corpus
 from helpers.expressions import random_expr, random_variables
+from helpers.sizes import sampled, thinned
 
 import restride as rs
 from restride.expr import parsing, printing
@@ -64,7 +65,7 @@ def random_text(rng, depth=2):
 
 def test_text_means_what_it_means_to_python(rng):
     accepted = rejected = 0
-    for _ in range(1200):
+    for _ in range(sampled(1200)):
         text = random_text(rng)
         try:
             tree = ast.fix_missing_locations(AsPython().visit(ast.parse(text, mode="eval")))
@@ -78,14 +79,14 @@ def test_text_means_what_it_means_to_python(rng):
         for _ in range(4):
             point = {name: rng.randint(-3, 4) for name in RANGES}
             assert brute_value(expr, point) == python_value(tree, point), (text, point)
-    assert accepted > 600
-    assert rejected > 50
+    assert accepted > sampled(600)
+    assert rejected > sampled(50)
 
 
 def test_token_soup_is_read_as_python_reads_it_or_refused_cleanly(rng):
     tokens = ["a", "b", "3", "(", ")", "(", ")", ",", "-", "+", "*", "<", "not", "and", "min(", "tdiv(", "~"]
     accepted = 0
-    for _ in range(6000):
+    for _ in range(sampled(6000)):
         text = " ".join(rng.choices(tokens, k=rng.randint(1, 6)))
         try:
             expr = rs.parse(text, vars=RANGES)
@@ -94,7 +95,7 @@ def test_token_soup_is_read_as_python_reads_it_or_refused_cleanly(rng):
         accepted += 1
         tree = ast.fix_missing_locations(AsPython().visit(ast.parse(text, mode="eval")))
         assert brute_value(expr, {"a": -2, "b": 5}) == python_value(tree, {"a": -2, "b": 5}), text
-    assert accepted > 100
+    assert accepted > sampled(100)
 
 
 @pytest.mark.parametrize(
@@ -116,14 +117,14 @@ def test_grouping(text, meaning):
 
 
 def test_printed_text_parses_back_to_the_same_structure(rng):
-    for _ in range(1000):
+    for _ in range(sampled(1000)):
         names = random_variables(rng)
         expr = random_expr(rng, names, 4)
         assert rs.parse(str(expr), vars=names) is expr
 
 
 def test_the_corpus_prints_as_it_parses():
-    for case in corpus()[::5]:
+    for case in thinned(corpus()[::5]):
         expr = rs.parse(case["expr"], vars=case["vars"])
         assert rs.parse(str(expr), vars=case["vars"]) is expr
 

@@ -8,6 +8,7 @@ from fractions import Fraction
 
 import pytest
 from helpers.files import shared_path
+from helpers.sizes import FULL, sampled
 
 import restride as rs
 from restride.extract import Graph, GraphError, extract, loads, optimal, read, term_nodes
@@ -79,7 +80,7 @@ def all_costs(graph):
 
 @pytest.mark.parametrize("kind", COSTS)
 def test_against_brute_force(kind, rng):
-    for _ in range(80):
+    for _ in range(sampled(80)):
         graph = random_graph(rng, COSTS[kind])
         possible = all_costs(graph)
         if not possible:
@@ -109,7 +110,7 @@ def test_pruning_and_the_solver_reach_the_optimum_from_any_start(kind, rng, monk
 
     greedy_dag = optimal.greedy_dag
     monkeypatch.setattr(optimal, "greedy_dag", dearest)
-    for _ in range(70):
+    for _ in range(sampled(70)):
         graph = random_graph(rng, COSTS[kind])
         if possible := all_costs(graph):
             best = checked(graph, method="optimal")
@@ -171,7 +172,7 @@ def test_the_output_names_chosen_children_and_pickles():
     assert (output.roots, found.tree_cost, found.dag_cost) == (("a", "a"), 6, 2)
 
 
-@pytest.mark.parametrize(("method", "depth"), [("tree", 100_000), ("optimal", 5_000)])
+@pytest.mark.parametrize(("method", "depth"), [("tree", 100_000 if FULL else 5_000), ("optimal", 5_000)])
 def test_a_deep_chain_whose_tree_cost_is_past_any_float(method, depth):
     links = [(str(k), 1, str(k + 1), str(k + 1)) for k in range(depth)]
     found = extract(graph_of("0", *links, (str(depth), 1), (str(depth), 2)), method=method)

@@ -69,7 +69,7 @@ def edge_case(expr):
     return expr, [], [point for point in points if fits_64_bits(expr, point)]
 
 
-def edge_cases():
+def edge_cases(every=1):
     """Each division and shift, for each sign that the operands may have, and then the traps."""
     signs = [ANY, (0, None), (None, 1), (-9, 9)]
     operands = [*(rs.var("y", *ends) for ends in [*signs, (1, 9)]), *map(const, (-3, -1, 3, 8, 70, MOST))]
@@ -80,7 +80,7 @@ def edge_cases():
         for right in operands
         if op != "<<" or right in (3, 8) or (ends != (-9, 9) and right.op == "var")  # Others may not fit.
     ]
-    exprs += [rs.parse(text, vars=ranges) for text, ranges in TRAPS]
+    exprs = exprs[::every] + [rs.parse(text, vars=ranges) for text, ranges in TRAPS]
     return [case for case in map(edge_case, exprs) if case[2]]
 
 

@@ -5,6 +5,7 @@ import math
 
 import numpy as np
 import pytest
+from helpers.sizes import sampled
 from helpers.view_chains import addresses, random_chain, random_start
 
 import restride as rs
@@ -25,7 +26,7 @@ def random_cute(rng):
 
 def test_layouts_agree_with_tensor_layouts(rng):
     cute = pytest.importorskip("tensor_layouts")
-    for _ in range(100):
+    for _ in range(sampled(100)):
         shape, stride, mix = random_cute(rng)
         theirs, ours, offset = cute.Layout(shape, stride), from_cute(shape, stride, bits=1), rng.randint(0, 9)
         expected = np.reshape([theirs(*coord) for coord in np.ndindex(ours.shape)], ours.shape)
@@ -40,7 +41,7 @@ def test_layouts_agree_with_tensor_layouts(rng):
 
 
 def test_every_cute_layout_is_printed_back(rng):
-    for _ in range(80):
+    for _ in range(sampled(80)):
         shape, stride, mix = random_cute(rng)
         layout = swizzle(from_cute(shape, stride, bits=8), *mix, unit="elements").T
         again = from_cute(to_cute(layout), bits=8)
@@ -61,14 +62,14 @@ def has_nested_strides(array):
 
 def test_views_are_printed_wherever_a_form_exists(rng):
     missing = 0
-    for _ in range(120):
+    for _ in range(sampled(120)):
         layout, array = random_chain(rng, *random_start(rng), 3)
         if (text := to_cute(layout)) is None:
             missing += 1
             assert (array % layout.bits).any() or not has_nested_strides(array), layout
         else:
             assert np.array_equal(addresses(from_cute(text, bits=layout.bits)), array), (layout, text)
-    assert 10 < missing < 80
+    assert sampled(10) < missing < sampled(80)
 
 
 @pytest.mark.parametrize(

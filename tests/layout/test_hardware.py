@@ -8,6 +8,7 @@ import sys
 
 import numpy as np
 import pytest
+from helpers.sizes import sampled
 from helpers.view_chains import addresses, random_chain, random_start
 
 import restride as rs
@@ -202,7 +203,7 @@ def test_each_swizzled_bit_halves_the_conflicts_of_a_column(count, ways):
 
 
 def test_conflicts_match_a_bank_that_serves_one_word_a_pass(rng):
-    for _ in range(60):
+    for _ in range(sampled(60)):
         size, a, b, m = rng.choice((1, 2, 4, 8, 16)), rng.randrange(9), rng.randrange(70), rng.randint(1, 300)
         slot = [(t * t * a + t * b) % m for t in range(32)]
         access = rs.Layout.from_offset(

@@ -6,6 +6,7 @@ import warnings
 
 import numpy as np
 import pytest
+from helpers.sizes import sampled
 
 import restride as rs
 
@@ -117,7 +118,7 @@ def agrees_with_einops(verb, shape, pattern, sizes):
 
 def test_valid_patterns_give_what_einops_gives(rng):
     pytest.importorskip("einops")
-    assert all([agrees_with_einops(*random_call(rng)) for _ in range(300)])
+    assert all([agrees_with_einops(*random_call(rng)) for _ in range(sampled(300))])
 
 
 def test_damaged_patterns_are_refused_where_einops_refuses_them(rng):

@@ -2,12 +2,12 @@
 
 import itertools
 import math
-import os
 import random
 
 import numpy as np
 import pytest
 from helpers.corpus import corpus
+from helpers.sizes import seeded_cases
 from helpers.view_chains import (
     brute_dense,
     brute_strides,
@@ -21,7 +21,7 @@ import restride as rs
 from restride import Layout
 from restride.prover.diophantine import Diophantine, LinearTerm, OutOfWork
 
-CASES = int(os.environ.get("RESTRIDE_CASES", "100"))
+CASES = seeded_cases(100)
 
 
 def random_strided(rng):
@@ -153,7 +153,7 @@ def test_contiguity_and_views_agree_with_numpy():
 
 def test_contiguity_and_views_agree_with_pytorch():
     torch = pytest.importorskip("torch")
-    for layout, array, wanted in random_views_of_a_buffer(2 * CASES):
+    for layout, array, wanted in random_views_of_a_buffer(max(200, 2 * CASES)):
         if min(array.strides) >= 0:  # PyTorch has no negative strides.
             tensor = torch.empty_strided(array.shape, [step // array.itemsize for step in array.strides])
             assert bool(layout.is_row_major()) == tensor.is_contiguous()

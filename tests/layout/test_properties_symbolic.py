@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from helpers.brute_force import all_points
 from helpers.expressions import random_expr, random_variables
+from helpers.sizes import sampled
 from helpers.view_chains import addresses, brute_dense, brute_strides, random_chain, symbolic_view
 
 import restride as rs
@@ -21,7 +22,7 @@ n, m = rs.size("n"), rs.size("m")
 
 def test_symbolic_verdicts_hold_at_each_size(rng):
     small = [rs.size(name, max=4) for name in "nm"]
-    for _ in range(12):
+    for _ in range(sampled(12)):
         layout = Layout.row_major((small[0], 3, small[1]), bits=4)
         for _ in range(rng.randint(1, 3)):
             name, *arguments = symbolic_view(rng, layout.shape, small[1])
@@ -81,7 +82,7 @@ def test_coordinates_do_not_capture_the_other_layouts_sizes():
 
 
 def test_fits_against_evaluation(rng):
-    for _ in range(60):
+    for _ in range(sampled(60)):
         expr, bits = random_expr(rng, random_variables(rng)), rng.randint(3, 8)
         fitting = []
         for point in all_points([expr]):
@@ -139,7 +140,7 @@ def assert_inverts(index_map):
 
 def test_random_chains_are_inverted_exactly_when_they_are_bijections(rng):
     inverted = 0
-    for _ in range(120):
+    for _ in range(sampled(120)):
         shape = tuple(rng.choice((2, 3, 4)) for _ in range(rng.randint(1, 3)))
         count = np.arange(math.prod(shape))
         chain, array = random_chain(rng, IndexMap.identity(shape), count.reshape(shape), rng.randint(1, 4))
@@ -149,7 +150,7 @@ def test_random_chains_are_inverted_exactly_when_they_are_bijections(rng):
         else:
             with pytest.raises(rs.ArgumentError, match="no inverse"):
                 chain.inverse()
-    assert inverted > 20
+    assert inverted > sampled(20)
 
 
 @pytest.mark.parametrize(
@@ -192,7 +193,7 @@ def test_whatever_is_recovered_is_the_coordinate(rng):
         return rng.choice([*digits, *digits, a ^ b, a >> 1, a & 6, a << 2 | b, a ^ a >> 2, a ^ b % 2 * 4])
 
     found = 0
-    for _ in range(700):
+    for _ in range(sampled(700)):
         coords = [rs.var(name, rng.randint(2, 8)) for name in "ij"]
         parts = list(coords)
         for _ in range(rng.randint(1, 4)):
@@ -211,7 +212,7 @@ def test_whatever_is_recovered_is_the_coordinate(rng):
                     point["i"],
                     point["j"],
                 ], roots
-    assert found > 50
+    assert found > sampled(50)
 
 
 @pytest.mark.parametrize(

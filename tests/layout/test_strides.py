@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from helpers.corpus import corpus
+from helpers.sizes import sampled
 from helpers.view_chains import (
     addresses,
     brute_dense,
@@ -49,7 +50,7 @@ def test_random_chains_have_the_strides_and_density_that_brute_force_finds(rng):
 
 
 def test_random_chains_simplify_to_their_most_specific_form(rng):
-    for _ in range(150):
+    for _ in range(sampled(150)):
         layout, array = random_chain(rng, *random_start(rng), rng.randint(0, 5))
         result, bits = simplest(layout), layout.bits
         np.testing.assert_array_equal(addresses(result), array, strict=True)
@@ -67,7 +68,7 @@ def test_random_chains_simplify_to_their_most_specific_form(rng):
 
 def test_symbolic_chains_keep_their_meaning_and_report_true_strides(rng):
     rows, columns, seen = rs.size("n", max=4), rs.size("m", max=3), set()
-    for _ in range(25):
+    for _ in range(sampled(25)):
         layout = Layout.from_bit_offset(
             (rows, 2, columns), lambda a, b, c: (a + (b + c * 2) * rows) * 4, bits=4
         )
@@ -89,7 +90,7 @@ def test_symbolic_chains_keep_their_meaning_and_report_true_strides(rng):
 
 def test_random_index_maps_keep_their_meaning_when_simplified(rng):
     source = np.arange(24).reshape(4, 3, 2)
-    for _ in range(40):
+    for _ in range(sampled(40)):
         index_map, array = random_chain(rng, rs.IndexMap.identity(source.shape), source, 5)
         result, _ = simplify_value(index_map, (), Options())
         assert cost(*result.entries) <= cost(*index_map.entries)

@@ -6,6 +6,7 @@ import pickle
 
 import numpy as np
 import pytest
+from helpers.sizes import sampled
 from helpers.view_chains import (
     ON_ARRAYS,
     addresses,
@@ -37,7 +38,7 @@ def assert_places(layout, array, sizes=None):
 
 def test_random_chains_place_elements_as_numpy_does(rng):
     forms = set()
-    for _ in range(400):
+    for _ in range(sampled(400)):
         layout, array = random_chain(rng, *random_start(rng), rng.randint(0, 7))
         assert_places(layout, array)
         if array.size:
@@ -78,7 +79,7 @@ def test_every_small_slice_clamps_as_python_does():
 
 
 def test_slices_of_a_symbolic_extent_clamp_at_every_size(rng):
-    for _ in range(60):
+    for _ in range(sampled(60)):
         first, second = (random_slice(rng, 3, gentle=False) for _ in range(2))
         layout = dense(rs.size("n", min=0))[first][second]
         for size in range(9):
@@ -101,7 +102,7 @@ def with_sizes(value, sizes):
 
 
 def test_random_symbolic_chains_agree_with_numpy_at_each_size(rng):
-    for _ in range(80):
+    for _ in range(sampled(80)):
         shape = rng.choice([(n, 3), (2, n, m), (n + 1, 2 * m)])
         layout, chain = dense(*shape), []
         for _ in range(4):

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from helpers.files import ROOT, shared_path
 from helpers.programs import random_case
+from helpers.sizes import FULL, sampled
 
 import restride as rs
 from restride.cli import main
@@ -59,7 +60,7 @@ def test_the_reference_is_recovered_and_planned(capsys):
 @pytest.mark.parametrize("saturate", [False, True])
 def test_our_own_dumps_are_recovered(saturate):
     check_small(recover_program(loads(dump_of(small_program(), saturate=saturate))).plan())
-    for seed in range(500, 504):
+    for seed in range(500, 504 if FULL else 501):
         case = random_case(random.Random(seed), 4)
         case.check(recover_program(loads(dump_of(case.program, saturate=saturate))).plan())
 
@@ -114,7 +115,7 @@ def damaged(rng, document):
 
 def test_a_damaged_plan_gives_an_error_of_ours_or_a_result(rng):
     text, refused = small_program().plan().to_json(), 0
-    for _ in range(400):
+    for _ in range(400):  # About half are refused, so a sample would not meet the limits.
         try:
             plan = rs.Plan.from_json(damaged(rng, json.loads(text)))
             assert str(plan)
@@ -133,7 +134,7 @@ def test_a_run_keeps_to_the_planned_size_of_each_temporary():
 
 def test_a_damaged_dump_gives_an_error_of_ours_or_a_program(rng):
     text, refused = dump_of(small_program(), saturate=False), 0
-    for _ in range(90):
+    for _ in range(sampled(90)):
         document = json.loads(text)
         nodes = document["nodes"]
         node = rng.choice([node for node in nodes.values() if node["children"] and node["op"][0].isupper()])
@@ -145,4 +146,4 @@ def test_a_damaged_dump_gives_an_error_of_ours_or_a_program(rng):
             recover_program(loads(json.dumps(document)))
         except rs.RestrideError:
             refused += 1
-    assert 30 < refused < 90
+    assert sampled(30) < refused < sampled(90)

@@ -11,6 +11,7 @@ import pytest
 from helpers.dumps import Reader
 from helpers.files import ROOT, shared_path
 from helpers.programs import TYPES, random_case, wide
+from helpers.sizes import thinned
 
 import restride as rs
 from restride import rules
@@ -158,9 +159,9 @@ def odd_programs():
 
 
 def test_every_rule_matches_and_every_class_holds_equal_tensors():
-    cases = [random_case(random.Random(seed), 4) for seed in range(1000, 1012)]
+    cases = [random_case(random.Random(seed), 4) for seed in thinned(range(1000, 1012))]
     runs = [(case.program, case.inputs, case.tolerance, False) for case in cases]
-    runs += [(*pair, 4e-3, relaxed) for pair in odd_programs() for relaxed in (False, True)]
+    runs += thinned([(*pair, 4e-3, relaxed) for pair in odd_programs() for relaxed in (True, False)])
     matches = collections.Counter()
     for program, inputs, tolerance, relaxed in runs:
         lowering = TensorRules(Script(), relax_rounding=relaxed)

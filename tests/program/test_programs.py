@@ -1,6 +1,5 @@
 """Writing programs, and what their plans compute."""
 
-import os
 import pickle
 import random
 import re
@@ -13,6 +12,7 @@ import pytest
 from helpers.files import ROOT
 from helpers.plans import RANDOM, moving, numbers, planned, result
 from helpers.programs import random_case
+from helpers.sizes import sampled, seeded_cases
 
 import restride as rs
 from restride.program.plans import kernels
@@ -36,7 +36,7 @@ def check_buffers(plan):
     assert live == {n for n, buffer in enumerate(plan.buffers) if buffer.role != "temporary"}
 
 
-@pytest.mark.parametrize("first", range(0, int(os.environ.get("RESTRIDE_CASES", "50")), 10))
+@pytest.mark.parametrize("first", range(0, seeded_cases(50), 10))
 def test_random_programs_match_numpy(first):
     for seed in range(first, first + 10):
         case = random_case(random.Random(seed), 4)
@@ -47,7 +47,7 @@ def test_random_programs_match_numpy(first):
 
 
 def test_the_optimal_extractor_is_right_and_no_dearer():
-    for seed in range(400, 403):
+    for seed in range(400, 400 + sampled(3)):
         case = random_case(random.Random(seed))
         greedy, optimal = (case.program.plan(launch_bytes=0, method=name) for name in ("greedy", "optimal"))
         case.check(optimal)

@@ -5,6 +5,7 @@ from collections import Counter
 import pytest
 from helpers.brute_force import all_points, brute_value
 from helpers.expressions import ALL_OPERATORS, random_expr, random_variables
+from helpers.sizes import sampled
 
 import restride as rs
 from restride.expr.definedness import definedness
@@ -30,17 +31,17 @@ def random_problem(rng):
 
 def test_definedness_is_total_and_exact(rng):
     undefined = 0
-    for _ in range(300):
+    for _ in range(sampled(300)):
         expr = random_expr(rng, random_variables(rng, 2))
         flag = definedness(expr)
         for point in all_points([expr]):
             undefined += (is_undefined := brute_value(expr, point) is None)
             assert brute_value(flag, point) == int(not is_undefined), (expr, point)
-    assert undefined > 100
+    assert undefined > sampled(100)
 
 
 def test_magnitudes_bound_every_subexpression(rng):
-    for _ in range(200):
+    for _ in range(sampled(200)):
         expr = random_expr(rng, random_variables(rng, 2))
         points = all_points([expr])[::3]
         for part, most in find_magnitudes(intervals([expr])).items():
@@ -49,12 +50,12 @@ def test_magnitudes_bound_every_subexpression(rng):
 
 def test_samples_are_in_the_domain_and_rarely_miss_it(rng):
     missed = 0
-    for _ in range(200):
+    for _ in range(sampled(200)):
         conditions, names, expected = random_problem(rng)
         found = list(sample_points(names, conditions, 20))
         assert all(point in expected for point in found), conditions
         missed += bool(expected and not found)
-    assert missed < 10
+    assert missed < sampled(10)
 
 
 @pytest.mark.parametrize(("search", "rounds"), [(enumerate_points, 300), (solve, 60)])
@@ -69,7 +70,7 @@ def test_a_complete_search_agrees_with_brute_force(search, rounds, rng):
 
 
 def test_enumeration_is_exact_past_int64(rng):
-    for _ in range(100):
+    for _ in range(sampled(100)):
         names = random_variables(rng, 2)
         expr = random_expr(
             rng, [names[0] * (2**63 + 1), names[1]], operators=[op for op in ALL_OPERATORS if op != "<<"]
@@ -90,7 +91,7 @@ def test_enumeration_gives_up_on_a_large_domain_that_does_not_repeat():
 def test_shrinking_and_halving_lose_no_point(rng, monkeypatch):
     monkeypatch.setattr(enumeration, "_FEW_POINTS", 3)
     outcomes = set()
-    for _ in range(250):
+    for _ in range(sampled(250)):
         conditions, names, expected = random_problem(rng)
         point = enumerate_points(conditions, names, 100 * WORK).point
         assert point in expected if expected else point is None, conditions
@@ -101,7 +102,7 @@ def test_shrinking_and_halving_lose_no_point(rng, monkeypatch):
 def test_a_period_keeps_the_rarest_and_the_extreme_values(rng, monkeypatch):
     monkeypatch.setattr(enumeration, "_TINY_SHARE", 2**30)
     shortened = 0
-    for _ in range(250):
+    for _ in range(sampled(250)):
         low = rng.choice((-70, -30, 0, 11))
         x = rng.choice((rs.var("x", low, low + 60), rs.size("x", max=120, multiple_of=2)))
         expr = random_expr(rng, [x, x, rs.var("y", -1, 2)], 3)
@@ -113,7 +114,7 @@ def test_a_period_keeps_the_rarest_and_the_extreme_values(rng, monkeypatch):
                 assert brute_value(condition, enumerate_points([condition], names, WORK).point), condition
             box = {var: (var.low.value + var.multiple_of // 2, var.high.value - 1) for var in names}
             shortened += cut_to_period(x, box, [expr], postorder([expr]), intervals([expr, x])) != box[x]
-    assert shortened > 30
+    assert shortened > sampled(30)
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ import pytest
 from helpers.brute_force import all_points, brute_value
 from helpers.corpus import corpus, parsed_case
 from helpers.expressions import random_expr, random_variables
+from helpers.sizes import sampled
 
 import restride as rs
 from restride.expr.nodes import const, variable
@@ -25,7 +26,7 @@ def decided(text, ranges, facts=(), **options):
 
 def test_verdicts_match_brute_force(rng):
     seen = set()
-    for _ in range(150):
+    for _ in range(sampled(150)):
         names = random_variables(rng)
         claim = rs.ne(random_expr(rng, names), rng.randint(-3, 5))
         facts = [random_expr(rng, names, 2) for _ in range(rng.randrange(2))]
@@ -136,7 +137,7 @@ def test_a_verdict_is_an_immutable_value():
 
 def test_exactly_the_empty_domains_are_refused(rng):
     refused = 0
-    for _ in range(100):
+    for _ in range(sampled(100)):
         names = random_variables(rng)
         facts = [random_expr(rng, names, 2) for _ in range(rng.randrange(3))]
         if all_points(names, facts):
@@ -145,7 +146,7 @@ def test_exactly_the_empty_domains_are_refused(rng):
             refused += 1
             with pytest.raises(rs.ContradictionError):
                 require_satisfiable(facts, names)
-    assert refused > 10
+    assert refused > sampled(10)
 
 
 def test_a_contradiction_names_only_the_facts_that_take_part():

@@ -13,6 +13,7 @@ from helpers.expressions import (
     random_variables,
 )
 from helpers.simplifying import checked, cost, defined_points, described, width
+from helpers.sizes import sampled
 
 import restride as rs
 from restride.expr.nodes import const, node
@@ -44,23 +45,24 @@ def cheaper(expr, facts=(), **options):
 @pytest.mark.parametrize("kind", KINDS)
 def test_results_are_equal_defined_and_never_dearer(rng, kind):
     exprs = [
-        random_expr(rng, random_variables(rng), rng.randint(2, 4), operators=KINDS[kind]) for _ in range(70)
+        random_expr(rng, random_variables(rng), rng.randint(2, 4), operators=KINDS[kind])
+        for _ in range(sampled(70))
     ]
-    assert sum(map(cheaper, exprs)) > 35
+    assert sum(map(cheaper, exprs)) > sampled(35)
 
 
 def test_results_hold_wherever_the_facts_do(rng):
     helped = 0
-    for _ in range(80):
+    for _ in range(sampled(80)):
         variables = random_variables(rng, 2)
         expr, facts = random_expr(rng, variables), random_facts(rng, variables)
         result, without = checked(expr, facts), checked(expr)
         helped += result is not None and without is not None and cost(result) < cost(without)
-    assert helped > 5
+    assert helped > sampled(5)
 
 
 def test_a_guarded_division_stays_guarded(rng):
-    for _ in range(80):
+    for _ in range(sampled(80)):
         variables = [rs.var("a", -3, 4), rs.var("b", rng.randint(-2, 0), 5)]
         top, bottom, other = (random_expr(rng, variables, depth, operators=ARITHMETIC) for depth in (2, 1, 1))
         top = rng.choice([top, top * bottom, top * bottom + other])
@@ -87,7 +89,7 @@ def test_a_condition_is_a_fact_only_in_its_branch():
 def test_intermediates_fit_where_the_inputs_do(rng, bits):
     """Few points with large values, so that the whole domain can be tried."""
     near_the_limit = 0
-    for _ in range(120):
+    for _ in range(sampled(120)):
         scale = 2 ** (bits - 1) // rng.choice((1, 2, 3, 5, 8, 13, 40))
         x, y = rs.var("x", scale - 7, scale), rs.var("y", -scale, 4 - scale)
         k, c = rs.var("k", rng.randint(-1, 0), 3), rng.choice((3, 6, 7, 12))
@@ -97,7 +99,7 @@ def test_intermediates_fit_where_the_inputs_do(rng, bits):
         if points and (needed := width(expr, points)) <= bits:
             assert width(result, points) <= bits, f"{described(expr)} became {result}"
             near_the_limit += needed >= bits - 3 and result is not expr
-    assert near_the_limit > 15
+    assert near_the_limit > sampled(15)
 
 
 @pytest.mark.parametrize("bits", [32, 64])
@@ -150,7 +152,7 @@ def test_index_bits_still_simplifies():
 @pytest.mark.parametrize("with_facts", [False, True])
 def test_bounds_hold_at_every_point(rng, with_facts):
     reached = 0
-    for _ in range(100):
+    for _ in range(sampled(100)):
         variables = random_variables(rng)
         expr, facts = random_expr(rng, variables), random_facts(rng, variables) if with_facts else []
         if not (points := defined_points(expr, facts)):
@@ -163,7 +165,7 @@ def test_bounds_hold_at_every_point(rng, with_facts):
                 slack = min(sign * (brute_value(expr, p) - at) for p, at in zip(points, limits, strict=True))
                 assert slack >= 0, f"{described(expr, facts)} leaves {ends}"
                 reached += slack == 0
-    assert reached > 80
+    assert reached > sampled(80)
 
 
 def test_bounds_of_a_strided_offset_are_exact(rng):

@@ -5,6 +5,7 @@ import random
 
 import numpy as np
 import pytest
+from helpers.sizes import sampled
 
 import restride as rs
 from restride.api.simplifying import simplify_with_report
@@ -21,7 +22,7 @@ def shuffles(seed, count):
 
 
 @pytest.mark.parametrize("count", [2, 4, 10])
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(sampled(4)))
 def test_a_chain_that_is_undone_cancels(seed, count):
     layout, undo = rs.Layout.row_major((SIZE,), bits=1), []
     for shape, order in shuffles(seed, count):

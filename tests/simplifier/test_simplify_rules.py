@@ -5,6 +5,7 @@ import threading
 import pytest
 from helpers.corpus import corpus, parsed_case
 from helpers.simplifying import checked, cost
+from helpers.sizes import thinned
 
 import restride as rs
 from benchmarks.cases import FAMILIES
@@ -103,7 +104,7 @@ def test_the_simple_form_of_every_trap_is_reached_or_beaten():
 @pytest.mark.parametrize("family", FAMILIES)
 def test_a_sample_of_the_corpus_is_right_and_as_cheap_as_the_best_peer(family):
     cases = corpus(family)
-    cases = cases[:: len(cases) // 15]
+    cases = thinned(cases[:: len(cases) // 15])
     ours = 0
     for case in cases:
         text = answer(case)

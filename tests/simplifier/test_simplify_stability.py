@@ -4,6 +4,7 @@ import json
 
 from helpers.corpus import corpus, parsed_case
 from helpers.simplifying import cost, run_python
+from helpers.sizes import thinned
 from helpers.stability import CASES, text_of
 
 import restride as rs
@@ -17,7 +18,7 @@ order = random.Random(sys.argv[1]).sample(range(32), 32)
 print(json.dumps([text for _, text in sorted((seed, text_of(seed)) for seed in order)]))
 """
     here = [text_of(seed) for seed in range(32)]
-    for seed in ("1", "2"):
+    for seed in thinned(("1", "2")):
         assert json.loads(run_python(code, seed, PYTHONHASHSEED=seed)) == here
 
 
@@ -28,7 +29,7 @@ def test_the_order_of_declarations_does_not_matter(rng):
 
 
 def sample():
-    return corpus("views", "dynamic", "inductor", "tinygrad")[::20]
+    return thinned(corpus("views", "dynamic", "inductor", "tinygrad")[::20])
 
 
 def test_the_order_of_declarations_does_not_matter_in_the_corpus():
