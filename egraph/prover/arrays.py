@@ -1,7 +1,7 @@
 """Evaluating checks at every point of a box, with NumPy."""
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from ..expr.nodes import Const, Expr, Var
@@ -35,23 +35,15 @@ def find_first_point(
     for axis in (axes[var] for var in reversed(names)):
         pieces.append([axis[start : start + room] for start in range(0, len(axis), room)])
         room = max(1, room // len(axis))
-    literals: dict[Expr, Any] = {
-        expr: np.array([expr.value], dtype=kind) for expr in order if isinstance(expr, Const)
-    }
-    operators = [expr for expr in order if expr.args]
     for block in itertools.product(*reversed(pieces)):
-        values: dict[Expr, Any] = dict(literals)
+        values: dict[Expr, Any] = {}
         rank = 0
         for var, piece in zip(reversed(names), reversed(block), strict=True):
             column = np.arange(len(piece)).astype(kind) * (piece.step if len(piece) > 1 else 1) + piece.start
             values[var] = column.reshape(-1, *[1] * rank)
             rank += len(piece) > 1
         with np.errstate(all="ignore"):  # Only a value that is undefined can overflow, and none matters.
-            for expr in operators:
-                operands = [values[arg] for arg in expr.args]
-                if largest >= UNBOUNDED and expr.op in ("*", "<<"):  # The widest result raises if any would.
-                    MEANING[expr.op](abs(operands[0]).max() + 1, abs(operands[1]).max())
-                values[expr] = apply_to_arrays(expr.op, operands, np).astype(kind, copy=False)
+            evaluate_arrays(order, values, kind, is_unbounded=largest >= UNBOUNDED)
         passes = np.ones(1, dtype=bool)
         for check in checks:
             passes = passes & (values[check] != 0)
@@ -60,6 +52,22 @@ def find_first_point(
             at = passes.argmax()
             return {var.name: int(column.flat[at]) for var, column in zip(names, columns, strict=True)}
     return None
+
+
+def evaluate_arrays(
+    order: Iterable[Expr], values: dict[Expr, Any], kind: Any, *, is_unbounded: bool = False
+) -> None:
+    """Add an array for each expression of a postorder to `values`, which holds those of the variables."""
+    import numpy as np
+
+    for expr in order:
+        if isinstance(expr, Const):
+            values[expr] = np.array([expr.value], dtype=kind)
+        elif expr.args:
+            operands = [values[arg] for arg in expr.args]
+            if is_unbounded and expr.op in ("*", "<<"):  # The widest result raises if any would.
+                MEANING[expr.op](abs(operands[0]).max() + 1, abs(operands[1]).max())
+            values[expr] = apply_to_arrays(expr.op, operands, np).astype(kind, copy=False)
 
 
 def apply_to_arrays(op: str, operands: Sequence[Any], np: Any) -> Any:
@@ -72,10 +80,10 @@ def apply_to_arrays(op: str, operands: Sequence[Any], np: Any) -> Any:
     if op in DIVISIONS:
         b = np.where(b == 0, 1, b)
     match op:
-        case "*":
-            return a * b
         case "//" | "cdiv":
             return MEANING[op](a, b)
+        case "*":
+            return a * b
         case "%":
             return a - a // b * b  # NumPy has a fast path for dividing by one number, and none for %.
         case "tdiv" | "trem":

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from ..errors import LimitError, UndefinedError
 from ..expr.nodes import Const, Expr, Var, node
 from ..expr.operators import COMPARISONS
-from ..expr.walk import evaluate, postorder
+from ..expr.walk import conjuncts, evaluate, postorder
 from .problem import Point, holds
 
 if TYPE_CHECKING:
@@ -42,9 +42,8 @@ def sample_points(variables: Sequence[Var], facts: Sequence[Expr], attempts: int
 def _checks(variables: Sequence[Var], facts: Sequence[Expr]) -> dict[Var | None, list[Expr]]:
     """Each fact, and that each range has room, filed under the last variable that it reads."""
     place = {var: number for number, var in enumerate(variables)}
-    parts = postorder(facts, lambda expr: expr.args if expr.op == "and" else ())
     room = [node("<", var.low, var.high) for var in variables if var.low is not None and var.high is not None]
-    conditions = [part for part in dict.fromkeys([*parts, *room]) if part.op != "and"]
+    conditions = list(dict.fromkeys([*conjuncts(facts), *room]))
     last: dict[Expr, int] = {}
     for expr in postorder(conditions):
         last[expr] = place[expr] if isinstance(expr, Var) else max([-1, *[last[arg] for arg in expr.args]])

@@ -6,8 +6,8 @@ from typing import Any
 
 from ..expr.definedness import definedness
 from ..expr.intervals import intervals
-from ..expr.nodes import Const, Expr, Var
-from .arrays import CELLS, EXACT_PENALTY, INT64, apply_to_arrays
+from ..expr.nodes import Expr, Var
+from .arrays import CELLS, EXACT_PENALTY, INT64, evaluate_arrays
 from .magnitudes import UNBOUNDED, find_magnitudes
 
 _OPERATORS_PER_POINT = 64
@@ -42,12 +42,7 @@ def tabulate(root: Expr, coords: Sequence[Var], shape: Sequence[int], work: int)
         for var, extent in zip(coords[::-1], shape[::-1], strict=True):
             rest, digit = np.divmod(rest, extent)
             values[var] = digit.astype(kind)
-        for expr in known:
-            if isinstance(expr, Const):
-                values[expr] = np.array([expr.value], dtype=kind)
-            elif expr.args:
-                operands = [values[arg] for arg in expr.args]
-                values[expr] = apply_to_arrays(expr.op, operands, np).astype(kind, copy=False)
+        evaluate_arrays(known, values, kind)
         defined = np.broadcast_to(values[has_value] != 0, here.shape)
         results.append(np.broadcast_to(values[root], here.shape)[defined])
         numbers.append(here[defined])

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from ...expr.functions import logical_and, logical_not, where
 from ...expr.intervals import intervals
 from ...expr.nodes import Const, Expr, Var, const
+from ...expr.operators import LAZY, branches
 from ...expr.walk import postorder, substitute
 from ...prover.problem import Point, holds, in_range
 from ...prover.verdict import Verdict
@@ -49,10 +50,9 @@ def _all_fit(roots: Sequence[Expr], literals: Mapping[Expr, Expr], limit: int) -
     fit: dict[Expr, Expr] = {}
     for expr, value in values.items():
         below = [fit[arg] for arg in expr.args]
-        if expr.op in ("and", "or"):
-            below.insert(2 if expr.op == "and" else 1, always)
-        if len(below) == 3 and below[1] is not below[2]:
-            below[1:] = [where(values[expr.args[0]], *below[1:])]
+        if expr.op in LAZY:
+            then, otherwise = branches(expr.op, [always, *below[1:]])
+            below[1:] = [then if then is otherwise else where(values[expr.args[0]], then, otherwise)]
         low, high = ranges[value]
         fit[expr] = both([*below, *[value >= -limit] * (low < -limit), *[value < limit] * (high >= limit)])
     return both([fit[root] for root in roots])

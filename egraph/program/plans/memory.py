@@ -9,12 +9,12 @@ import numpy as np
 
 from ...errors import ArgumentError, LimitError
 from ...expr.intervals import intervals
-from ...expr.nodes import Const, Expr, Var, brief, const
+from ...expr.nodes import Expr, Var, brief, const
 from ...expr.walk import substitute
 from ...layout.dtypes import as_dtype
 from ...layout.layout import FORMULA_FORMS, Layout, build_layout
 from ...layout.values import sizes_of
-from ...prover.arrays import INT64, apply_to_arrays
+from ...prover.arrays import INT64, evaluate_arrays
 from ...prover.magnitudes import find_magnitudes
 from .plan import Stored
 from .sizes import value_at
@@ -144,15 +144,7 @@ def _slots(layout: Layout) -> Any:
     known = find_magnitudes(intervals([offset]))
     kind = np.int64 if max(known.values()) < INT64 else object
     grid = dict(zip(layout.coords, np.indices(shape, sparse=True), strict=True))
-    values: dict[Expr, Any] = {}
-    for expr in known:
-        if isinstance(expr, Const):
-            values[expr] = np.full([1] * len(shape) or [1], expr.value, kind)
-        elif isinstance(expr, Var):
-            values[expr] = grid[expr].astype(kind)
-        else:
-            values[expr] = apply_to_arrays(expr.op, [values[arg] for arg in expr.args], np).astype(
-                kind, copy=False
-            )
+    values: dict[Expr, Any] = {expr: grid[expr].astype(kind) for expr in known if isinstance(expr, Var)}
+    evaluate_arrays(known, values, kind)
     slots = values[offset] // layout.bits if layout.form == "bit_offset" else values[offset]
-    return slots if shape else slots.reshape(())
+    return slots if slots.ndim == len(shape) else slots.reshape([1] * len(shape))  # It is a constant.
