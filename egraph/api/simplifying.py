@@ -65,25 +65,17 @@ def simplify(
         from ..interop.sympy import asking
 
         return asking.simplify_term(value, vars, list_facts(assume), options)
-    return _simplify(*read_value(value, vars, assume), options)[0]
+    return _simplify(value, vars, assume, options)[0]
 
 
-def simplify_with_report(
-    value: ValueLike,
-    *,
-    vars: Ranges | None = None,
-    assume: Facts = (),
-    cost: Cost | None = None,
-    effort: float = 1,
-    index_bits: int | None = None,
-) -> tuple[Any, Report]:
-    options = check_options(cost, effort, index_bits)
-    return _simplify(*read_value(value, vars, assume), options)
+def simplify_with_report(value: ValueLike, *, assume: Facts = (), **options: Any) -> tuple[Any, Report]:
+    return _simplify(value, None, assume, check_options(**options))
 
 
 def _simplify(
-    value: Value, names: Mapping[str, Expr], assume: Facts, options: Options
+    given: ValueLike, ranges: Ranges | None, assume: Facts, options: Options
 ) -> tuple[Value, Report]:
+    value, names, assume = read_value(given, ranges, assume)
     if isinstance(value, Expr):
         outcome = arithmetic.simplify([value], check_satisfiable_facts(assume, [value], names), options)
         return outcome.exprs[0], outcome.report

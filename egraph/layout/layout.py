@@ -195,9 +195,10 @@ class Layout(Viewable, Properties):
         """
         if self._formula is None:
             return self._strides
-        from .strides import find_strides
+        from .strides import find_strided_form
 
-        return find_strides(self)
+        parts = find_strided_form(self)
+        return None if parts is None else parts[1:]
 
     @property
     def offset(self) -> Extent | None:

@@ -67,9 +67,10 @@ class Properties:
         >>> rs.Layout.row_major((2, 3, 4), bits=8).permute((1, 2, 0)).dense_order()
         (2, 0, 1)
         """
-        from .properties.density import find_dense_order
+        from .properties.density import decide_density
 
-        return find_dense_order(self._layout, assume, work)
+        verdict, order = decide_density(self._layout, assume, work)
+        return order if verdict else None
 
     def is_injective(self, *, assume: Facts = (), work: int | None = None) -> Verdict:
         """Whether no two coordinates share a bit. A witness has two that do, the second under primed names.
@@ -113,9 +114,9 @@ class Properties:
         >>> padded.can_view((12, 5)).status, padded.can_view((3, 20)).status
         ('proved', 'refuted')
         """
-        from .properties.reshapes import can_view
+        from .properties.reshapes import decide_view
 
-        return can_view(self._layout, shape, assume, work)
+        return decide_view(self._layout, self._layout.reshape(shape), assume, work)[0]
 
     def blocking_axes(
         self, shape: OneOrMany, *, assume: Facts = (), work: int | None = None
@@ -137,9 +138,9 @@ class Properties:
         >>> rs.Layout.from_offset((8, 64), lambda r, k: r * 64 + (k ^ r * 8), bits=16).vector_length()
         8
         """
-        from .properties.vectors import find_vector_length
+        from .properties.vectors import Vectors
 
-        return find_vector_length(self._layout, axis, assume, work)
+        return Vectors(self._layout, axis, assume, work).length()
 
     def alignment(self, axis: int = -1, *, assume: Facts = (), work: int | None = None) -> int:
         """The greatest common divisor of the bit addresses at which those runs start. 0 if all are 0.
@@ -148,6 +149,6 @@ class Properties:
         >>> rs.Layout.row_major((8, 64), bits=16)[:, 4:].alignment()
         64
         """
-        from .properties.vectors import find_alignment
+        from .properties.vectors import Vectors
 
-        return find_alignment(self._layout, axis, assume, work)
+        return Vectors(self._layout, axis, assume, work).alignment()

@@ -24,11 +24,6 @@ from .values import facts_about
 _TRIES = 6
 
 
-def find_strides(layout: Layout) -> Shape | None:
-    found = find_strided_form(layout)
-    return None if found is None else found[1:]
-
-
 def find_offset(layout: Layout) -> Extent | None:
     if is_always_empty(layout.shape):
         return 0

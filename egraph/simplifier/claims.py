@@ -46,8 +46,14 @@ def within(index: Extent, extent: Extent) -> Claim:
 
 
 def is_known(claim: Claim) -> bool:
-    """Whether the claim is readily seen to hold. Use it only to choose between two correct results."""
-    return claim if isinstance(claim, bool) else follows_from_rules(claim)
+    """Whether the claim is readily seen to hold. Use it only to choose between two correct results.
+
+    The e-graph alone must prove it, so that no search decides how a result is written.
+    """
+    if isinstance(claim, bool):
+        return claim
+    outline, parts = _outline(claim)
+    return _is_proved_once(outline) if parts else _is_proved(claim)
 
 
 def require(
@@ -64,7 +70,7 @@ def require(
     from .deciding import decide  # Late, as static shapes never need the prover.
 
     condition = eq(0, 1) if claim is False else claim
-    if condition.depth > _DEEPEST and follows_from_rules(condition):
+    if condition.depth > _DEEPEST and is_known(condition):
         return
     try:
         verdict = decide(condition, facts)
@@ -123,12 +129,6 @@ def _outline(root: Expr) -> tuple[Expr, dict[Expr, Expr]]:
     return substitute([root], names)[0], {name: part for part, name in names.items()}
 
 
-def follows_from_rules(claim: Expr) -> bool:
-    """Whether the e-graph alone proves the claim, so that no search decides how a result is written."""
-    outline, parts = _outline(claim)
-    return _is_proved_once(outline) if parts else _is_proved(claim)
-
-
 def _is_proved(claim: Expr) -> bool:
     try:
         return bool(arithmetic.find_constant(claim))
@@ -140,9 +140,7 @@ _is_proved_once = functools.lru_cache(maxsize=256)(_is_proved)  # A chain's outl
 
 
 def simplify_extent(value: Extent, facts: Sequence[Expr] = ()) -> Extent:
-    if isinstance(value, int):
-        return value
-    return plain(arithmetic.simplify([value], facts).exprs[0])
+    return value if isinstance(value, int) else plain(arithmetic.simplify([value], facts).exprs[0])
 
 
 def simplify_near_root(value: Extent) -> Extent:

@@ -17,7 +17,7 @@ from ...errors import ArgumentTypeError, LimitError
 from ...expr.functions import eq, ne, where
 from ...expr.nodes import Const, Expr, Var, const, fold, is_condition, node
 from ...expr.operators import MAX_BITS, check_bits
-from ...simplifier.claims import follows_from_rules
+from ...simplifier.claims import is_known
 from .symbols import Symbols, args_of, name_of, show_term, terms_of
 
 TORCH_FUNCTIONS = "torch.utils._sympy.functions"
@@ -262,9 +262,9 @@ def _power(base: _Fraction, exponent: Expr, term: Any) -> _Fraction:
                 f"`{show_term(term)}` has a symbolic exponent, which needs a base of 2, 4, 8..."
             )
         count = _times(exponent, const(two.value.bit_length() - 1))
-        if kind_of(term) == "PowByNatural" or is_condition(count) or follows_from_rules(count >= 0):
+        if kind_of(term) == "PowByNatural" or is_condition(count) or is_known(count >= 0):
             return _Fraction(_ONE << count)
-        if count.op == "neg" and follows_from_rules(count <= 0):
+        if count.op == "neg" and is_known(count <= 0):
             return _Fraction(_ONE, 1, _ONE << count.args[0])
         return _Fraction(_ONE << node("max", count, _ZERO), 1, _ONE << node("max", -count, _ZERO))
     if abs(exponent.value) > MAX_BITS:
@@ -290,7 +290,7 @@ def _on_one_bottom(parts: Sequence[_Fraction]) -> tuple[list[Expr], _Fraction]:
 
 
 def _positive_bottom(value: _Fraction) -> _Fraction:
-    if value.bottom is _ONE or follows_from_rules(value.bottom > 0):
+    if value.bottom is _ONE or is_known(value.bottom > 0):
         return value
     # The division keeps the value undefined where the bottom is 0.
     return _Fraction(value.top * (abs(value.bottom) // value.bottom), value.scale, abs(value.bottom))

@@ -14,11 +14,6 @@ from ..strides import decide_strides
 from .placement import Placement, place_layouts
 
 
-def find_dense_order(layout: Layout, assume: Facts, work: int | None) -> tuple[int, ...] | None:
-    verdict, order = decide_density(layout, assume, work)
-    return order if verdict else None
-
-
 def decide_density(layout: Layout, assume: Facts, work: int | None) -> tuple[Verdict, tuple[int, ...]]:
     """The verdict, and the order that it is about.
 

@@ -25,15 +25,11 @@ from ..strides import find_strided_form, is_strided
 from .placement import Placement, place_layouts
 
 
-def can_view(layout: Layout, shape: OneOrMany, assume: Facts, work: int | None) -> Verdict:
-    return _verdict(layout, layout.reshape(shape), assume, work)[0]
-
-
 def find_blocking_axes(
     layout: Layout, shape: OneOrMany, assume: Facts, work: int | None
 ) -> tuple[tuple[int, int], ...]:
     view = layout.reshape(shape)
-    verdict, domain = _verdict(layout, view, assume, work)
+    verdict, domain = decide_view(layout, view, assume, work)
     if verdict:
         return ()
     parts = find_strided_form(layout, domain.facts)
@@ -45,7 +41,7 @@ def find_blocking_axes(
     return tuple(_breaks(*(_at(values, sizes) for values in (layout.shape, parts[1:], view.shape))))
 
 
-def _verdict(layout: Layout, view: Layout, assume: Facts, work: int | None) -> tuple[Verdict, Domain]:
+def decide_view(layout: Layout, view: Layout, assume: Facts, work: int | None) -> tuple[Verdict, Domain]:
     domain, (_, placement) = place_layouts([layout, view], assume, work)
     if domain.is_empty or view.form in ("row_major", "strided"):
         return Verdict("proved", None, "arithmetic"), domain

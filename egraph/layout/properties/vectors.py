@@ -8,25 +8,13 @@ from ...expr.functions import eq, logical_and, ne, where
 from ...expr.nodes import Expr, as_expr
 from ...expr.walk import evaluate
 from ...simplifier.arguments import Facts
-from ...simplifier.domain import Domain
 from ..layout import Layout
 from ..shapes import as_axis
-from .placement import Placement, place_layouts
+from .placement import place_layouts
 from .sums import Sums
 
 
-def find_vector_length(layout: Layout, axis: int, assume: Facts, work: int | None) -> int:
-    return _Vectors(layout, axis, assume, work).length()
-
-
-def find_alignment(layout: Layout, axis: int, assume: Facts, work: int | None) -> int:
-    return _Vectors(layout, axis, assume, work).alignment()
-
-
-class _Vectors:
-    domain: Domain
-    placement: Placement
-
+class Vectors:
     def __init__(self, layout: Layout, axis: int, assume: Facts, work: int | None) -> None:
         self.layout = layout if layout.rank else layout[None]
         self.axis = as_axis(axis, self.layout.rank)
