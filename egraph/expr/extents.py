@@ -66,6 +66,8 @@ def _scale(value: Extent, weight: Extent) -> Extent:
 
 def exact_quotient(dividend: Extent, divisor: Extent) -> Extent | None:
     """The polynomial that gives `dividend` when multiplied by `divisor`, if long division finds one."""
+    if isinstance(dividend, int) and isinstance(divisor, int):
+        return dividend // divisor if divisor and not dividend % divisor else None
     rest, by = _expand(dividend), _expand(divisor)
     if not by:
         return None
@@ -85,6 +87,14 @@ def exact_quotient(dividend: Extent, divisor: Extent) -> Extent | None:
         term = {tuple(factors): rest[top] // by[lead]}
         quotient, rest = _sum(quotient, term, 1), _sum(rest, _product(term, by), -1)
     return None
+
+
+def floor_quotient(dividend: Extent, divisor: Extent) -> Extent:
+    """`dividend // divisor` for a positive divisor, as a polynomial if the remainder is 0 or greatest."""
+    if (whole := exact_quotient(dividend, divisor)) is not None:
+        return whole
+    following = exact_quotient(normalize(dividend + 1), divisor)
+    return dividend // divisor if following is None else normalize(following - 1)
 
 
 def is_multiple(value: Extent, of: int) -> bool:

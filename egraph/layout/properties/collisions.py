@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ...errors import ContradictionError, UndefinedError
-from ...expr.extents import Extent, normalize
+from ...expr.extents import Extent, exact_quotient, normalize
 from ...expr.functions import eq, logical_and, logical_not, logical_or, ne
 from ...expr.nodes import Expr, as_expr, const, variable
 from ...expr.walk import evaluate, postorder
@@ -21,7 +21,7 @@ from ...simplifier.domain import Domain
 from ..layout import Layout
 from .placement import Placement, place_layouts
 from .solving import guess_coordinate, solve_for_coordinates
-from .sums import Sum, Sums, quotient
+from .sums import Sum, Sums
 
 _QUICK_SEARCH = 100_000
 """The work that the Diophantine search gets before Z3 has its turn."""
@@ -235,7 +235,7 @@ def _radices(weights: Sequence[Expr], sums: Sums) -> Iterator[Extent]:
         size = weight if sums.at_most(1, weight) else normalize(-weight)
         if sums.at_most(1, size):
             yield size
-            yield from (part for step in (2, 3, 4) if (part := quotient(size, step)) is not None)
+            yield from (part for step in (2, 3, 4) if (part := exact_quotient(size, step)) is not None)
 
 
 def _terms(sums: Sums, total: Sum, scale: int) -> list[LinearTerm] | None:

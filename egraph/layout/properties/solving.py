@@ -9,9 +9,9 @@ from collections.abc import Callable, Sequence
 from functools import cmp_to_key, partial
 from typing import TypeAlias
 
-from ...expr.extents import Extent, is_literal, normalize, plain, weighted_sum
+from ...expr.extents import Extent, exact_quotient, is_literal, normalize, plain, weighted_sum
 from ...expr.nodes import Expr, Var, as_expr, node
-from .sums import Digit, Sum, Sums, quotient
+from .sums import Digit, Sum, Sums
 
 _Piece: TypeAlias = tuple[Extent, Extent | None, Extent]
 """The low and high end of a digit, and its value."""
@@ -108,10 +108,10 @@ class _CoordinateSolver:
         pieces = self.pieces.setdefault(base, [])
         if above := next((piece for piece in pieces if high is not None and piece[0] == high), None):
             assert high is not None
-            if (radix := quotient(high, low)) is not None:
+            if (radix := exact_quotient(high, low)) is not None:
                 high, value = above[1], weighted_sum([(above[2], radix), (value, 1)])
         if (below := next((piece for piece in pieces if piece[1] == low), None)) and (
-            radix := quotient(low, below[0])
+            radix := exact_quotient(low, below[0])
         ) is not None:
             low, value = below[0], weighted_sum([(value, radix), (below[2], 1)])
         pieces.insert(0, (low, high, value))
@@ -165,9 +165,9 @@ class _CoordinateSolver:
             return True
         sizes = [abs(weight) if isinstance(weight, int) else weight for _, weight in base.terms]
         for size in dict.fromkeys([divisor, *sizes]):
-            if is_literal(size, 1) or (left := quotient(divisor, size)) is None:
+            if is_literal(size, 1) or (left := exact_quotient(divisor, size)) is None:
                 continue
-            scaled = [(atom, weight, quotient(weight, size)) for atom, weight in base.terms]
+            scaled = [(atom, weight, exact_quotient(weight, size)) for atom, weight in base.terms]
             heavy = tuple((atom, weight) for atom, _, weight in scaled if weight is not None)
             light = tuple((atom, weight) for atom, weight, whole in scaled if whole is None)
             if not heavy or (ends := self.sums.range(Sum(light, base.start))) is None:
@@ -191,7 +191,7 @@ class _CoordinateSolver:
                 self.learn_digit(Digit(base, low, None), value)
             return True
         rest, settled = self.unknown_part(base)
-        rest = Sum(tuple(term for term in rest.terms if quotient(term[1], high) is None), 0)
+        rest = Sum(tuple(term for term in rest.terms if exact_quotient(term[1], high) is None), 0)
         if not rest.terms:
             return True
         value = weighted_sum([(value, 1), (settled, -1)])
@@ -230,8 +230,10 @@ class _CoordinateSolver:
             reach = next((high for low, high, _ in pieces if is_literal(low, 1)), 1)
             if reach is not None and (base, reach) not in self.filled and self.unknown_part(base)[0].terms:
                 self.filled.add((base, reach))
-                above = [low for low, _, _ in pieces if quotient(low, reach) not in (None, 1)]
-                nearest = next((a for a in above if all(quotient(b, a) is not None for b in above)), None)
+                above = [low for low, _, _ in pieces if exact_quotient(low, reach) not in (None, 1)]
+                nearest = next(
+                    (a for a in above if all(exact_quotient(b, a) is not None for b in above)), None
+                )
                 self.learn_digit(Digit(base, reach, nearest), filler)
                 return True
         return False
@@ -239,12 +241,14 @@ class _CoordinateSolver:
     def read_digit(self, atom: Expr) -> Extent | None:
         (base, low, high), scale = self.sums.digits[atom]
         for known_low, known_high, value in self.pieces.get(base, ()):
-            below = quotient(low, known_low)
-            reaches = known_high is None or (high is not None and quotient(known_high, high) is not None)
+            below = exact_quotient(low, known_low)
+            reaches = known_high is None or (
+                high is not None and exact_quotient(known_high, high) is not None
+            )
             if below is not None and reaches:
                 digit = _div(value, below)
                 if high is None:
                     return weighted_sum([(digit, scale)])
-                if (radix := quotient(high, low)) is not None:
+                if (radix := exact_quotient(high, low)) is not None:
                     return weighted_sum([(_mod(digit, radix), scale)])
         return None

@@ -8,7 +8,7 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, TypeAlias
 
-from ...expr.extents import Extent, exact_quotient, is_literal, is_multiple, normalize, plain
+from ...expr.extents import Extent, exact_quotient, floor_quotient, is_literal, is_multiple, normalize, plain
 from ...expr.intervals import Interval, intervals
 from ...expr.nodes import Const, Expr, Var
 from ...expr.walk import postorder
@@ -33,13 +33,6 @@ class Digit(NamedTuple):
     base: Sum
     low: Extent
     high: Extent | None
-
-
-def quotient(a: Extent, b: Extent) -> Extent | None:
-    """`a / b` if it is plainly whole."""
-    if isinstance(a, int) and isinstance(b, int):
-        return None if a % b else a // b
-    return exact_quotient(a, b)
 
 
 class Sums:
@@ -108,7 +101,7 @@ class Sums:
             inner, scale = self.digits.get(base.terms[0][0], (None, 0))
             if inner is not None and scale == 1:
                 last = normalize(inner.low * (low if high is None else high))
-                if inner.high is None or quotient(inner.high, last) is not None:
+                if inner.high is None or exact_quotient(inner.high, last) is not None:
                     return Digit(inner.base, normalize(inner.low * low), inner.high if high is None else last)
         return Digit(base, low, high)
 
@@ -153,7 +146,7 @@ class Sums:
             ends = self.range(base)
             if high is not None and not (ends and self._is_plainly_within(ends, high)):
                 ends = 0, normalize(high - 1)
-            return ends and (_floor(ends[0], low) * scale, _floor(ends[1], low) * scale)
+            return ends and (floor_quotient(ends[0], low) * scale, floor_quotient(ends[1], low) * scale)
         if expr.op == "^":
             a, b = (self.of[arg] for arg in expr.args)
             for kept, mask in ((a, b), (b, a)):
@@ -189,10 +182,3 @@ class Sums:
 
 def _power_of_two(count: Expr) -> int | None:
     return 1 << count.value if isinstance(count, Const) and 0 <= count.value <= _LONGEST_SHIFT else None
-
-
-def _floor(value: Extent, divisor: Extent) -> Extent:
-    if (whole := quotient(value, divisor)) is not None:
-        return whole
-    following = quotient(normalize(value + 1), divisor)
-    return value // divisor if following is None else normalize(following - 1)
