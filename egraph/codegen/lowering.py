@@ -5,11 +5,11 @@ Nothing that is added here can overflow where the input's own values fit.
 
 from collections.abc import Mapping, Sequence
 
-from ..expr.intervals import EVERYTHING, Interval, may_be_undefined
+from ..expr.intervals import EVERYTHING, Interval, fits_width, may_be_undefined
 from ..expr.nodes import Const, Expr, Var
 from ..expr.operators import COMPARISONS, DIVISIONS, FLOORED, LAZY, MAX_BITS, MEANING, QUOTIENT_OF, SHIFTS
 from ..expr.walk import always_read, postorder
-from .ranges import outgrows, within
+from .ranges import outgrows
 from .targets import PYTHON, TRITON, C, Target
 from .terms import CodeNode, negate
 
@@ -43,7 +43,7 @@ class _TargetLowering:
             self.wild.add(expr)
         self.terms[expr] = term = self._term(expr)
         term.is_risky = term.is_risky or (bool(term.args) and self._may_fail(expr))
-        term.is_large = not term.is_flag and not within(self.ranges[expr], 32)
+        term.is_large = not term.is_flag and not fits_width(self.ranges[expr], 32)
 
     def _may_fail(self, expr: Expr) -> bool:
         if may_be_undefined(expr, self.ranges):
@@ -51,7 +51,7 @@ class _TargetLowering:
         if not self.target.is_bounded:
             return expr.op == "<<" and self.ranges[expr.args[1]][1] > MAX_BITS
         grows = expr.op in _GROWING or (expr.op in DIVISIONS and self.ranges[expr.args[1]][0] < 0)
-        return grows and not within(self.ranges[expr], 64)
+        return grows and not fits_width(self.ranges[expr], 64)
 
     def make(self, op: str, *args: CodeNode | int, is_wide: bool = False, is_risky: bool = False) -> CodeNode:
         operands = [self.literal(arg) if isinstance(arg, int) else arg for arg in args]
@@ -102,7 +102,7 @@ class _TargetLowering:
         return term if term.is_flag else self.make("!=", term, 0)
 
     def _needs_64_bits(self, expr: Expr) -> bool:
-        return not within(self.ranges[expr], 32) if self.target is C else outgrows(self.ranges[expr], 32)
+        return not fits_width(self.ranges[expr], 32) if self.target is C else outgrows(self.ranges[expr], 32)
 
     def _term(self, expr: Expr) -> CodeNode:
         if isinstance(expr, Const):
@@ -277,11 +277,11 @@ class _TargetLowering:
     ) -> CodeNode | None:
         """The shorter forms that a positive divisor allows, if there is one."""
         (low, high), (least, most) = top, bottom
-        if op in FLOORED or least < 1 or not within((least, most), 64):
+        if op in FLOORED or least < 1 or not fits_width((least, most), 64):
             return None
         step = int(least) if least == most else None
         if op == "cdiv":
-            if step is None or low < 0 or not within((0, high + step), 32):
+            if step is None or low < 0 or not fits_width((0, high + step), 32):
                 return None
             return self.make("//", self.make("+", a, step - 1), step)
         # Triton finds contiguous loads through // and %, which it does not through shifts and masks.
@@ -293,11 +293,11 @@ class _TargetLowering:
             return self.make(">>", a if step < 1 << 31 else self.widen(a), step.bit_length() - 1)
         if low >= 0:
             return None
-        if step is not None and within((low - step, max(high, 0) - low + step), 31):
+        if step is not None and fits_width((low - step, max(high, 0) - low + step), 31):
             turns = -(int(low) // step)  # Adding this many divisors leaves no negative dividend.
             result = self.make(op, self.make("+", a, turns * step), step)
             return result if op == "%" else self.make("-", result, turns)
-        if op == "%" and within((0, most), 31) and self.target is not TRITON:
+        if op == "%" and fits_width((0, most), 31) and self.target is not TRITON:
             return self.make("%", self.make("+", self.make("%", a, d), d), d)
         return None
 

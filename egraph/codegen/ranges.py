@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 
 from ..errors import LimitError
 from ..expr.definedness import definedness
-from ..expr.intervals import Interval, intervals, may_be_undefined
+from ..expr.intervals import Interval, fits_width, intervals, may_be_undefined
 from ..expr.nodes import Const, Expr, brief
 from ..expr.operators import DIVISIONS, SHIFTS
-from ..expr.walk import always_read, postorder, variables
+from ..expr.walk import always_read, find_containing, postorder, variables
 from ..prover.satisfiability import require_satisfiable
 from ..simplifier import arithmetic
 from ..simplifier.domain import Domain
@@ -17,13 +17,9 @@ from .targets import Target
 _MOST_NODES_TO_STUDY = 5_000
 
 
-def within(interval: Interval, bits: int) -> bool:
-    return -(1 << bits - 1) <= interval[0] and interval[1] < 1 << bits - 1
-
-
 def outgrows(interval: Interval, bits: int) -> bool:
     """Whether a bound is past the width. An end that has no bound is the caller's to keep in range."""
-    return any([not math.isinf(end) and not within((end, end), bits) for end in interval])
+    return any([not math.isinf(end) and not fits_width((end, end), bits) for end in interval])
 
 
 def find_ranges(roots: Sequence[Expr], facts: Sequence[Expr]) -> dict[Expr, Interval]:
@@ -32,11 +28,9 @@ def find_ranges(roots: Sequence[Expr], facts: Sequence[Expr]) -> dict[Expr, Inte
     if len(order) > _MOST_NODES_TO_STUDY or not (facts or any(_leaves_doubt(expr, rough) for expr in order)):
         return rough
     # The engine takes whatever it is given to be defined, so it gets nothing that needs a guard.
-    read, partial, total = set(always_read(roots)), set(), list(roots)
-    for expr in order:
-        if any(arg in partial for arg in expr.args) or (expr not in read and may_be_undefined(expr, rough)):
-            partial.add(expr)
-            total += expr.args
+    read = set(always_read(roots))
+    partial = find_containing(order, lambda expr: expr not in read and may_be_undefined(expr, rough))
+    total = [*roots, *(arg for expr in order if expr in partial for arg in expr.args)]
     return intervals(roots, arithmetic.find_ranges([expr for expr in total if expr not in partial], facts))
 
 
@@ -61,17 +55,14 @@ def require_64_bits(
     order, read = postorder(roots), set(always_read(roots))
     for expr in order:
         low, high = ranges[expr]
+        if isinstance(expr, Const):  # It may be too large to have a range.
+            low = high = expr.value
         if (isinstance(expr, Const) or expr in read) and (low >= 1 << 63 or high < -(1 << 63)):
             raise refusal(f"`{brief(expr)}` never fits one")
-        if isinstance(expr, Const) and expr.value.bit_length() > 64:  # Too large to have a range.
-            raise refusal(f"`{brief(expr)}` never fits one")
-    unbounded: set[Expr] = {var for var in variables(roots) if any(map(math.isinf, ranges[var]))}
-    too_wide: set[Expr] = set()
-    for expr in order:
-        if any(arg in unbounded for arg in expr.args):
-            unbounded.add(expr)
-        elif expr not in unbounded and (not within(ranges[expr], 64) or not too_wide.isdisjoint(expr.args)):
-            too_wide.add(expr)
+    endless = {var for var in variables(roots) if any(map(math.isinf, ranges[var]))}
+    unbounded = find_containing(order, lambda expr: expr in endless)
+    bounded = [expr for expr in order if expr not in unbounded]
+    too_wide = find_containing(bounded, lambda expr: not fits_width(ranges[expr], 64))
     outermost = postorder(roots, lambda expr: expr.args if expr in unbounded else ())
     for expr in [expr for expr in outermost if expr in too_wide and expr in read]:
         from ..layout.properties.widths import decide_fit

@@ -15,7 +15,7 @@ from ..expr.extents import exact_quotient, is_literal, normalize
 from ..expr.intervals import Interval, intervals, may_be_undefined
 from ..expr.nodes import Expr, Var, as_expr, brief, const, node, variable
 from ..expr.operators import LAZY, branches
-from ..expr.walk import evaluate, postorder, substitute, variables
+from ..expr.walk import evaluate, find_containing, postorder, substitute, variables
 from ..layout.layout import Layout, address
 from ..prover.satisfiability import require_satisfiable
 from ..prover.verdict import Status, Verdict
@@ -90,10 +90,7 @@ class _Checker:
         self.members = {class_id: self._read(class_id) for class_id in self.graph.classes}
         exprs = [meaning.value for meaning in self.meanings.values() if isinstance(meaning.value, Expr)]
         self.ranges = intervals(exprs)
-        self.partial: set[Expr] = set()
-        for expr in postorder(exprs):
-            if may_be_undefined(expr, self.ranges) or not self.partial.isdisjoint(expr.args):
-                self.partial.add(expr)
+        self.partial = find_containing(postorder(exprs), lambda expr: may_be_undefined(expr, self.ranges))
         self.recorded: dict[Expr, Interval] = {}
         for class_id, name in reader.chosen.items():
             value = self.meanings[name].value if name in self.meanings else None

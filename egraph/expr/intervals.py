@@ -32,6 +32,11 @@ def intervals(roots: Iterable[Expr], known: Mapping[Expr, Interval] | None = Non
     return found
 
 
+def fits_width(interval: Interval, bits: int) -> bool:
+    """Whether a signed integer of this width holds both ends."""
+    return -(1 << bits - 1) <= interval[0] and interval[1] < 1 << bits - 1
+
+
 def may_be_undefined(expr: Expr, ranges: Mapping[Expr, Interval]) -> bool:
     """Whether the outermost operator may divide by zero or shift by a negative count."""
     if expr.op in DIVISIONS:

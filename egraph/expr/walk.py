@@ -33,6 +33,15 @@ def postorder(roots: Iterable[Expr], children: Callable[[Expr], Sequence[Expr]] 
     return order
 
 
+def find_containing(order: Iterable[Expr], test: Callable[[Expr], bool]) -> set[Expr]:
+    """Those of a postorder that pass the test, or that have a subexpression that does."""
+    found: set[Expr] = set()
+    for expr in order:
+        if not found.isdisjoint(expr.args) or test(expr):
+            found.add(expr)
+    return found
+
+
 def operands_and_bounds(expr: Expr) -> Sequence[Expr]:
     if isinstance(expr, Var):
         return [end for end in (expr.low, expr.high) if end is not None]

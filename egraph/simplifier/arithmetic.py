@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from ..errors import ContradictionError, UndefinedError
 from ..expr.intervals import Interval, intervals
 from ..expr.nodes import Expr, Var, brief
-from ..expr.walk import operands_and_bounds, postorder, variables
+from ..expr.walk import find_containing, operands_and_bounds, postorder, variables
 from .agenda import normalize
 from .context import refine
 from .equations import cofactor
@@ -170,10 +170,8 @@ class _Simplification:
             pairs += zip([draft.written[poly] for poly in sums], self.write(sums), strict=True)
             known.update({draft.written[poly]: scope.known.range(poly) for poly in sums})
         # Leave out steps about variables that only the facts have: one may be named like a coordinate.
-        own, foreign = set(variables(self.roots)), set[Expr]()
-        for expr in postorder([side for pair in pairs for side in pair]):
-            if (isinstance(expr, Var) and expr not in own) or not foreign.isdisjoint(expr.args):
-                foreign.add(expr)
+        own, order = set(variables(self.roots)), postorder([side for pair in pairs for side in pair])
+        foreign = find_containing(order, lambda expr: isinstance(expr, Var) and expr not in own)
         pairs = [pair for pair in pairs if foreign.isdisjoint(pair)]
         terms = [*self.roots, *outcome.exprs]
         ranges = intervals(terms, known)

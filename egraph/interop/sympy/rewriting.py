@@ -8,7 +8,7 @@ from ...expr.functions import where
 from ...expr.intervals import intervals, may_be_undefined
 from ...expr.nodes import Const, Expr, const, fold, node
 from ...expr.operators import COMPARISONS, FLOORED, MAX_BITS, QUOTIENT_OF
-from ...expr.walk import postorder
+from ...expr.walk import find_containing, postorder
 
 _MOST_FIELDS = 4
 _ZERO, _ONE = const(0), const(1)
@@ -19,14 +19,12 @@ def rewrite_for_sympy(root: Expr, *, keep_masks: bool) -> Expr:
 
     Its `and` and `or` join conditions, of which the second is always defined.
     """
-    ranges = intervals([root])
+    ranges, order = intervals([root]), postorder([root])
     new: dict[Expr, Expr] = {}
-    partial: set[Expr] = set()
+    partial = find_containing(order, lambda expr: may_be_undefined(expr, ranges))
     conditions: set[Expr] = set()
-    for expr in postorder([root]):
+    for expr in order:
         op, args = expr.op, [new[arg] for arg in expr.args]
-        if may_be_undefined(expr, ranges) or not partial.isdisjoint(expr.args):
-            partial.add(expr)
         are_conditions = conditions.issuperset(args)
         if not args:
             made = expr

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import sympy
 
 from ...expr.functions import maximum
-from ...expr.intervals import intervals
+from ...expr.intervals import fits_width, intervals
 from ...expr.nodes import Expr, const, fold
 from .reading import kind_of
 from .symbols import is_small, terms_of
@@ -45,7 +45,7 @@ def stays_within(question: SymPyQuestion, answer: Any, bits: int, checked: Seque
 
     def fits(peak: Expr) -> bool:
         low, high = intervals([peak])[peak]
-        if max(-low, high) < 1 << bits - 1 or peak in ceilings:
+        if fits_width((0, max(-low, high)), bits) or peak in ceilings:
             return True
         sizes = [peak] if is_at_least(peak, 0, question.facts) else [peak, -peak]
         return all(

@@ -21,7 +21,7 @@ from ...errors import ContradictionError, UndefinedError
 from ...expr.intervals import intervals
 from ...expr.nodes import Const, Expr, Var, const
 from ...expr.operators import COMPARISONS
-from ...expr.walk import postorder
+from ...expr.walk import find_containing, postorder
 from ...simplifier import arithmetic
 from . import bits
 from .reading import TORCH_FUNCTIONS
@@ -79,10 +79,10 @@ class _SymPyWriter:
         self.terms: dict[Expr, Any] = {}
         self.sizes: dict[Expr, int] = {}
         self.with_mod: set[Expr] = set()
-        self.with_division: set[Expr] = set()
         self.is_small = True
         """Whether the operands of the node that is being written are small."""
         order = postorder([root])
+        self.with_division = find_containing(order, lambda expr: expr.op in ("//", "%", ">>"))
         uses = Counter(arg for expr in order for arg in expr.args)
         self.inlined = {
             arg
@@ -94,8 +94,6 @@ class _SymPyWriter:
             self.sizes[expr] = min(1 + sum(self.sizes[arg] for arg in expr.args), _SMALL + 1)
             if not self.with_mod.isdisjoint(expr.args):
                 self.with_mod.add(expr)
-            if expr.op in ("//", "%", ">>") or not self.with_division.isdisjoint(expr.args):
-                self.with_division.add(expr)
             if expr not in self.inlined:
                 self.is_small = all(self.sizes[arg] <= _SMALL for arg in expr.args)
                 self.terms[expr] = self.term(expr)
