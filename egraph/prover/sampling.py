@@ -1,8 +1,8 @@
-"""Seeded points of a domain that favour edges and small sizes."""
+"""Points of a domain: seeded ones that favour edges and small sizes, corners, and values in a range."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from ..errors import LimitError, UndefinedError
@@ -39,6 +39,19 @@ def sample_points(variables: Sequence[Var], facts: Sequence[Expr], attempts: int
                 yield point
 
 
+def list_corners(names: Sequence[Var]) -> Iterator[Point]:
+    """Corners of static ranges: all variables at their greatest, then each one alone at its least."""
+    ends = {
+        var.name: (var.low.value, var.high.value - 1)
+        for var in names
+        if isinstance(var.low, Const) and isinstance(var.high, Const)
+    }
+    if len(ends) == len(names):
+        top = {name: high for name, (_, high) in ends.items()}
+        yield top
+        yield from (top | {name: low} for name, (low, _) in ends.items())
+
+
 def _checks(variables: Sequence[Var], facts: Sequence[Expr]) -> dict[Var | None, list[Expr]]:
     """Each fact, and that each range has room, filed under the last variable that it reads."""
     place = {var: number for number, var in enumerate(variables)}
@@ -64,11 +77,11 @@ def _assign(
     reach = rng.choice(_REACHES) if rng else 0
     try:
         for var in variables:
-            low, high = _end(var.low, point), _end(var.high, point)
+            low, high = evaluate_ends(var, point)
             step = var.multiple_of
             value = _random(low, high, reach * step, rng) if rng and not near_origin else 0
             for _ in range(_TRIES_PER_VARIABLE):
-                point[var.name] = value = _clamp(value, low, high, step)
+                point[var.name] = value = clamp_value(value, low, high, step)
                 if low is not None and value < low:
                     return None
                 failed = next((check for check in checks.get(var, ()) if not holds([check], point)), None)
@@ -83,11 +96,16 @@ def _assign(
     return point
 
 
-def _end(bound: Expr | None, point: Point) -> int | None:
+def evaluate_ends(var: Var, point: Mapping[str, int]) -> tuple[int | None, int | None]:
+    """A variable's half-open range, at values for the variables in its bounds."""
+    return _end(var.low, point), _end(var.high, point)
+
+
+def _end(bound: Expr | None, point: Mapping[str, int]) -> int | None:
     return None if bound is None else bound.value if isinstance(bound, Const) else evaluate(bound, point)
 
 
-def _clamp(value: int, low: int | None, high: int | None, step: int) -> int:
+def clamp_value(value: int, low: int | None, high: int | None, step: int) -> int:
     """A multiple of the step near the value: in range, or below `low` if the range holds none."""
     value = value if low is None else max(value, low)
     value += -value % step

@@ -9,6 +9,7 @@ from ..errors import RestrideError, UndefinedError
 from ..expr.nodes import Expr, Var, as_expr, brief
 from ..expr.walk import evaluate, postorder, variables
 from ..layout.layout import Layout, offset_formula
+from ..prover.sampling import clamp_value, evaluate_ends
 from ..simplifier.deciding import decide
 from . import svg
 
@@ -69,11 +70,10 @@ def _example(free: Sequence[Var], facts: Sequence[Expr]) -> dict[str, int] | Non
         return point
     is_valid = True
     for var in variables([*free, *facts]):
-        low = -math.inf if var.low is None else evaluate(var.low, point)
-        high = math.inf if var.high is None else evaluate(var.high, point)
-        value = -(-int(max(low, min(_EXAMPLE_SIZE, high - 1))) // var.multiple_of) * var.multiple_of
-        is_valid &= value < high
-        point[var.name] = value
+        low, high = evaluate_ends(var, point)
+        near = _EXAMPLE_SIZE if high is None else min(_EXAMPLE_SIZE, high - 1)
+        point[var.name] = clamp_value(near, low, None, var.multiple_of)
+        is_valid &= high is None or point[var.name] < high
     if not (is_valid and all(_address(fact, point) for fact in facts)):
         roomy = [var >= 2 for var in free]
         searches = (decide(as_expr(0), [*facts, *more], over=free, work=_SEARCH_WORK) for more in (roomy, []))

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from ...expr.functions import logical_and, logical_not, where
 from ...expr.intervals import intervals
-from ...expr.nodes import Const, Expr, Var, const
+from ...expr.nodes import Expr, Var, const
 from ...expr.operators import LAZY, branches
 from ...expr.walk import postorder, substitute
-from ...prover.problem import Point, holds, in_range
+from ...prover.problem import holds, in_range
+from ...prover.sampling import list_corners
 from ...prover.verdict import Verdict
 from ...simplifier.domain import Domain
 
@@ -32,7 +33,7 @@ def decide_fit(
         return Verdict("proved", None, "arithmetic")
     everything = [*domain.sizes, *coords]
     refutes = [*(part for var in everything for part in in_range(var)), *domain.facts, logical_not(claim)]
-    for corner in itertools.islice(_corners(everything), _MOST_CORNERS):
+    for corner in itertools.islice(list_corners(everything), _MOST_CORNERS):
         if holds(refutes, corner):
             return Verdict("refuted", corner, "sampling")
     return domain.decide(claim, coords)
@@ -56,16 +57,3 @@ def _all_fit(roots: Sequence[Expr], literals: Mapping[Expr, Expr], limit: int) -
         low, high = ranges[value]
         fit[expr] = both([*below, *[value >= -limit] * (low < -limit), *[value < limit] * (high >= limit)])
     return both([fit[root] for root in roots])
-
-
-def _corners(names: Sequence[Var]) -> Iterator[Point]:
-    """Corners of static ranges: all variables at their greatest, then each one alone at its least."""
-    ends = {
-        var.name: (var.low.value, var.high.value - 1)
-        for var in names
-        if isinstance(var.low, Const) and isinstance(var.high, Const)
-    }
-    if len(ends) == len(names):
-        top = {name: high for name, (_, high) in ends.items()}
-        yield top
-        yield from (top | {name: low} for name, (low, _) in ends.items())

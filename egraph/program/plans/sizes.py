@@ -7,6 +7,7 @@ from ...expr.extents import Extent, linear_parts, plain
 from ...expr.nodes import Expr, Var, brief, quote
 from ...expr.walk import describe_range, evaluate, variables
 from ...layout.shapes import Shape
+from ...prover.sampling import clamp_value, evaluate_ends
 
 _TYPICAL = 256
 
@@ -33,13 +34,8 @@ def check_sizes(given: object, sizes: Sequence[Var]) -> dict[str, int]:
     return point
 
 
-def _ends(var: Var, point: Mapping[str, int]) -> tuple[int | None, int | None]:
-    low, high = (None if end is None else evaluate(end, point) for end in (var.low, var.high))
-    return low, high
-
-
 def check_range(var: Var, point: Mapping[str, int]) -> None:
-    (low, high), value = _ends(var, point), point[var.name]
+    (low, high), value = evaluate_ends(var, point), point[var.name]
     if (low is not None and value < low) or (high is not None and value >= high) or value % var.multiple_of:
         raise ArgumentError(f"{var.name} = {value} is outside the program's range: {describe_range(var)}")
 
@@ -51,10 +47,9 @@ def pick_typical_sizes(given: object, sizes: Sequence[Var]) -> dict[str, int]:
         if var.name in point:
             check_range(var, point)
             continue
-        low, high = _ends(var, point)
+        low, high = evaluate_ends(var, point)
         value = _TYPICAL if high is None else min(_TYPICAL, high - 1)
-        value -= value % var.multiple_of
-        point[var.name] = value if low is None or value >= low else low + -low % var.multiple_of
+        point[var.name] = clamp_value(value - value % var.multiple_of, low, None, var.multiple_of)
     return point
 
 

@@ -14,6 +14,7 @@ from ...errors import RestrideError
 from ...expr.intervals import INF, Interval, intervals
 from ...expr.nodes import Const, Expr, Var, const
 from ...expr.walk import always_read, evaluate, postorder, variables
+from ...prover.sampling import evaluate_ends
 from ..normalizing import Normalizer
 from ..ring import Atom, Poly
 from .writing import Draft, Item
@@ -207,8 +208,8 @@ class WidthGuard:
         point: dict[str, int] = {}
         waiting = [(fact, {var.name for var in variables([fact])}) for fact in self.facts]
         for var in variables([*self.roots, *self.facts]):
-            high = None if var.high is None else evaluate(var.high, point)
-            low = min(high or 0, 0) - _FAR if var.low is None else evaluate(var.low, point)
+            low, high = evaluate_ends(var, point)
+            low = min(high or 0, 0) - _FAR if low is None else low
             values = range(low, max(low, 0) + _FAR if high is None else high)
             values = values[-low % var.multiple_of :: var.multiple_of]
             due = [fact for fact, names in waiting if var.name in names and names <= {*point, var.name}]
