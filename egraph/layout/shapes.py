@@ -147,3 +147,9 @@ def row_major_strides(shape: Shape) -> Shape:
 
 def column_major_strides(shape: Shape) -> Shape:
     return row_major_strides(shape[::-1])[::-1]
+
+
+def find_reach(start: int, shape: Sequence[int], strides: Sequence[int]) -> tuple[int, int]:
+    """The lowest and the highest offset of a strided shape that is not empty."""
+    reaches = [stride * (extent - 1) for extent, stride in zip(shape, strides, strict=True)]
+    return start + sum(min(reach, 0) for reach in reaches), start + sum(max(reach, 0) for reach in reaches)

@@ -9,7 +9,7 @@ it is the one limit in seconds that equivalence has; docs/reference/verdicts.md 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -40,7 +40,7 @@ def solve(conditions: Sequence[Expr], variables: Sequence[Var], work: int) -> Fi
     """Z3's answer, or None if it has none within the work."""
     checks = add_definedness(conditions, variables)
     known = find_magnitudes(intervals([*variables, *checks]))
-    if work <= _WORK_PER_NODE * len(known) or _factors(known) > _MOST_FACTORS:
+    if work <= _WORK_PER_NODE * len(known) or _greatest(known, _factors) > _MOST_FACTORS:
         return None
     from .encodings import MAX_WIDTH, BitVectors, Integers
 
@@ -49,8 +49,8 @@ def solve(conditions: Sequence[Expr], variables: Sequence[Var], work: int) -> Fi
         kinds.insert(0 if any(map(_mixes_bits, known)) else 1, BitVectors)
     for kind in kinds:
         steps, limits = work // len(kinds), {}
-        if kind is Integers and (degree := _degree(known)) > 1:
-            if degree > _HIGH_DEGREE and _monomials(known) > _MOST_MONOMIALS:
+        if kind is Integers and (degree := _greatest(known, _degree)) > 1:
+            if degree > _HIGH_DEGREE and _greatest(known, _monomials) > _MOST_MONOMIALS:
                 continue
             steps //= max(1, degree - _TAME_DEGREE)
             limits["timeout"] = min(_GRACE_MS + steps // _SLOWEST_STEPS_PER_MS, _MAX_LIMIT)
@@ -98,32 +98,33 @@ def _run_z3(
     return run_interruptibly(check, cancel)
 
 
-def _factors(order: Iterable[Expr]) -> int:
-    """The most factors in a product, if nested products are written out. A literal has one for each word."""
+def _greatest(order: Iterable[Expr], measure: Callable[[Expr, list[int]], int]) -> int:
+    """The most that a measure reaches, up to a cap. It is given a node and its values at the operands."""
     counts: dict[Expr, int] = {}
     for expr in order:
-        below = [counts[arg] for arg in expr.args]
-        if isinstance(expr, Const):
-            counts[expr] = 1 + expr.value.bit_length() // 64
-        elif expr.op in ("*", "<<"):
-            counts[expr] = min(sum(below), _MOST_FACTORS + 1)
-        elif _is_opaque(expr):
-            counts[expr] = 1
-        else:
-            counts[expr] = max(below, default=1)
+        counts[expr] = min(measure(expr, [counts[arg] for arg in expr.args]), _MAX_LIMIT)
     return max(counts.values(), default=0)
 
 
-def _monomials(order: Iterable[Expr]) -> int:
-    """The most terms in a polynomial, if products of sums are multiplied out and nothing is collected."""
-    counts: dict[Expr, int] = {}
-    for expr in order:
-        below = [counts[arg] for arg in expr.args]
-        if expr.op in ("+", "-", "*"):
-            counts[expr] = min(math.prod(below) if expr.op == "*" else sum(below), _MOST_MONOMIALS + 1)
-        else:
-            counts[expr] = 1 if _is_opaque(expr) else max(below, default=1)
-    return max(counts.values(), default=0)
+def _factors(expr: Expr, below: list[int]) -> int:
+    """The factors in a product, if nested products are written out. A literal has one for each word."""
+    if isinstance(expr, Const):
+        return 1 + expr.value.bit_length() // 64
+    return sum(below) if expr.op in ("*", "<<") else 1 if _is_opaque(expr) else max(below, default=1)
+
+
+def _monomials(expr: Expr, below: list[int]) -> int:
+    """The terms in a polynomial, if products of sums are multiplied out and nothing is collected."""
+    if expr.op in ("+", "-", "*"):
+        return math.prod(below) if expr.op == "*" else sum(below)
+    return 1 if _is_opaque(expr) else max(below, default=1)
+
+
+def _degree(expr: Expr, below: list[int]) -> int:
+    """Roughly the degree of the polynomial that Z3 will meet."""
+    if (expr.op in DIVISIONS or expr.op == ">>") and below[1]:
+        return max(below[0], below[1] + 1)  # A quotient is multiplied by its divisor.
+    return sum(below) if expr.op in ("*", "<<") else max(below, default=int(isinstance(expr, Var)))
 
 
 def _is_opaque(expr: Expr) -> bool:
@@ -139,17 +140,3 @@ def _mixes_bits(expr: Expr) -> bool:
     if expr.op in ("<<", ">>"):
         return not isinstance(expr.args[1], Const)
     return expr.op in ("&", "|", "^") and not any(isinstance(arg, Const) for arg in expr.args)
-
-
-def _degree(order: Iterable[Expr]) -> int:
-    """Roughly the highest degree of a polynomial that Z3 will meet."""
-    degrees: dict[Expr, int] = {}
-    for expr in order:
-        below = [degrees[arg] for arg in expr.args] or [int(isinstance(expr, Var))]
-        if expr.op in ("*", "<<"):
-            degrees[expr] = min(sum(below), _MAX_LIMIT)
-        elif (expr.op in DIVISIONS or expr.op == ">>") and below[1]:
-            degrees[expr] = max(below[0], below[1] + 1)  # A quotient is multiplied by its divisor.
-        else:
-            degrees[expr] = max(below)
-    return max(degrees.values(), default=0)

@@ -8,7 +8,7 @@ from ...expr.foreign import is_instance
 from ...expr.nodes import as_expr, brief
 from ...expr.walk import evaluate
 from ...layout.layout import Layout
-from ...layout.shapes import Shape, free_variables, show
+from ...layout.shapes import Shape, find_reach, free_variables, show
 from .description import Description
 from .reading import describe
 
@@ -76,8 +76,7 @@ def _place_within(layout: Layout, length: int) -> tuple[tuple[int, ...], tuple[i
             "it needs a copy"
         )
     offset, *strides = _static((start, *steps), "layout")
-    reaches = [stride * (extent - 1) for stride, extent in zip(strides, shape, strict=True)]
-    low, high = (offset + sum(end(reach, 0) for reach in reaches) for end in (min, max))
+    low, high = find_reach(offset, shape, strides)
     if low < 0 or high >= length:
         advice = "count its offsets from the buffer with Layout.of(x, base=buffer)"
         raise OutOfRangeError(
@@ -85,7 +84,7 @@ def _place_within(layout: Layout, length: int) -> tuple[tuple[int, ...], tuple[i
             f"{advice if low < 0 else 'pass a larger buffer'}"
         )
     # The stride of a unit axis is never taken, so it may be one that the library cannot hold.
-    kept = [step if reach or 0 <= step <= length else 0 for step, reach in zip(strides, reaches, strict=True)]
+    kept = [step if n > 1 or 0 <= step <= length else 0 for step, n in zip(strides, shape, strict=True)]
     return shape, tuple(kept), offset
 
 

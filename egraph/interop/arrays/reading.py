@@ -4,7 +4,7 @@ from ...errors import ArgumentError, ArgumentTypeError, warn
 from ...expr.foreign import is_instance
 from ...expr.nodes import as_expr, quote
 from ...layout.layout import Layout
-from ...layout.shapes import free_variables, is_empty
+from ...layout.shapes import find_reach, free_variables, is_empty
 from . import is_array
 from .description import NOWHERE, Description
 
@@ -115,12 +115,8 @@ def _known_buffer(array: Description) -> range:
     """The bits of its allocation, or else those from its lowest element to its highest."""
     if array.allocation is not None:
         return array.allocation[:-1]
-    reaches = [
-        as_expr(stride * (extent - 1)).evaluate({})
-        for stride, extent in zip(array.strides, array.shape, strict=True)
-    ]
-    start = as_expr(array.address).evaluate({})
-    low, high = (start + sum(end(reach, 0) for reach in reaches) for end in (min, max))
+    shape, strides = ([as_expr(x).evaluate({}) for x in part] for part in (array.shape, array.strides))
+    low, high = find_reach(as_expr(array.address).evaluate({}), shape, strides)
     return range(low, high + array.bits)
 
 

@@ -13,6 +13,7 @@ from ...expr.nodes import Expr, Var, brief, const
 from ...expr.walk import substitute
 from ...layout.dtypes import as_dtype
 from ...layout.layout import FORMULA_FORMS, Layout, build_layout
+from ...layout.shapes import find_reach
 from ...layout.values import sizes_of
 from ...prover.arrays import INT64, evaluate_arrays
 from ...prover.magnitudes import find_magnitudes
@@ -63,9 +64,7 @@ class FlatBuffer:
             slots = _slots(layout)
             low, high = int(slots.min()), int(slots.max())
         else:
-            start, shape, strides = _strided(layout)
-            reaches = [(extent - 1) * stride for extent, stride in zip(shape, strides, strict=True)]
-            low, high = (start + sum(side(reach, 0) for reach in reaches) for side in (min, max))
+            low, high = find_reach(*_strided(layout))
         if planned_bytes is not None and (low < 0 or (high + 1) * layout.bits > planned_bytes * 8):
             raise _outside()
         size = (high - low + 1) * numpy_type(tensor.dtype).itemsize
