@@ -67,6 +67,13 @@ def read_domain(arguments: argparse.Namespace) -> tuple[dict[str, Expr], list[Ex
     return names, [read_expression(fact, names, "--assume") for fact in arguments.assume]
 
 
+def refuse_domain(arguments: argparse.Namespace) -> None:
+    if arguments.var or arguments.assume:
+        raise ArgumentError(
+            '--var and --assume do not go with --batch: each case has its "vars" and "assume"'
+        )
+
+
 def read_expression(text: str, names: dict[str, Expr], place: str) -> Expr:
     """Parse text, and say in any error where it came from."""
     try:

@@ -12,3 +12,6 @@ class Status(IntEnum):
     # As a shell reports the signals SIGINT and SIGPIPE.
     INTERRUPTED = 130
     CLOSED_PIPE = 141
+
+
+VERDICT_STATUSES = {"proved": Status.DONE, "refuted": Status.REFUTED, "unknown": Status.UNKNOWN}

@@ -8,7 +8,7 @@ from ..expr.definedness import definedness
 from ..expr.intervals import Interval, fits_width, intervals, may_be_undefined
 from ..expr.nodes import Const, Expr, brief
 from ..expr.operators import DIVISIONS, SHIFTS
-from ..expr.walk import always_read, find_containing, postorder, variables
+from ..expr.walk import always_read, describe_point, find_containing, postorder, variables
 from ..prover.satisfiability import require_satisfiable
 from ..simplifier import arithmetic
 from ..simplifier.domain import Domain
@@ -71,7 +71,7 @@ def require_64_bits(
         require_satisfiable(known, [expr])
         verdict = decide_fit([expr], 64, Domain(variables([expr, *known]), known))
         if verdict.status == "refuted":
-            point = ", ".join(f"{name} = {value}" for name, value in (verdict.witness or {}).items())
+            point = describe_point(verdict.witness or {})
             raise refusal(f"a value in `{brief(expr)}` overflows them at {brief(point, 200)}")
         if verdict.status == "unknown":
             raise refusal(f"the values in `{brief(expr)}` are not proved to fit them")

@@ -78,6 +78,10 @@ def variables(roots: Iterable[Expr]) -> list[Var]:
     return [found for found in postorder(by_name, operands_and_bounds) if isinstance(found, Var)]
 
 
+def describe_point(point: Mapping[str, int]) -> str:
+    return ", ".join(f"{name} = {value}" for name, value in point.items())
+
+
 def describe_range(var: Var) -> str:
     low = "" if var.low is None else f"{brief(var.low)} <= "
     high = "" if var.high is None else f" < {brief(var.high)}"

@@ -9,7 +9,7 @@ from ..expr.extents import Extent, is_plainly_nonnegative, normalize, plain
 from ..expr.functions import eq, logical_and, maximum, minimum
 from ..expr.intervals import intervals
 from ..expr.nodes import Expr, Var, brief, const, variable
-from ..expr.walk import postorder, substitute
+from ..expr.walk import describe_point, postorder, substitute
 from . import arithmetic
 
 Claim = bool | Expr
@@ -81,7 +81,7 @@ def require(
             "Narrow the variables' ranges, or state them with min=, max= and multiple_of="
         ) from None
     if point is not None:
-        values = ", ".join(f"{name} = {value}" for name, value in point.items())
+        values = describe_point(point)
         raise error(f"{message()} (when {brief(values, 200)})" if values else message())
 
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 
 from ..errors import RestrideError, UndefinedError
 from ..expr.nodes import Expr, Var, as_expr, brief
-from ..expr.walk import evaluate, postorder, variables
+from ..expr.walk import describe_point, evaluate, postorder, variables
 from ..layout.layout import Layout, offset_formula
 from ..prover.sampling import clamp_value, evaluate_ends
 from ..simplifier.deciding import decide
@@ -39,9 +39,7 @@ def draw_grid(layout: Layout, facts: Sequence[Expr] = ()) -> str | None:
         return None
     captions = [f"shape {brief(layout.shape)}, {layout.bits}-bit elements"]
     if sizes:
-        captions.append(
-            brief("for example with " + ", ".join(f"{k} = {v}" for k, v in sorted(sizes.items())))
-        )
+        captions.append(brief("for example with " + describe_point(dict(sorted(sizes.items())))))
     if any(extent <= 0 for extent in shape):
         return svg.draw_picture(0, 0, [], [*captions, "no elements"])
 

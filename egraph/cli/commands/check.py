@@ -7,14 +7,15 @@ from collections.abc import Iterator
 from ...dump.checking import Findings, Problem
 from ...dump.loading import load
 from ...expr.nodes import brief
+from ...expr.walk import describe_point
 from ...simplifier.deciding import DEFAULT_WORK
 from ..files import read_graph
-from ..status import Status
+from ..status import VERDICT_STATUSES, Status
 from .inspect import escape_controls
 
 SUMMARY = "verify that the members of each class in a dump are equal, and that its bounds hold"
 
-_STATUSES = {"proved": Status.DONE, "refuted": Status.REFUTED, "unknown": Status.UNKNOWN}
+
 _PROBLEMS_SHOWN = 10
 _OPERATORS_SHOWN = 6
 
@@ -33,7 +34,7 @@ def run(arguments: argparse.Namespace) -> Status:
         print(json.dumps({**found._asdict(), "problems": [problem._asdict() for problem in found.problems]}))
     else:
         print(*map(escape_controls, _lines(found)), sep="\n")
-    return _STATUSES[found.status]
+    return VERDICT_STATUSES[found.status]
 
 
 def _lines(found: Findings) -> Iterator[str]:
@@ -58,5 +59,5 @@ def _lines(found: Findings) -> Iterator[str]:
 def _problem(problem: Problem) -> Iterator[str]:
     yield f"  class {problem.eclass}: {'undecided: ' * (problem.status == 'unknown')}{problem.message}"
     if problem.witness is not None:
-        point = ", ".join(f"{name} = {value}" for name, value in problem.witness.items()) or "any point"
+        point = describe_point(problem.witness) or "any point"
         yield f"    counterexample: {point} gives {' against '.join(map(str, problem.values))}"

@@ -13,14 +13,12 @@ from ...errors import ArgumentError
 from ...expr.definedness import definedness
 from ...layout.equivalence import decide_equivalence
 from ...simplifier.deciding import DEFAULT_WORK, check_work
-from ..arguments import add_domain, parse_positive, read_domain, read_expression
+from ..arguments import add_domain, parse_positive, read_domain, read_expression, refuse_domain
 from ..cases import Case
 from ..files import read_text
-from ..status import Status
+from ..status import VERDICT_STATUSES, Status
 
 SUMMARY = "prove two index expressions equal, or find a point where they differ"
-
-_STATUSES = {"proved": Status.DONE, "refuted": Status.REFUTED, "unknown": Status.UNKNOWN}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -59,7 +57,7 @@ def run(arguments: argparse.Namespace) -> Status:
     else:
         details = describe_difference(*question, verdict)[1] if verdict.status == "refuted" else []
         print(f"{verdict.status} ({verdict.method})", *details, sep="\n  ")
-    return _STATUSES[verdict.status]
+    return VERDICT_STATUSES[verdict.status]
 
 
 def _run_batch(arguments: argparse.Namespace) -> Status:
@@ -67,10 +65,7 @@ def _run_batch(arguments: argparse.Namespace) -> Status:
 
     if arguments.a is not None:
         raise ArgumentError('A and B do not go with --batch: each case has its "expr" and "other"')
-    if arguments.var or arguments.assume:
-        raise ArgumentError(
-            '--var and --assume do not go with --batch: each case has its "vars" and "assume"'
-        )
+    refuse_domain(arguments)
     answer = functools.partial(_answer, work=arguments.work, detailed=arguments.json)
     seen: set[str] = set()
 
@@ -78,7 +73,9 @@ def _run_batch(arguments: argparse.Namespace) -> Status:
         seen.add(row.get("status", "error"))
 
     status = run_batch(arguments.batch, answer, jobs=arguments.jobs or 1, warm_up=_warm_up, observe=note)
-    return status or next((_STATUSES[name] for name in ("refuted", "unknown") if name in seen), Status.DONE)
+    return status or next(
+        (VERDICT_STATUSES[name] for name in ("refuted", "unknown") if name in seen), Status.DONE
+    )
 
 
 def _answer(case: Case, *, work: int, detailed: bool) -> dict[str, Any]:

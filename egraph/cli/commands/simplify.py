@@ -14,7 +14,7 @@ from ...expr.cost import DEFAULT_COST
 from ...expr.nodes import Expr
 from ...expr.parsing import read
 from ...simplifier.outcome import Report
-from ..arguments import add_domain, add_outputs, parse_positive, read_domain
+from ..arguments import add_domain, add_outputs, parse_positive, read_domain, refuse_domain
 from ..cases import Case
 from ..dumps import write_dump
 from ..files import read_text
@@ -127,10 +127,7 @@ def _run_batch(
 ) -> Status:
     from ..batch import run_batch
 
-    if arguments.var or arguments.assume:
-        raise ArgumentError(
-            '--var and --assume do not go with --batch: each case has its "vars" and "assume"'
-        )
+    refuse_domain(arguments)
     if arguments.dump is not None:
         raise ArgumentError("--dump writes the e-graph of one expression, so it does not go with --batch")
     simplify_with_report(0, **options)  # A bad option is one error, not one for each case.
