@@ -11,6 +11,7 @@ from ..errors import LimitError, UndefinedError
 from ..expr.nodes import Const, Expr, Var, const, node
 from ..expr.operators import DIVISIONS, SHIFTS
 from ..expr.walk import evaluate, operands_and_bounds, postorder, variables
+from ..prover.sampling import evaluate_ends
 from ..simplifier import arithmetic
 from ..simplifier.domain import Domain
 
@@ -83,15 +84,12 @@ def _samples(expr: Expr) -> tuple[int | None, ...]:
     values: list[int | None] = []
     for number in range(_POINTS):
         point: dict[str, int] = {}
-        known: dict[Expr, int] = {}
         try:
             for var in names:
-                low, high = (
-                    end if end is None else evaluate(end, point, known) for end in (var.low, var.high)
-                )
+                low, high = evaluate_ends(var, point)
                 noise = hash((zlib.crc32(var.name.encode()), number)) >> 16
                 point[var.name] = _inside(low, high, var.multiple_of, noise)
-            values.append(evaluate(expr, point, known))
+            values.append(evaluate(expr, point))
         except (UndefinedError, LimitError):
             values.append(None)
     return tuple(values)
