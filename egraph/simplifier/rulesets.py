@@ -21,9 +21,14 @@ def arities() -> dict[str, int]:
 
 
 @functools.cache
+def _read_sources() -> list[str]:
+    return [rules.source(topic) for topic in TOPICS]
+
+
+@functools.cache
 def find_rules(rulesets: frozenset[str]) -> list[Rule]:
     """The rules of these rulesets. To start up quickly, a file that mentions none of them is not parsed."""
-    texts = [text for text in map(rules.source, TOPICS) if any(name in text for name in rulesets)]
+    texts = [text for text in _read_sources() if any(name in text for name in rulesets)]
     return [rule for text in texts for rule in syntax.read(text).rules if rule.ruleset in rulesets]
 
 
