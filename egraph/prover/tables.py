@@ -13,9 +13,6 @@ from .magnitudes import UNBOUNDED, find_magnitudes
 _OPERATORS_PER_POINT = 64
 """A coordinate counts as one unit of work for each so many operators."""
 
-_OPERATORS_PER_POINT = 64
-"""A point counts as one unit of work for each so many operators."""
-
 
 def tabulate(root: Expr, coords: Sequence[Var], shape: Sequence[int], work: int) -> tuple[Any, Any] | None:
     """The values where the root is defined, sorted, and the row-major numbers of their coordinates.
