@@ -40,12 +40,12 @@ def interrupt_in(owner, name, call):
 def test_ctrl_c_stops_z3():
     code = """
 import z3
-from restride.prover.smt import solved
+from restride.prover.smt import solve
 
 x, y = rs.var("x", 2, 2**64), rs.var("y", 2, 2**64)
 factors = rs.eq(x * y, (2**61 - 1) * (2**64 - 59))
-interrupt_in(z3.Solver, "check", lambda: solved([factors, x ^ y], [x, y], 10**12))
-print(solved([rs.eq(x * 3, 21)], [x], 10**6).point)
+interrupt_in(z3.Solver, "check", lambda: solve([factors, x ^ y], [x, y], 10**12))
+print(solve([rs.eq(x * 3, 21)], [x], 10**6).point)
 """
     assert run_python(PRELUDE + code) == "interrupted\n{'x': 7}\n"
 
@@ -54,10 +54,10 @@ print(solved([rs.eq(x * 3, 21)], [x], 10**6).point)
 def test_ctrl_c_stops_highs():
     code = """
 import highspy, math, random
-from restride.extract.solver import Program
+from restride.extract.solver import IntegerProgram
 
 def market_split(rows, columns):
-    rng, program = random.Random(0), Program()
+    rng, program = random.Random(0), IntegerProgram()
     chosen = [program.variable(0) for _ in range(columns)]
     for _ in range(rows):
         terms = {column: rng.randrange(1, 100) for column in chosen}
