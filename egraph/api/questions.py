@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from ..errors import ArgumentError, ArgumentTypeError
-from ..expr.nodes import Expr, brief, quote
+from ..expr.nodes import Expr, Var, brief, quote
 from ..expr.parsing import Ranges, read_unfolded
-from ..expr.walk import variables
+from ..expr.walk import postorder, variables
 from ..interop.arrays import Array, is_array, layouts_if_arrays
 from ..layout.equivalence import decide_equivalence
 from ..layout.index_map import IndexMap
 from ..layout.layout import Layout, live_sizes
 from ..layout.properties.placement import check_domain
 from ..layout.properties.widths import decide_fit
-from ..layout.values import Value, formula_of, named_sizes, sizes_of
+from ..layout.values import Value, formula_of, named_sizes, parts_of
 from ..prover.satisfiability import require_satisfiable
 from ..prover.verdict import Verdict
 from ..simplifier.arguments import Facts, check_facts, check_satisfiable_facts
@@ -53,13 +53,21 @@ def read_pair(
             f"cannot compare {kinds[0]}, {brief(sides[0])}, with {kinds[1]}, {brief(sides[1])}: "
             "give two of one kind"
         )
-    built = [var for side in sides if not isinstance(side, str) for var in sizes_of(as_value(side, {}))]
+    built = [var for side in sides if not isinstance(side, str) for var in _find_sizes(as_value(side, {}))]
     names = {var.name: var for var in variables([*declared.values(), *built])}
     first, second = (as_value(side, names) for side in sides)
     facts = check_facts(assume, (), named_sizes(*sides) | names)
     free = variables([*names.values(), *facts])
     require_satisfiable(facts, free)
     return first, second, Domain(free, facts, check_work(work))
+
+
+def _find_sizes(value: Value) -> list[Expr]:
+    """`sizes_of` refuses a huge formula, but two that are identical are equal without any search."""
+    if isinstance(value, Expr):
+        return [value]
+    coords = set(value.coords)
+    return [part for part in postorder(parts_of(value)) if isinstance(part, Var) and part not in coords]
 
 
 def _kind(side: object) -> str:

@@ -19,6 +19,7 @@ from helpers.view_chains import (
 )
 
 import restride as rs
+from restride.expr import walk
 from restride.expr.definedness import definedness
 from restride.layout import equivalence
 from restride.simplifier import arithmetic
@@ -357,3 +358,14 @@ def test_a_counterexample_too_large_to_evaluate_gives_unknown():
         tower = tower * tower + 1
     verdict = rs.equivalent(tower, 0)
     assert (verdict.status, verdict.witness) == ("unknown", None)
+
+
+def test_identical_layouts_are_equal_past_the_limit_on_subexpressions(monkeypatch):
+    def build(terms):
+        return rs.Layout.from_offset((64,), lambda i: sum(i // k for k in range(2, terms)), bits=8)
+
+    a, b, other = build(40), build(40), build(41)
+    monkeypatch.setattr(walk, "MAX_NODES", 50)
+    assert rs.equivalent(a, b).status == "proved"
+    with pytest.raises(rs.LimitError, match="past the limit of 50"):
+        rs.equivalent(a, other)
