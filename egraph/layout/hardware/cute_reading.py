@@ -59,13 +59,13 @@ def from_cute(
     return layout_of_modes(_modes(_flatten(shape, "the shape"), strides), width(bits, dtype))
 
 
-def layout_of_modes(modes: Sequence[Mode], bits: int, start: Extent = 0) -> Layout:
+def layout_of_modes(modes: Sequence[Mode], bits: int) -> Layout:
     shape = tuple(product(extent for extent, _ in mode) for mode in modes)
     if all(len(mode) == 1 for mode in modes):
-        return Layout.strided(shape, [mode[0][1] for mode in modes], bits=bits, offset=start)
+        return Layout.strided(shape, [mode[0][1] for mode in modes], bits=bits)
     if is_empty(shape):
         return Layout.row_major(shape, bits=bits)
-    return Layout.from_offset(shape, lambda *coord: offset_in_modes(modes, coord, start), bits=bits)
+    return Layout.from_offset(shape, lambda *coord: offset_in_modes(modes, coord, 0), bits=bits)
 
 
 def offset_in_modes(modes: Sequence[Mode], coord: Sequence[Extent], start: Extent) -> Extent:
