@@ -156,7 +156,8 @@ def _roots(graph: Graph, roots: Iterable[str] | str | None) -> tuple[str, ...]:
                     f'"root_eclasses" lists the class {show(root)}, which has no node. '
                     f"{_HOW_TO_ROOT}, in place of the file's roots; {list_choices(graph)}"
                 )
-        tops = graph.roots
+        # Ours list a class for each value that was added to it, and equal values are computed once.
+        tops = tuple(dict.fromkeys(graph.roots)) if "restride" in graph.extra else graph.roots
     elif isinstance(roots, Iterable):
         # A set has no order of its own, and the result must not depend on the hash seed.
         listed = sorted(roots, key=str) if isinstance(roots, set | frozenset) else roots

@@ -33,6 +33,7 @@ UPWARD = {
     # An added program is saturated by the planner's rules, and is extracted as its plan.
     "dump.graph._run_rules": "program.planner.saturating",
     "dump.graph.extract": "program.planner.planning",
+    "dump.graph._describe": "program.planner.planning",
     # A notebook asks the object itself for its picture.
     "dump.graph._repr_svg_": "viewer.notebook",
     "dump.graph._repr_html_": "viewer.notebook",

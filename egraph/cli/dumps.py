@@ -1,18 +1,33 @@
 """The `--dump` option."""
 
-from collections.abc import Mapping, Sequence
+import json
+from collections.abc import Sequence
 
 from ..expr.nodes import Expr
 from ..layout.layout import Layout
 from .files import write_text
 
 
-def write_dump(path: str, values: Mapping[str, Expr | Layout], facts: Sequence[Expr]) -> None:
-    """Write the saturated e-graph of these named values."""
+def write_dump(
+    path: str,
+    name: str,
+    value: Expr | Layout,
+    facts: Sequence[Expr],
+    *,
+    result: Expr | None = None,
+    effort: float = 1,
+) -> None:
+    """Write the saturated e-graph of a value. The class of the `result` that was printed gets that name."""
     from ..dump.graph import EGraph
 
     egraph = EGraph(assume=facts)
-    for name, value in values.items():
-        egraph.add(value, name=name)
-    egraph.saturate()
-    write_text(path, egraph.to_json())
+    egraph.add(value, name=name)
+    egraph.saturate(effort=effort)
+    if result is not None and egraph.extract(name) is not result:
+        egraph.add(result, name="result")
+        egraph.saturate(effort=effort)
+        result = None
+    dump = json.loads(egraph.to_json())
+    if result is not None:
+        dump["class_data"][dump["root_eclasses"][0]]["let"] += ", result"
+    write_text(path, json.dumps(dump))

@@ -19,6 +19,7 @@ from ..prover.satisfiability import require_satisfiable
 from ..simplifier.arguments import Facts, SymPy, check_facts, check_options, list_facts
 from ..simplifier.outcome import Options, Report, sum_reports
 from .recording import Recorder
+from .roots import describe_result
 from .saturation import saturate
 from .script import Script, Term
 from .serializing import Serialized, as_json
@@ -71,6 +72,9 @@ class EGraph(NotAnArray):
         """The sizes that the roots were built from, which a fact may name even if views dropped them."""
         self._script = Script()
         self._roots: list[tuple[Term | Listing, str | None]] = []
+        self._added: list[Value | Listing] = []
+        self._saturated = 0
+        """How many of those the latest `saturate` saw."""
         self._names: dict[str, Value | Listing] = {}
         self._programs: dict[Listing, Term] = {}
         """The root of each program in the latest dump."""
@@ -113,6 +117,7 @@ class EGraph(NotAnArray):
             with self._script.all_or_nothing():
                 self._roots.append((write_value(self._script, added), name))
             self._answers.setdefault(added, _Answer(added, 0))
+        self._added.append(added)
         self._variables.update((var.name, var) for var in free)
         self._nameable.update(named_sizes(added))
         if name is not None:
@@ -144,6 +149,7 @@ class EGraph(NotAnArray):
                 new, old = exprs_of(found), exprs_of(known.value)
                 is_worse = known.effort and DEFAULT_COST(*new) > DEFAULT_COST(*old)
                 self._answers[value] = _Answer(known.value if is_worse else found, options.effort)
+        self._saturated = len(self._added)
         self._effort = max(self._effort, options.effort)
         self._dump, report = self._run_rules()
         return sum_reports([report, *findings.reports])._replace(nodes=report.nodes)
@@ -199,7 +205,9 @@ class EGraph(NotAnArray):
         roots = [
             (root if isinstance(root, Term) else self._programs[root], name) for root, name in self._roots
         ]
-        return as_json(self._dump, roots, variables([*self._variables.values(), *facts]), facts)
+        described = {value: self._describe(value) for value in dict.fromkeys(self._added)}
+        results = [described[value] for value in self._added]
+        return as_json(self._dump, roots, variables([*self._variables.values(), *facts]), facts, results)
 
     def __repr__(self) -> str:
         return f"<EGraph of {len(self._roots)} root{'' if len(self._roots) == 1 else 's'}>"
@@ -213,6 +221,13 @@ class EGraph(NotAnArray):
         from ..viewer.notebook import render_html
 
         return render_html(self)
+
+    def _describe(self, value: Value | Listing) -> tuple[str, str, float, float]:
+        if isinstance(value, Value):
+            return describe_result(value, self.extract(value))
+        from ..program.planner.planning import describe_plan
+
+        return describe_plan(value, is_planned=value in self._added[: self._saturated])
 
     def _run_rules(self) -> tuple[Serialized, Report]:
         programs = dict.fromkeys(root for root, _ in self._roots if not isinstance(root, Term))

@@ -17,6 +17,7 @@ from ..layout.layout import Layout
 from .checking import Findings, check_dump
 from .graph import EGraph
 from .reading import DumpReader, Unreadable
+from .roots import RootRecord, read_records
 
 
 class Dump(NotAnArray):
@@ -48,6 +49,11 @@ class Dump(NotAnArray):
     def roots(self) -> tuple[Expr | IndexMap | Layout, ...]:
         """The value of each entry of "root_eclasses"."""
         return tuple(self[root] for root in self._graph.roots)
+
+    @property
+    def results(self) -> tuple[RootRecord, ...]:
+        """For each `add`: its `name`, `eclass`, `input` and `result` as text, `input_cost` and `cost`."""
+        return read_records(self._graph)
 
     @property
     def values(self) -> dict[str, Expr | IndexMap | Layout]:

@@ -16,7 +16,7 @@ from ..expr.extents import linear_parts, weighted_sum
 from ..expr.functions import check_name
 from ..expr.nodes import Const, Expr, Var, as_expr, brief, const, node, quote, variable
 from ..expr.parsing import Ranges, declare, read
-from ..expr.walk import postorder, substitute
+from ..expr.walk import postorder, substitute, variables
 from ..extract import Graph
 from ..layout.index_map import IndexMap, build_index_map
 from ..layout.layout import Layout, build_layout
@@ -284,6 +284,20 @@ def _domain(header: object, given: Ranges | None) -> tuple[dict[str, Expr], tupl
     overrides = given if isinstance(given, Mapping) else declare(given)
     try:
         names = declare({**ranges, **overrides})
+        names = _restore_steps(names, header.get("multiples", {}), overrides)
         return names, tuple(read(fact, names) for fact in assume)
     except RestrideError as error:
         raise type(error)(f'in the dump\'s "vars" or "assume": {error}') from None
+
+
+def _restore_steps(names: dict[str, Expr], steps: object, given: Mapping[str, object]) -> dict[str, Expr]:
+    """The variables with the `multiple_of` that the file states, except those that the caller gave."""
+    if not isinstance(steps, Mapping) or not all(type(step) is int and step > 0 for step in steps.values()):
+        raise ArgumentError(f'"multiples" maps names to positive integers, and is {quote(steps)}')
+    new: dict[Expr, Expr] = {}
+    for var in variables(names.values()):
+        if given.get(var.name) is not var:
+            low, high = (None if end is None else substitute([end], new)[0] for end in (var.low, var.high))
+            step = var.multiple_of if var.name in given else steps.get(var.name, 1)
+            new[var] = variable(var.name, low, high, step)
+    return {name: new.get(var, var) for name, var in names.items()}

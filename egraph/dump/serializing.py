@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from ..expr.nodes import Const, Expr, Var
 from ..extract.worklist import visit_bottom_up
 from .prices import PricedNode, price_nodes
+from .roots import RootRecord
 from .script import Term
 from .vocabulary import ROWS, constructors
 
@@ -108,15 +109,17 @@ def as_json(
     roots: Sequence[tuple[Term, str | None]],
     variables: Sequence[Var],
     facts: Sequence[Expr],
+    results: Sequence[tuple[str, str, float, float]] = (),
 ) -> str:
-    """The text of a dump, with these named roots. Each variable must come after those in its bounds."""
+    """The text of a dump, with these roots and their results. Variables follow those in their bounds."""
     dump = _avoiding(dump, {name for _, name in roots})
     class_data = {class_id: {"type": sort} for class_id, sort in dump.sorts.items()}
     for term, name in dict.fromkeys(roots):
         if name is not None:
             data = class_data[dump.classes[term.number]]
             data["let"] = f"{data['let']}, {name}" if "let" in data else name
-    multiples = [f"{var.name} % {var.multiple_of} == 0" for var in variables if var.multiple_of > 1]
+    steps = {var.name: var.multiple_of for var in variables if var.multiple_of > 1}
+    multiples = [f"{name} % {step} == 0" for name, step in steps.items()]
     return json.dumps(
         {
             "nodes": dump.nodes,
@@ -126,7 +129,11 @@ def as_json(
                 "version": VERSION,
                 "vars": {var.name: _range(var) for var in variables},
                 "assume": list(dict.fromkeys([*map(str, facts), *multiples])),
-                "roots": [{"name": name, "eclass": dump.classes[term.number]} for term, name in roots],
+                **({"multiples": steps} if steps else {}),  # A fact would not say whose range it is part of.
+                "roots": [
+                    RootRecord(name, dump.classes[term.number], *result)._asdict()
+                    for (term, name), result in zip(roots, results or [()] * len(roots), strict=True)
+                ],
             },
         }
     )

@@ -7,6 +7,7 @@ from typing import Any
 from ..expr.nodes import Expr
 from ..layout.index_map import IndexMap
 from .reading import DumpReader
+from .roots import read_records
 from .vocabulary import BOUNDS
 
 UNTYPED = "(no sort)"
@@ -41,6 +42,7 @@ def summarize(reader: DumpReader) -> dict[str, Any]:
         "table_rows": len(graph.nodes) - len(reader.term_nodes),
         "subsumed": sum(node.subsumed for node in graph.nodes.values()),
         "roots": list(graph.roots),
+        "results": [record._asdict() for record in read_records(graph)],
         "restride": graph.extra.get("restride"),
         "sorts": sorts,
         "names": {

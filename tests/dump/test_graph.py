@@ -140,8 +140,10 @@ def test_the_dump_states_its_variables_and_facts():
         "version": 1,
         "vars": {"n": [1, None], "a": "n", "j": 8, "k": [-3, 4]},
         "assume": ["a < 9", "j > 2", "n % 16 == 0"],
-        "roots": [{"name": None, "eclass": eclass} for eclass in dump["root_eclasses"]],
+        "multiples": {"n": 16},
+        "roots": stated["roots"],
     }
+    assert [root["eclass"] for root in stated["roots"]] == dump["root_eclasses"]
     assert list(stated["vars"]).index("n") < list(stated["vars"]).index("a")
 
 

@@ -53,6 +53,7 @@ def _summary(found: Mapping[str, Any]) -> Iterator[str]:
     roots = found["roots"]
     more = [f"and {len(roots) - _ROOTS_SHOWN:,} more"] * (len(roots) > _ROOTS_SHOWN)
     yield f"roots: {', '.join([*roots[:_ROOTS_SHOWN], *more]) or 'none'}"
+    yield from _results(found["results"])
     for key in ("vars", "assume"):
         if declared := (found["restride"] or {}).get(key):
             yield f"{key}: {brief(json.dumps(declared), 400)}"
@@ -73,6 +74,16 @@ def _summary(found: Mapping[str, Any]) -> Iterator[str]:
         yield from _columns(
             [(name, about["class"], brief(about["formula"], 100)) for name, about in names.items()]
         )
+
+
+def _results(records: Sequence[Mapping[str, Any]]) -> Iterator[str]:
+    for record in records[:_ROOTS_SHOWN]:
+        if record["input"] is not None and record["result"] is not None:
+            yield f"root {record['name'] or record['eclass']}"
+            yield f"  input, cost {record['input_cost']}: {brief(record['input'], 200)}"
+            first, *rest = record["result"].splitlines() or [""]  # A plan is a table.
+            yield f"  result, cost {record['cost']}:" + ("" if rest else f" {brief(first, 200)}")
+            yield from [f"    {brief(line, 200)}" for line in (first, *rest[:_OPERATORS_SHOWN]) if rest]
 
 
 def _class(found: Mapping[str, Any]) -> Iterator[str]:

@@ -60,7 +60,7 @@ def run(arguments: argparse.Namespace) -> Status:
     require_satisfiable(facts, [*map(as_expr, layout.shape), *layout.exprs])
     description = _description(layout, facts)
     if arguments.dump is not None:
-        write_dump(arguments.dump, {"layout": layout}, facts)
+        write_dump(arguments.dump, "layout", layout, facts)
     if arguments.dump != "-":
         print(json.dumps(description, default=str) if arguments.json else _table(description))
     return Status.DONE

@@ -70,7 +70,7 @@ def run(arguments: argparse.Namespace) -> Status:
     result, report = simplify_with_report(expr, assume=facts, **options)
     code = _code(result, names, facts, emission)
     if arguments.dump is not None:
-        write_dump(arguments.dump, {"input": expr, "result": result}, facts)
+        write_dump(arguments.dump, "input", expr, facts, result=result, effort=arguments.effort)
     if arguments.json and arguments.dump != "-":
         rules = _rules(report) if arguments.explain else {}
         print(json.dumps({"expr": str(result), **code, **_details(expr, result, report), **rules}))

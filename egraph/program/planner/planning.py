@@ -6,12 +6,14 @@ from collections.abc import Iterable
 from ...dump.saturation import saturate
 from ...dump.script import Script
 from ...errors import ArgumentError, ArgumentTypeError
-from ...expr.nodes import quote
+from ...expr.nodes import as_expr, quote
+from ...expr.walk import evaluate
 from ...extract.collector import pause_collector
 from ...layout.layout import FORMULA_FORMS, Layout, build_layout
 from ..listing import Listing, Operation
 from ..plans.plan import Buffer, Plan, Step, Stored
 from ..plans.sizes import pick_typical_sizes
+from .baselines import measure_baselines
 from .candidates import Candidates
 from .catalog import simplify_stored_layout
 from .choosing import Costs, choose
@@ -50,6 +52,16 @@ def make_plan(
     wanted = [buffer.holds for buffer in buffers[len(leaves) :] if buffer.holds]
     steps = schedule(choices, homes, list(zip(roots, wanted, strict=True)), buffers, point)
     return Plan(_simplify_layouts(steps), tuple(buffers), tuple(symbols))
+
+
+def describe_plan(listing: Listing, *, is_planned: bool) -> tuple[str, str, float, float]:
+    """The program and its plan as text, and the bytes that each moves at typical sizes."""
+    point = pick_typical_sizes(None, listing.sizes())
+    before = evaluate(as_expr(measure_baselines(listing).every_view), point)
+    if not is_planned:
+        return str(listing), str(listing), before, before
+    plan = make_plan(listing)
+    return str(listing), str(plan), before, evaluate(as_expr(plan.bytes_moved), point)
 
 
 def _simplify_layouts(steps: Iterable[Step]) -> tuple[Step, ...]:
