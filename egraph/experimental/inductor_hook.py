@@ -4,8 +4,6 @@ Inductor runs each loop body through `sizevars.SimplifyIndexing` when it writes 
 order are settled by then, so they are those that it would have chosen anyway.
 """
 
-from __future__ import annotations
-
 import contextlib
 import contextvars
 import dataclasses

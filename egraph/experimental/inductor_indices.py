@@ -1,7 +1,5 @@
 """A cheaper form of one of Inductor's indices, if it keeps everything that Inductor relies on."""
 
-from __future__ import annotations
-
 import functools
 import importlib
 from collections.abc import Iterator, Mapping

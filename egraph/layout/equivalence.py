@@ -1,7 +1,5 @@
 """Are two expressions, two index maps or two layouts the same function?"""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from ..errors import ContradictionError, InternalError, UndefinedError

@@ -1,7 +1,5 @@
 """Questions whose arguments, and perhaps answers, are SymPy terms."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The bit operators on integers, which SymPy lacks."""
 
-from __future__ import annotations
-
 import operator
 from typing import Any
 

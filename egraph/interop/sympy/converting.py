@@ -1,7 +1,5 @@
 """`from_sympy` and `to_sympy`, which import SymPy only when they are called."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from typing import Any
 

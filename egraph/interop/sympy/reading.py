@@ -4,8 +4,6 @@ SymPy divides exactly, so a term is read as a fraction, which `floor` or a compa
 PyTorch's classes are known by module and name, so that nothing here imports it.
 """
 
-from __future__ import annotations
-
 import functools
 import math
 from collections.abc import Callable, Iterable, Sequence

@@ -1,7 +1,5 @@
 """Rewriting an expression into the operators that SymPy has, and evaluates rightly."""
 
-from __future__ import annotations
-
 import re
 
 from ...expr.functions import where

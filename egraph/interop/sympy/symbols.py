@@ -1,7 +1,5 @@
 """Which variable each SymPy symbol stands for."""
 
-from __future__ import annotations
-
 import keyword
 import re
 import unicodedata

@@ -7,8 +7,6 @@ may be negative, a `PythonMod` by what may be negative, and a product of sums ov
 SymPy's constructors take a DAG for a tree, and recurse. A large term is therefore put together without them.
 """
 
-from __future__ import annotations
-
 import importlib
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence

@@ -1,7 +1,5 @@
 """Whether index arithmetic can be done in integers of a given width."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Mapping, Sequence
 

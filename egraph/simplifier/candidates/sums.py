@@ -1,7 +1,5 @@
 """The candidates for a sum: those whose equations could shorten it, or whose inequalities could decide it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 
 from ..equations import Equations, cofactor
