@@ -23,8 +23,6 @@ from ..simplifier.claims import require, simplify_extent
 from ..simplifier.domain import is_always_empty
 from .reading import ValueLike, read_value
 
-__all__ = ["emit"]
-
 
 class Source(str):
     """Emitted text, which also says what its names are."""

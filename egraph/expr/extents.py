@@ -4,12 +4,12 @@ Views run this on every call, so it is small and needs no e-graph. Whatever is n
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeAlias
 
 from .nodes import Const, Expr, Var, as_expr, const, fold
 from .operators import MAX_BITS
-from .walk import postorder
+from .walk import evaluate, postorder
 
 Extent: TypeAlias = int | Expr
 """An int, or an expression that is not a literal."""
@@ -26,6 +26,10 @@ def plain(value: object) -> Extent:
     """An operand as an int if it is a literal, otherwise as it was written."""
     expr = as_expr(value)
     return expr.value if isinstance(expr, Const) else expr
+
+
+def evaluate_extent(extent: Extent, point: Mapping[str, int]) -> int:
+    return extent if isinstance(extent, int) else evaluate(extent, point)
 
 
 def is_literal(value: Extent, number: int) -> bool:

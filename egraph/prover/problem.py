@@ -28,13 +28,14 @@ def holds(conditions: Sequence[Expr], point: Point) -> bool:
         return False
 
 
-def in_range(var: Var) -> list[Expr]:
-    """A variable's range, as conditions."""
-    conditions = [] if var.low is None else [node("<=", var.low, var)]
-    if var.high is not None:
-        conditions.append(node("<", var, var.high))
-    if var.multiple_of != 1:
-        conditions.append(node("==", node("%", var, const(var.multiple_of)), const(0)))
+def in_range(*variables: Var) -> list[Expr]:
+    """The variables' ranges, as conditions."""
+    conditions = []
+    for var in variables:
+        conditions += [] if var.low is None else [node("<=", var.low, var)]
+        conditions += [] if var.high is None else [node("<", var, var.high)]
+        if var.multiple_of != 1:
+            conditions.append(node("==", node("%", var, const(var.multiple_of)), const(0)))
     return conditions
 
 
@@ -44,6 +45,6 @@ def add_definedness(conditions: Sequence[Expr], variables: Sequence[Var]) -> lis
     Whether all of these hold does not depend on the value given to an undefined operation, so a search may
     evaluate every operand, and give such an operation any value.
     """
-    stated = [*(condition for var in variables for condition in in_range(var)), *conditions]
+    stated = [*in_range(*variables), *conditions]
     pairs = [part for condition in stated for part in (definedness(condition), condition)]
     return [part for part in dict.fromkeys(pairs) if part is not const(1)]

@@ -56,8 +56,7 @@ def solve(conditions: Sequence[Expr], variables: Sequence[Var], work: int) -> Fi
             limits["timeout"] = min(_GRACE_MS + steps // _SLOWEST_STEPS_PER_MS, _MAX_LIMIT)
         limits["rlimit"] = min(max(steps, 1), _MAX_LIMIT)  # Z3 reads a limit of 0 as none.
         finding = _run_z3(kind, known, checks, variables, limits)
-        ranges = [part for var in variables for part in in_range(var)]
-        if finding and (finding.point is None or holds([*ranges, *conditions], finding.point)):
+        if finding and (finding.point is None or holds([*in_range(*variables), *conditions], finding.point)):
             return finding
     return None
 

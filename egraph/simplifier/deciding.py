@@ -67,8 +67,7 @@ def decide(
         return Verdict("unknown", None, f"no answer within work={work}")
     if finding.point is None:
         return Verdict("proved", None, finding.method)
-    ranges = [condition for var in names for condition in in_range(var)]
-    conditions = [*ranges, *facts, node("not", claim)]
+    conditions = [*in_range(*names), *facts, node("not", claim)]
     if not holds(conditions, finding.point):
         if _is_past_limits(conditions, finding.point):
             return Verdict("unknown", None, "the values are too large to check a counterexample")

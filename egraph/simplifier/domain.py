@@ -53,7 +53,7 @@ class Domain(NamedTuple):
             return claim
         return decide(claim, self.facts, work=self.work // 32).status == "proved"
 
-    def sampled(self, *shapes: Sequence[Extent]) -> Iterator[Point]:
+    def sample_sizes(self, *shapes: Sequence[Extent]) -> Iterator[Point]:
         """A few different sizes, first the least at which no symbolic axis is a unit axis."""
         long_axes = [extent > 1 for shape in shapes for extent in shape if isinstance(extent, Expr)]
         seen: list[Point] = []
@@ -66,10 +66,9 @@ class Domain(NamedTuple):
     def at_one_size(self) -> Domain:
         return Domain(work=self.work // _SAMPLED_SIZES)
 
-    def checked(self, point: Point, coords: Sequence[Var], condition: Expr, method: str) -> Point:
+    def check_witness(self, point: Point, coords: Sequence[Var], condition: Expr, method: str) -> Point:
         """The witness, once evaluation shows that it is in the domain and meets the condition."""
-        ranges = [part for var in (*self.sizes, *coords) for part in in_range(var)]
-        if not holds([*ranges, *self.facts, condition], point):
+        if not holds([*in_range(*self.sizes, *coords), *self.facts, condition], point):
             raise InternalError(
                 f"{method} gave {brief(point)}, at which `{brief(condition)}` does not hold: "
                 "this is a fault in restride"

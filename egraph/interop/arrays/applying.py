@@ -4,9 +4,9 @@ import math
 from typing import Any
 
 from ...errors import ArgumentError, ArgumentTypeError, OutOfRangeError
+from ...expr.extents import evaluate_extent
 from ...expr.foreign import is_instance
-from ...expr.nodes import as_expr, brief
-from ...expr.walk import evaluate
+from ...expr.nodes import brief
 from ...layout.layout import Layout
 from ...layout.shapes import Shape, find_reach, free_variables, show
 from .description import Description
@@ -94,4 +94,4 @@ def _static(values: Shape, owner: str) -> tuple[int, ...]:
         raise ArgumentError(
             f"the {owner} is symbolic, and a view needs integers: put a value in place of {names}"
         )
-    return tuple(evaluate(as_expr(value), {}) for value in values)
+    return tuple(evaluate_extent(value, {}) for value in values)

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ...errors import ContradictionError, UndefinedError
-from ...expr.extents import Extent, exact_quotient, normalize
+from ...expr.extents import Extent, evaluate_extent, exact_quotient, normalize
 from ...expr.functions import eq, logical_and, logical_not, logical_or, ne
 from ...expr.nodes import Expr, as_expr, const, variable
 from ...expr.walk import evaluate, postorder
@@ -76,7 +76,9 @@ class _Pair(NamedTuple):
                 or self.by_table(work)
             )
         if found is not None and found.point is not None:
-            self.domain.checked(found.point, self.a.coords + self.b.coords, self.condition(), found.method)
+            self.domain.check_witness(
+                found.point, self.a.coords + self.b.coords, self.condition(), found.method
+            )
         return found
 
     def condition(self) -> Expr:
@@ -160,7 +162,7 @@ class _Pair(NamedTuple):
                 with contextlib.suppress(UndefinedError):
                     offset = evaluate(a.address, point) // b.unit
                     coord = [
-                        evaluate(as_expr(i), {})
+                        evaluate_extent(i, {})
                         for i in guess_coordinate(sums, sums.of[b.offset], offset, b.coords, filler)
                     ]
                     point |= b.point([index % extent for index, extent in zip(coord, b.extents, strict=True)])
@@ -194,7 +196,7 @@ class _Pair(NamedTuple):
 
     def at_sampled_sizes(self) -> Finding | None:
         sizes = self.domain.sizes
-        for point in self.domain.sampled(self.a.shape, self.b.shape):
+        for point in self.domain.sample_sizes(self.a.shape, self.b.shape):
             with contextlib.suppress(UndefinedError):
                 a, b = self.a.at_sizes(sizes, point), self.b.at_sizes(sizes, point)
                 found = _Pair(a, b, self.domain.at_one_size(), self.distinct).collision()

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from ...errors import UndefinedError
-from ...expr.nodes import as_expr
+from ...expr.extents import evaluate_extent
 from ...expr.walk import evaluate
 from ...prover.problem import Point
 from ...prover.verdict import Verdict
@@ -24,7 +24,7 @@ def decide_density(layout: Layout, assume: Facts, work: int | None) -> tuple[Ver
     order = tuple(range(layout.rank))
     if domain.is_empty:
         return Verdict("proved", None, "arithmetic"), order
-    sizes = next(domain.sampled(layout.shape), None) if domain.sizes else {}
+    sizes = next(domain.sample_sizes(layout.shape), None) if domain.sizes else {}
     tried = []
     while True:
         if sizes is not None:
@@ -44,7 +44,7 @@ def decide_density(layout: Layout, assume: Facts, work: int | None) -> tuple[Ver
 
 
 def _long_axes(shape: Shape, sizes: Point, order: Iterable[int]) -> list[int]:
-    return [axis for axis in order if evaluate(as_expr(shape[axis]), sizes) > 1]
+    return [axis for axis in order if evaluate_extent(shape[axis], sizes) > 1]
 
 
 def _order_of_steps(layout: Layout, placement: Placement, sizes: Point) -> tuple[int, ...]:
@@ -54,7 +54,7 @@ def _order_of_steps(layout: Layout, placement: Placement, sizes: Point) -> tuple
     strides = None if layout.form in FORMULA_FORMS else layout.strides
     try:
         steps = {
-            axis: evaluate(as_expr(strides[axis]), sizes)
+            axis: evaluate_extent(strides[axis], sizes)
             if strides
             else evaluate(placement.offset, origin | {placement.coords[axis].name: 1})
             for axis in moving

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, cast
 
-from ...expr.extents import Extent, plain, weighted_sum
+from ...expr.extents import Extent, evaluate_extent, plain, weighted_sum
 from ...expr.nodes import Expr, Var, as_expr, const, variable
-from ...expr.walk import evaluate, substitute
+from ...expr.walk import substitute
 from ...prover.problem import Point
 from ...simplifier.arguments import Facts
 from ...simplifier.claims import nonempty
@@ -72,7 +72,7 @@ class Placement(NamedTuple):
 
     def at_sizes(self, sizes: Sequence[Var], point: Mapping[str, int]) -> Placement:
         """The static layout at sizes that satisfy the facts. Its coordinates keep their names."""
-        shape = tuple(evaluate(as_expr(extent), point) for extent in self.shape)
+        shape = tuple(evaluate_extent(extent, point) for extent in self.shape)
         coords = tuple(
             variable(var.name, const(0), const(extent))
             for var, extent in zip(self.coords, shape, strict=True)

@@ -10,10 +10,9 @@ import math
 from collections.abc import Sequence
 
 from ...errors import ArgumentError, UndefinedError
-from ...expr.extents import is_literal, product, weighted_sum
+from ...expr.extents import evaluate_extent, is_literal, product, weighted_sum
 from ...expr.functions import ne
-from ...expr.nodes import as_expr, brief
-from ...expr.walk import evaluate
+from ...expr.nodes import brief
 from ...prover.problem import Point
 from ...prover.verdict import Verdict
 from ...simplifier.arguments import Facts
@@ -49,7 +48,7 @@ def decide_view(layout: Layout, view: Layout, assume: Facts, work: int | None) -
         strides = layout.strides or ()
         if not _breaks(layout.shape, strides, view.shape):
             return Verdict("proved", None, "arithmetic"), domain
-        for sizes in domain.sampled(layout.shape) if domain.sizes else [{}]:
+        for sizes in domain.sample_sizes(layout.shape) if domain.sizes else [{}]:
             with contextlib.suppress(UndefinedError):
                 shape = _at(layout.shape, sizes)
                 if breaks := _breaks(shape, _at(strides, sizes), _at(view.shape, sizes)):
@@ -62,7 +61,7 @@ def decide_view(layout: Layout, view: Layout, assume: Facts, work: int | None) -
 
 
 def _at(values: Shape, sizes: Point) -> tuple[int, ...]:
-    return tuple(evaluate(as_expr(value), sizes) for value in values)
+    return tuple(evaluate_extent(value, sizes) for value in values)
 
 
 def _breaks(shape: Shape, strides: Shape, wanted: Shape) -> list[tuple[int, int]]:
@@ -85,4 +84,4 @@ def _check_bend(view: Placement, point: Point, domain: Domain) -> None:
         for axis in axes
         if point[view.coords[axis].name]
     ]
-    domain.checked(point, view.coords, ne(view.offset, weighted_sum(steps, start)), "arithmetic")
+    domain.check_witness(point, view.coords, ne(view.offset, weighted_sum(steps, start)), "arithmetic")

@@ -3,10 +3,9 @@
 import math
 from collections.abc import Sequence
 
-from ...expr.extents import Extent, is_literal, is_multiple, plain
+from ...expr.extents import Extent, evaluate_extent, is_literal, is_multiple, plain
 from ...expr.functions import eq, logical_and, ne, where
-from ...expr.nodes import Expr, as_expr
-from ...expr.walk import evaluate
+from ...expr.nodes import Expr
 from ...simplifier.arguments import Facts
 from ..layout import Layout
 from ..shapes import as_axis
@@ -74,5 +73,5 @@ class Vectors:
                     self.domain.give_up(what, self.layout)
                 if verdict.witness is None:
                     break
-                common = math.gcd(common, evaluate(as_expr(value), verdict.witness))
+                common = math.gcd(common, evaluate_extent(value, verdict.witness))
         return common

@@ -30,7 +30,7 @@ def decide_fit(
     if claim is const(1):
         return Verdict("proved", None, "arithmetic")
     everything = [*domain.sizes, *coords]
-    refutes = [*(part for var in everything for part in in_range(var)), *domain.facts, logical_not(claim)]
+    refutes = [*in_range(*everything), *domain.facts, logical_not(claim)]
     for corner in itertools.islice(list_corners(everything), _MOST_CORNERS):
         if holds(refutes, corner):
             return Verdict("refuted", corner, "sampling")

@@ -15,12 +15,11 @@ from collections.abc import Container, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ...errors import InternalError
-from ...expr.extents import is_literal
+from ...expr.extents import evaluate_extent, is_literal
 from ...extract import Graph, GraphError, extract
 from ...layout.layout import FORMULA_FORMS, Layout
 from ..plans.kernels import ANY
 from ..plans.plan import Step
-from ..plans.sizes import value_at
 from ..plans.traffic import count_touched_bytes
 from .candidates import Candidate, Candidates, Signature, copy_step
 
@@ -51,7 +50,8 @@ class Costs(NamedTuple):
 
     def of(self, step: Step) -> int:
         moved, arithmetic, launches = (
-            value_at(figure, self.point) for figure in (step.bytes_moved, step.arithmetic, step.launches)
+            evaluate_extent(figure, self.point)
+            for figure in (step.bytes_moved, step.arithmetic, step.launches)
         )
         total = (moved + arithmetic // _OPERATIONS_PER_BYTE + launches * self.launch_bytes) * _TIES
         if step.descriptor is not None:

@@ -2,11 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 
-from ...expr.extents import Extent, product
+from ...expr.extents import Extent, evaluate_extent, product
 from ...layout.layout import Layout
 from ...simplifier.claims import at_most, is_known
 from ..plans.plan import Buffer, Step, Stored
-from ..plans.sizes import value_at
 from ..plans.traffic import in_bytes
 from .candidates import copy_step
 from .choosing import Choice
@@ -60,7 +59,7 @@ def _size(layout: Layout) -> Extent:
 def _temporary(size: Extent, free: list[int], buffers: list[Buffer], point: Mapping[str, int]) -> int:
     """The smallest free buffer that is large enough, or else the largest one grown, or else a new one."""
     sizes = {buffer: held for buffer in free if (held := buffers[buffer].size) is not None}
-    ordered = sorted(free, key=lambda buffer: value_at(sizes[buffer], point))
+    ordered = sorted(free, key=lambda buffer: evaluate_extent(sizes[buffer], point))
     found = next((buffer for buffer in ordered if is_known(at_most(size, sizes[buffer]))), None)
     if found is None:
         found = next((buffer for buffer in reversed(ordered) if is_known(at_most(sizes[buffer], size))), None)

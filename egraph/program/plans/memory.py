@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...errors import ArgumentError, LimitError
+from ...expr.extents import evaluate_extent
 from ...expr.intervals import intervals
 from ...expr.nodes import Expr, Var, brief, const
 from ...expr.walk import substitute
@@ -18,7 +19,6 @@ from ...layout.values import sizes_of
 from ...prover.arrays import INT64, evaluate_arrays
 from ...prover.magnitudes import find_magnitudes
 from .plan import Stored
-from .sizes import value_at
 
 MAX_BYTES = 2**34
 _SPOILED = 0xFF
@@ -112,13 +112,13 @@ class FlatBuffer:
     def _concrete(self, layout: Layout) -> Layout:
         if not self._point:
             return layout
-        shape = [value_at(extent, self._point) for extent in layout.shape]
+        shape = [evaluate_extent(extent, self._point) for extent in layout.shape]
         if 0 in shape:
             return build_layout("row_major", shape, layout.bits)
         values: dict[Expr, Expr] = {var: const(self._point[var.name]) for var in sizes_of(layout)}
         if layout.form == "strided":
             return build_layout(
-                "strided", shape, layout.bits, [value_at(e, self._point) for e in layout.exprs]
+                "strided", shape, layout.bits, [evaluate_extent(e, self._point) for e in layout.exprs]
             )
         return build_layout(layout.form, shape, layout.bits, substitute(layout.exprs, values), layout.coords)
 

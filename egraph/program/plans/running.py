@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...errors import ArgumentError, ArgumentTypeError, LimitError
+from ...expr.extents import evaluate_extent
 from ...expr.nodes import Expr, brief, quote
 from ...layout.dtypes import as_dtype
 from ...layout.shapes import show
@@ -17,7 +18,7 @@ from .kernels import get_kernel
 from .matrices import INT32_MAX
 from .memory import FlatBuffer, convert, numpy_type
 from .plan import Buffer, Plan, Step
-from .sizes import check_range, solve_sizes, value_at
+from .sizes import check_range, solve_sizes
 
 _SHORT_NAMES = {cuda: name for name, cuda in CUDA_TYPES.items()}
 
@@ -35,7 +36,7 @@ def execute(plan: Plan, inputs: Mapping[str, Any], sizes: object) -> dict[str, A
         for number, step in enumerate(plan.steps):
             if step.kind != "view":
                 if (size := plan.buffers[step.output.buffer].size) is not None:
-                    memories[step.output.buffer].allocate(step.output, value_at(size, point))
+                    memories[step.output.buffer].allocate(step.output, evaluate_extent(size, point))
                 try:
                     _execute(step, memories, point)
                 except ValueError as error:  # A stored plan may have been edited.
@@ -90,7 +91,7 @@ def _prepare(buffer: Buffer, memory: FlatBuffer, array: Any, point: Mapping[str,
     if (stored := buffer.holds) is None:
         return
     subject = f"the input {quote(buffer.name)}"
-    shape = tuple(value_at(extent, point) for extent in stored.layout.shape)
+    shape = tuple(evaluate_extent(extent, point) for extent in stored.layout.shape)
     if array is not None and array.shape != shape:
         symbolic = "" if shape == stored.layout.shape else f" = {shape}"
         raise ArgumentError(
@@ -101,7 +102,7 @@ def _prepare(buffer: Buffer, memory: FlatBuffer, array: Any, point: Mapping[str,
         return
     if (value := buffer.value) is not None:
         dtype = as_dtype(stored.dtype)
-        text = str(check_constant(value_at(value, point), dtype) if isinstance(value, Expr) else value)
+        text = str(check_constant(evaluate_extent(value, point), dtype) if isinstance(value, Expr) else value)
         array = np.array(float(text) if dtype in FLOATS else int(text))
     memory.write(stored, array)
     if buffer.role == "input" and stored.layout.form != "row_major":
@@ -133,9 +134,9 @@ def _execute(step: Step, memories: list[FlatBuffer], point: Mapping[str, int]) -
 
 def _multiply(call: Descriptor, memories: list[FlatBuffer], point: Mapping[str, int]) -> None:
     """What column-major BLAS does with the descriptor and the buffers' addresses. No layout is consulted."""
-    m, n, k, lda, ldb, ldd, batch, *rest = (value_at(field, point) for field in call[2:16])
+    m, n, k, lda, ldb, ldd, batch, *rest = (evaluate_extent(field, point) for field in call[2:16])
     strides, offsets, offset_bias = rest[:3], rest[3:6], rest[6]
-    loops = [[value_at(field, point) for field in loop] for loop in call.loops]
+    loops = [[evaluate_extent(field, point) for field in loop] for loop in call.loops]
     if max(m, n, k, lda, ldb, ldd, batch) > INT32_MAX:
         raise LimitError(f"a matrix product with m={m}, n={n}, k={k} is past cuBLASLt's 32-bit dimensions")
     if not (m and n and batch):

@@ -3,17 +3,13 @@
 from collections.abc import Mapping, Sequence
 
 from ...errors import ArgumentError, ArgumentTypeError
-from ...expr.extents import Extent, linear_parts, plain
+from ...expr.extents import evaluate_extent, linear_parts, plain
 from ...expr.nodes import Expr, Var, brief, quote
-from ...expr.walk import describe_range, evaluate, variables
+from ...expr.walk import describe_range, variables
 from ...layout.shapes import Shape
 from ...prover.sampling import clamp_value, evaluate_ends
 
 _TYPICAL = 256
-
-
-def value_at(extent: Extent, point: Mapping[str, int]) -> int:
-    return extent if isinstance(extent, int) else evaluate(extent, point)
 
 
 def check_sizes(given: object, sizes: Sequence[Var]) -> dict[str, int]:
@@ -68,7 +64,7 @@ def solve_sizes(
         for extent, real in waiting:
             unknown = [var for var in variables([extent]) if var.name not in point]
             if len(unknown) == 1 and (parts := linear_parts(extent, unknown)) is not None:
-                start, weight = value_at(parts[0], point), value_at(parts[1][0], point)
+                start, weight = evaluate_extent(parts[0], point), evaluate_extent(parts[1][0], point)
                 if weight:
                     point[unknown[0].name] = (real - start) // weight
     if missing := [var.name for var in sizes if var.name not in point]:
