@@ -18,6 +18,8 @@ from ..layout.values import Value, exprs_of, named_sizes, sizes_of
 from ..prover.satisfiability import require_satisfiable
 from ..simplifier.arguments import Facts, SymPy, check_facts, check_options, list_facts
 from ..simplifier.outcome import Options, Report, sum_reports
+from .extracting import Extractor
+from .members import Members
 from .recording import Recorder
 from .roots import describe_result
 from .saturation import saturate
@@ -84,6 +86,7 @@ class EGraph(NotAnArray):
         self._findings: Recorder | None = None
         self._effort: float = 0
         self._dump: Serialized | None = None
+        self._members: Members | None = None
 
     @overload
     def add(self, value: Layout | Array, *, name: str | None = None) -> Root[Layout]: ...
@@ -164,8 +167,8 @@ class EGraph(NotAnArray):
     def extract(self, root: object, *, cost: Cost | None = None) -> object:
         """The cheapest value found equal to a root, which may also be given by its name or its value.
 
-        Until `saturate` has run on it, that is the value as it was added. The result is in the root's class
-        of the dump, also where `cost` gives another cost model. For a program it is its plan.
+        It is read from the root's class, and is never dearer than `rs.simplify` with the same `cost`. Until
+        `saturate` has run on it, it is the value as it was added. For a program it is its plan.
 
         >>> import restride as rs
         >>> g = rs.EGraph()
@@ -185,10 +188,20 @@ class EGraph(NotAnArray):
 
             return make_plan(value)
         answer = self._answers[value]
-        if options.cost is DEFAULT_COST or self._findings is None or not answer.effort:
-            return answer.value
-        self._dump = None
-        return _simplify_root(value, self._findings, options._replace(effort=answer.effort))
+        findings, known = self._findings, [answer.value]
+        if findings is None or not answer.effort:
+            return value
+        if options.cost != DEFAULT_COST:  # What the simplifier selects under this cost joins the class.
+            written = len(self._script.commands)
+            known.insert(0, _simplify_root(value, findings, options._replace(effort=answer.effort)))
+            if len(self._script.commands) > written:
+                self._dump = None
+        if self._dump is None:
+            self._dump, _ = self._run_rules()
+        if self._members is None or self._members.dump is not self._dump:
+            self._members = Members(self._dump)
+        extractor = Extractor(self._members, self._script, options.cost, is_exact=findings.is_exact)
+        return extractor.extract(value, known, _facts_for(value, findings))
 
     def to_json(self) -> str:
         """The whole e-graph in egraph-serialize's JSON form, which docs/reference/dumps.md describes.
@@ -282,15 +295,17 @@ def _as_value(value: object, known: Iterable[Var]) -> Value | Listing:
     )
 
 
+def _facts_for(value: Value, findings: Recorder) -> list[Expr]:
+    """A variable of a fact is never a coordinate, whatever its name."""
+    bound = set() if isinstance(value, Expr) else {coord.name for coord in value.coords}
+    return [fact for fact in findings.everywhere.facts if bound.isdisjoint(v.name for v in variables([fact]))]
+
+
 def _simplify_root(value: Value, findings: Recorder, options: Options) -> Value:
-    """The answer to the value's own question, which is also written into the graph."""
+    """The answer to the value's own question, which is written into the graph as a start for extraction."""
     if isinstance(value, Expr):
         return findings.about_expr(value, options)
-    # A variable of a fact is never a coordinate, whatever its name.
-    bound = {coord.name for coord in value.coords}
-    facts = [
-        fact for fact in findings.everywhere.facts if bound.isdisjoint(v.name for v in variables([fact]))
-    ]
+    facts = _facts_for(value, findings)
     if isinstance(value, IndexMap):
         index_map, report = simplify_value(value, facts, options)
         findings.reports.append(report)

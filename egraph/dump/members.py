@@ -70,11 +70,14 @@ class Members:
 
     def leaves(self, sizes: Sequence[Var], shapes: Mapping[str, Sequence[Var]] = {}) -> dict[str, Expr]:
         """By class: these variables, and for each class of a shape, these coordinates, outermost first."""
-        wanted = [(Member("IntVar", (self._find(f'"{var.name}"'),)), var) for var in sizes]
+        wanted = [(self._find("IntVar", self._find(f'"{var.name}"')), var) for var in sizes]
         for shape, coords in shapes.items():
-            for axis, coord in enumerate(reversed(coords)):
-                wanted.append((Member("CoordVar", (shape, self._numbers.get(str(axis), ""))), coord))
-        return {self._class_of[member]: var for member, var in reversed(wanted) if member in self._class_of}
+            wanted += [(self.coordinate(shape, axis), coord) for axis, coord in enumerate(reversed(coords))]
+        return {eclass: var for eclass, var in reversed(wanted) if eclass}
+
+    def coordinate(self, shape: str, axis: int) -> str:
+        """The class of a `CoordVar`, or "" if there is none."""
+        return self._find("CoordVar", shape, self._numbers.get(str(axis), ""))
 
     def cheapest(
         self, classes: Sequence[str], leaves: Mapping[str, Expr], cost: Cost = DEFAULT_COST
@@ -107,8 +110,8 @@ class Members:
     def _primitive(self, eclass: str) -> str:
         return next(member.op for member in self._members[eclass] if not member.children)
 
-    def _find(self, primitive: str) -> str:
-        return self._class_of.get(Member(primitive, ()), "")
+    def _find(self, op: str, *children: str) -> str:
+        return self._class_of.get(Member(op, children), "")
 
     @functools.cached_property
     def _numbers(self) -> dict[str, str]:

@@ -31,13 +31,16 @@ class Recorder:
         self.everywhere = Canonicalizer(Domain(facts=facts, reports=self.reports))
         self._narrower: dict[tuple[Expr, ...], Canonicalizer] = {(): self.everywhere}
         self._write = TermWriter(script)
+        self.is_exact = True
+        """Whether every question so far was whole, so that every union holds wherever the facts do."""
 
     def about_expr(self, root: Expr, options: Options) -> Expr:
         """Simplify an expression, and record what was found on the way."""
         outcome = self.everywhere.domain.simplify([root], options._replace(record=True))
         (result,) = outcome.exprs
         self.script.unite(self._write(root), self._write(result))
-        if self.everywhere.is_whole([root]):
+        self.is_exact &= (is_whole := self.everywhere.is_whole([root]))
+        if is_whole:
             _record(outcome, self._write)
             self.script.unite(self._write(result), self._write(self.everywhere.twin(result)))
         elif result in outcome.ranges and set(conditions([root])) <= set(conditions([result])):
@@ -51,6 +54,7 @@ class Recorder:
         coords, inside = self._under(index_map.shape, write)
         entries = substitute(index_map.entries, dict(zip(index_map.coords, coords, strict=True)))
         is_whole = self.everywhere.is_whole([*coords, *entries, *map(as_expr, index_map.source)])
+        self.is_exact &= is_whole
         if is_whole and entries:
             outcome = inside.domain.simplify(entries, options._replace(record=True))
             _record(outcome, write)
@@ -79,6 +83,7 @@ class Recorder:
         first, second = self._placement(layout), self._placement(result)
         second.write.as_written()
         self.script.unite(*(side.write.at("bit_offset", side.bit_offset()) for side in (first, second)))
+        self.is_exact &= first.is_whole
         if first.is_whole:
             self.script.unite(first.bit_offset(), second.bit_offset())
             if "bit_offset" not in (layout.form, result.form):

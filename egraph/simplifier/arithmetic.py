@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 
@@ -31,6 +32,7 @@ _WORK_PER_SUBEXPRESSION = 4
 _SHALLOW = 5
 _LARGEST_REPEATED = 150
 _DEEPEST_FULL_PASS = 16
+_MOST_SPELLINGS = 48
 _DEFAULTS = Options()
 
 
@@ -46,6 +48,7 @@ class _Simplification:
         self.writer = PolyWriter(self.scope.known, self.lowering.multiples)
         self.guard = WidthGuard(self.lowering, roots, facts, options.index_bits)
         self.may_gain_again = False
+        self.considered: list[tuple[LocalSearch, list[Draft]]] = []
 
     def about(self, exprs: Sequence[Expr]) -> _Simplification:
         """The same question about its own result, on what is left of the budget."""
@@ -108,7 +111,9 @@ class _Simplification:
         self.writer = PolyWriter(self.scope.known, self.lowering.multiples)
         choices = find_spellings(self.scope, polys, live, self.writer.share(polys, live))
         for overflows in (None, self.guard.overflows):
-            drafts = LocalSearch(self.writer, polys, choices, self.budget, cost, overflows).run()
+            search = LocalSearch(self.writer, polys, choices, self.budget, cost, overflows)
+            drafts = search.run()
+            self.considered.append((search, drafts))
             priced = sorted([(cost(*draft.exprs), draft) for draft in drafts], key=lambda pair: pair[0])
             if priced[0][0] > ceiling:
                 break
@@ -153,7 +158,21 @@ class _Simplification:
             self.budget.stopped = True
             return Outcome(exprs, self.budget.report())
         outcome = Outcome(exprs, self.budget.report())
-        return self._record(outcome, best) if self.options.record else outcome
+        if self.options.record:
+            work = self.ring.work
+            outcome = self._record(outcome, best)
+            self.ring.work = work  # Recording must not change what a later pass finds.
+        return outcome
+
+    def _other_spellings(self) -> Iterator[tuple[Expr, Expr]]:
+        """What selection wrote or priced, each beside what it equals, the latest search first."""
+        for search, drafts in reversed(self.considered):
+            for draft in drafts:
+                yield from zip(self.roots, draft.exprs, strict=True)
+            for item, choice in search.tried:
+                if choice is not None:
+                    plain, other = self.write([item if isinstance(item, Poly) else item.poly, choice])
+                    yield plain, other
 
     def _record(self, outcome: Outcome, draft: Draft | None) -> Outcome:
         """Write out the input's subterms beside their simplified forms, and the steps between them."""
@@ -164,6 +183,9 @@ class _Simplification:
         steps = self.write([poly for pair in scope.history for poly in pair])
         pairs += zip(steps[::2], steps[1::2], strict=True)
         pairs += zip(self.roots, outcome.exprs, strict=True)
+        pairs += itertools.islice(
+            self._other_spellings(), math.ceil(_MOST_SPELLINGS * min(self.options.effort, 64))
+        )
         known: dict[Expr, Interval] = {expr: scope.known.range(poly) for expr, poly in inputs.items()}
         if draft is not None:
             sums = [item for item in draft.written if isinstance(item, Poly)]
@@ -211,6 +233,17 @@ def simplify(roots: Sequence[Expr], facts: Sequence[Expr] = (), options: Options
         equalities = (*outcome.equalities, *later.equalities)
         outcome = later._replace(equalities=equalities, ranges={**later.ranges, **outcome.ranges})
     return outcome
+
+
+def keeps_width(roots: Sequence[Expr], exprs: Sequence[Expr], facts: Sequence[Expr] = ()) -> bool:
+    """Whether `exprs`, which are defined wherever the roots are, overflow no width that the roots fit."""
+    if all(low >= -(2**31) and high < 2**31 for low, high in intervals(exprs).values()):
+        return True
+    question = _Simplification(roots, facts, _DEFAULTS)
+    with contextlib.suppress(Oversized, Inconsistent):
+        question.normalize()
+        return question.guard.admits(exprs)
+    return False
 
 
 def find_constant(root: Expr, facts: Sequence[Expr] = ()) -> int | None:

@@ -49,8 +49,7 @@ class WidthGuard:
         wide = [
             expr
             for expr, (low, high) in ranges.items()
-            if (low < -narrowest or high >= narrowest)
-            and (expr.op in _GROWING or expr.op == "const" or (expr.args and self._wide_variables))
+            if (low < -narrowest or high >= narrowest) and self._may_grow(expr)
         ]
         if not wide:
             return 0
@@ -60,6 +59,22 @@ class WidthGuard:
             polys = self._polys(draft)
             self._fitting.update({expr: self._fits(expr, ranges, polys) for expr in unchecked})
         return sum([not self._fitting[expr] for expr in wide])
+
+    def admits(self, exprs: Sequence[Expr]) -> bool:
+        """Whether every intermediate is proved to fit, of equal expressions that are no draft."""
+        if self._limit == INF:
+            return True
+        self.lowering.lower(exprs)
+        scope, order = self.lowering.scope, postorder(exprs)
+        polys = {e: scope.apply_rewrites(self.lowering.values[e]) for e in order if e in self.lowering.values}
+        ranges = intervals(exprs, {expr: self.known.range(poly) for expr, poly in polys.items()})
+        new = [
+            expr for expr in order if expr not in self._read and expr not in exprs and self._may_grow(expr)
+        ]
+        return all(self._fits(expr, ranges, polys) for expr in new)
+
+    def _may_grow(self, expr: Expr) -> bool:
+        return expr.op in _GROWING or expr.op == "const" or bool(expr.args and self._wide_variables)
 
     def _magnitude(self, draft: Draft) -> float:
         """A quick bound on all intermediates: however a sum is grouped, no part exceeds its terms' sizes."""

@@ -39,6 +39,8 @@ class LocalSearch:
         model = cost if type(cost) is CostModel else DEFAULT_COST
         self.running = RunningCost(writer, model, roots if self.has_moves else ())
         self.price = math.inf
+        self.tried: dict[tuple[Item, Poly | None], None] = {}
+        """Each spelling that was priced, with the atom or the sum that it equals."""
 
     def run(self) -> list[Draft]:
         """The best choices that were found, written in each style that differs."""
@@ -81,6 +83,7 @@ class LocalSearch:
         for current in itertools.takewhile(lambda _: not self.budget.is_spent(), moves):
             self.writer.ring.work += _WORK_PER_MOVE
             running.choose(item, current)
+            self.tried[item, current] = None
             price = self._price()
             if (price < self.price or (or_equal and price == self.price)) and not running.is_circular(item):
                 best, self.price = current, price

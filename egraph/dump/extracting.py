@@ -1,0 +1,165 @@
+"""The cheapest value in a root's class, among those that may stand for the root.
+
+A class claims less than its root's owner needs. It may hold a member that divides by zero or overflows where
+the root does not, or that reads another root's variables. And once a root that may have no value is united
+with its result, members are known to be equal only where every root has a value.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
+
+from ..errors import ContradictionError, LimitError, UndefinedError
+from ..expr.cost import Cost
+from ..expr.definedness import definedness
+from ..expr.extents import plain
+from ..expr.nodes import Const, Expr, Var, as_expr, const, node
+from ..expr.walk import variables
+from ..layout.index_map import IndexMap, build_index_map
+from ..layout.layout import FORMULA_FORMS, Form, Layout, address, build_layout
+from ..layout.values import Value, exprs_of, sizes_of
+from ..simplifier import arithmetic
+from ..simplifier.claims import nonempty
+from ..simplifier.domain import Domain
+from .members import Members
+from .script import Script, Term
+from .vocabulary import FORMS
+from .writing import TermWriter, write_value
+
+T = TypeVar("T")
+
+_MOST_NODES = 8
+"""Of one form, in the class of a layout or an index map."""
+
+
+class Extractor:
+    """Reads one saturated e-graph. `is_exact` says that every root has a value wherever the facts hold."""
+
+    def __init__(self, members: Members, script: Script, cost: Cost, *, is_exact: bool) -> None:
+        self._members, self._script, self._cost, self._is_exact = members, script, cost, is_exact
+        self._write = TermWriter(script)
+
+    def extract(self, value: Value, known: Sequence[Value], facts: Sequence[Expr]) -> Value:
+        """`known` are results of the value's own questions. They need no check, and the first wins a tie."""
+        sizes = variables([var for each in (value, *known) for var in sizes_of(each)])
+        root = self._class(write_value(self._script, value))
+        if isinstance(value, Expr):
+            starts = [[each] for each in known if self._class(write_value(self._script, each)) == root]
+            return self._choose_exprs([value], starts, sizes, facts)[0]
+        shapes = [self._class(self._write.shape(each.shape)) for each in (value, *known)]  # type: ignore[union-attr]
+        leaves = self._members.leaves(sizes, dict.fromkeys(shapes, value.coords))
+        chosen: Any
+        if isinstance(value, IndexMap):
+            # Its class cannot hold a result without coordinates if the shape may be empty.
+            pool = [*known, value, *self._index_maps(value, root, leaves)]
+            order = sorted(pool, key=lambda each: self._price(exprs_of(each)))
+        else:
+            known = [each for each in known if self._class(write_value(self._script, each)) == root]
+            order = self._by_form([*known, value, *self._layouts(value, root, leaves, sizes)])
+        chosen = _first(order, [*known, value], lambda each: self._may_replace(value, each, facts))
+        start = [_extents(each) for each in known]
+        extents = [*map(plain, self._choose_exprs(_extents(value), start, sizes, facts))]
+        shape, source = extents[: value.rank], extents[value.rank :]
+        if isinstance(chosen, IndexMap):
+            chosen = build_index_map(shape, source, chosen.entries, chosen.coords)
+        else:
+            chosen = build_layout(chosen.form, shape, chosen.bits, chosen.exprs, chosen.coords)
+        return chosen._built_from(value._sizes)  # type: ignore[no-any-return]
+
+    def _class(self, term: Term) -> str:
+        return self._members.dump.classes[term.number]
+
+    def _price(self, exprs: Sequence[Expr]) -> float:
+        return self._cost(*exprs) if exprs else 0
+
+    def _choose_exprs(
+        self, exprs: Sequence[Expr], known: Sequence[Any], sizes: Sequence[Var], facts: Sequence[Expr]
+    ) -> Sequence[Expr]:
+        if all(isinstance(expr, Const) for expr in exprs):
+            return exprs
+        classes = [self._class(self._write(expr)) for expr in exprs]
+        found = self._members.candidates(classes, self._members.leaves(sizes), self._cost)
+        safe = [*map(tuple, known), tuple(exprs)]
+        order = sorted(dict.fromkeys([*safe, *found]), key=self._price)
+        return _first(
+            order, safe, lambda new: self._is_safe(exprs, new, list(zip(exprs, new, strict=True)), facts)
+        )
+
+    def _by_form(self, layouts: Sequence[Any]) -> list[Layout]:
+        """The most specific form first, of those that cost no more than the first layout."""
+        first = layouts[0].exprs
+        kept = [x for x in layouts if not x.exprs or (first and self._price(x.exprs) <= self._price(first))]
+        return sorted(kept, key=lambda each: (list(FORMS).index(each.form), self._price(each.exprs)))
+
+    def _index_maps(self, value: IndexMap, root: str, leaves: dict[str, Expr]) -> Iterator[IndexMap]:
+        for entries, _ in self._members.operands(root, "IndexMapLit")[:_MOST_NODES]:
+            for found in self._members.candidates(self._members.items(entries), leaves, self._cost):
+                yield build_index_map(value.shape, value.source, found, value.coords)
+
+    def _layouts(
+        self, value: Layout, root: str, leaves: dict[str, Expr], sizes: Sequence[Var]
+    ) -> Iterator[Layout]:
+        members = self._members
+        form: Form
+        for form in FORMS:  # type: ignore[assignment]
+            for children in members.operands(root, FORMS[form])[:_MOST_NODES]:
+                if form in FORMULA_FORMS:
+                    found = members.candidates(children[:1], leaves, self._cost)
+                elif form == "strided":
+                    found = self._strides(children[0], children[1], value.coords, sizes)
+                else:  # Nothing is cheaper.
+                    yield build_layout(form, value.shape, value.bits)
+                    return
+                for exprs in found:
+                    yield build_layout(form, value.shape, value.bits, exprs, value.coords)
+
+    def _strides(
+        self, shape: str, terms: str, coords: Sequence[Var], sizes: Sequence[Var]
+    ) -> list[tuple[Expr, ...]]:
+        """Each `(0, *strides)`. A term is 0, or it holds the product of its coordinate and its stride."""
+        members = self._members
+        strides: dict[int, str] = {}
+        for axis, term in enumerate(members.items(terms)):
+            if members.literal(term) != 0:
+                own = members.coordinate(shape, len(coords) - 1 - axis)
+                factors = [stride for coord, stride in members.operands(term, "IntMul") if coord == own]
+                if not factors:
+                    return []
+                strides[axis] = factors[0]
+        found = members.candidates(list(strides.values()), members.leaves(sizes), self._cost)
+        by_axis = [dict(zip(strides, exprs, strict=True)) for exprs in found]
+        return [tuple(each.get(axis, const(0)) for axis in range(-1, len(coords))) for each in by_axis]
+
+    def _may_replace(self, value: IndexMap | Layout, other: Any, facts: Sequence[Expr]) -> bool:
+        if isinstance(value, Layout):
+            pairs = [(as_expr(address(value, value.coords)), as_expr(address(other, value.coords)))]
+        else:
+            pairs = list(zip(value.entries, other.entries, strict=True))
+        return self._is_safe(exprs_of(value), exprs_of(other), pairs, [*facts, *nonempty(value.shape)])
+
+    def _is_safe(
+        self,
+        old: Sequence[Expr],
+        new: Sequence[Expr],
+        pairs: Sequence[tuple[Expr, Expr]],
+        facts: Sequence[Expr],
+    ) -> bool:
+        """Whether `new` is defined, equal and no wider, wherever `old` is defined."""
+        given = [claim for claim in map(definedness, old) if claim is not const(1)]
+        equal = [] if self._is_exact else [node("==", a, b) for a, b in pairs if a is not b]
+        claims = [c for c in itertools.chain(map(definedness, new), equal) if c is not const(1)]
+        try:
+            domain = Domain(variables(old), [*facts, *given])
+            return all(map(domain.proves, claims)) and arithmetic.keeps_width(old, new, facts)
+        except (ContradictionError, LimitError, UndefinedError):
+            return False
+
+
+def _first(order: Sequence[T], safe: Sequence[T], is_safe: Callable[[T], bool]) -> T:
+    return next(each for each in order if each in safe or is_safe(each))
+
+
+def _extents(value: Any) -> list[Expr]:
+    return [*map(as_expr, (*value.shape, *(value.source if isinstance(value, IndexMap) else ())))]
