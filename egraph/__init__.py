@@ -47,6 +47,7 @@ if TYPE_CHECKING:
     from .api.questions import equivalent, fits, overlaps
     from .dump.graph import EGraph
     from .dump.loading import load
+    from .dump.rule import rule
     from .interop.sympy.converting import from_sympy, to_sympy
     from .program.plans.plan import Plan
     from .program.program import Program
@@ -92,6 +93,7 @@ __all__ = [
     "ne",
     "overlaps",
     "parse",
+    "rule",
     "simplify",
     "simplify_many",
     "size",
@@ -120,6 +122,7 @@ if not TYPE_CHECKING:  # A type checker would take this to allow any name.
         "hardware": None,
         "load": ".dump.loading",
         "overlaps": ".api.questions",
+        "rule": ".dump.rule",
         "testing": None,
         "to_sympy": ".interop.sympy.converting",
     }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar, overload
 
@@ -21,7 +22,9 @@ from ..simplifier.outcome import Options, Report, sum_reports
 from .extracting import Extractor
 from .members import Members
 from .recording import Recorder
+from .rewriting import UserRules
 from .roots import describe_result
+from .rule import Rule, check_rules
 from .saturation import saturate
 from .script import Script, Term
 from .serializing import Serialized, as_json
@@ -52,7 +55,7 @@ class EGraph(NotAnArray):
     """Expressions, index maps, layouts and programs, each in one class with everything found equal to it.
 
     The facts in `assume` hold for the whole graph. Text among them may name the variables of any value that
-    is added before the graph is first saturated or dumped.
+    is added before the graph is first saturated or dumped. `rules` lists rules of your own, from `rs.rule`.
 
     >>> import restride as rs
     >>> g = rs.EGraph()
@@ -65,7 +68,9 @@ class EGraph(NotAnArray):
     True
     """
 
-    def __init__(self, *, assume: Facts = ()) -> None:
+    _rules: UserRules | None = None
+
+    def __init__(self, *, assume: Facts = (), rules: Iterable[Rule] = ()) -> None:
         self._assume = list_facts(assume)
         # Text and SymPy have to wait for their variables. The other facts are checked now.
         built = check_facts([f for f in self._assume if not (isinstance(f, str) or is_sympy(f))])
@@ -73,6 +78,8 @@ class EGraph(NotAnArray):
         self._nameable: dict[str, Expr] = {}
         """The sizes that the roots were built from, which a fact may name even if views dropped them."""
         self._script = Script()
+        if checked := check_rules(rules):
+            self._rules = UserRules(self._script, checked)
         self._roots: list[tuple[Term | Listing, str | None]] = []
         self._added: list[Value | Listing] = []
         self._saturated = 0
@@ -154,8 +161,9 @@ class EGraph(NotAnArray):
                 self._answers[value] = _Answer(known.value if is_worse else found, options.effort)
         self._saturated = len(self._added)
         self._effort = max(self._effort, options.effort)
+        rewritten = self._apply_user_rules(findings, options)
         self._dump, report = self._run_rules()
-        return sum_reports([report, *findings.reports])._replace(nodes=report.nodes)
+        return sum_reports([report, *rewritten, *findings.reports])._replace(nodes=report.nodes)
 
     @overload
     def extract(self, root: Root[Program] | Program, *, cost: None = None) -> Plan: ...
@@ -242,15 +250,31 @@ class EGraph(NotAnArray):
 
         return describe_plan(value, is_planned=value in self._added[: self._saturated])
 
+    def _apply_user_rules(self, findings: Recorder, options: Options) -> list[Report]:
+        if self._rules is None or not options.effort:
+            return []
+        best, report = self._rules.apply(
+            {value: answer.value for value, answer in self._answers.items()},
+            list(self._variables.values()),
+            findings.everywhere,
+            lambda value: _simplify_root(value, findings, options),
+            options,
+        )
+        self._answers = {value: old._replace(value=best[value]) for value, old in self._answers.items()}
+        return [report]
+
     def _run_rules(self) -> tuple[Serialized, Report]:
         programs = dict.fromkeys(root for root, _ in self._roots if not isinstance(root, Term))
+        blaming = self._rules.blaming() if self._rules else contextlib.nullcontext()
         if not programs:
-            return saturate(self._script, self._effort)
+            with blaming:
+                return saturate(self._script, self._effort)
         from ..program.planner.saturating import TensorRules
 
         lowering = TensorRules(self._script.copy())  # Its answers belong to one run of the rules.
         self._programs = {listing: lowering.add(listing).root for listing in programs}
-        return saturate(lowering.script, self._effort, lowering)
+        with blaming:
+            return saturate(lowering.script, self._effort, lowering)
 
     def _facts(self) -> tuple[Expr, ...]:
         declared = list(self._variables.values())

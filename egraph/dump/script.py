@@ -1,14 +1,17 @@
 """Terms and statements about them, as egglog commands."""
 
 import contextlib
+import itertools
+import re
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..backend.runtime import I64_LIMIT
 from ..expr.operators import MAX_BITS
 from .vocabulary import BOUNDS, constructors
 
 _LIMB = 2**62
+_PART = re.compile(r"\(numbered-(\S+) ([0-9]+)\)|([^ ]+)")
 
 
 class Term(NamedTuple):
@@ -61,6 +64,12 @@ class Script:
             self.commands[f"(set {made} {text})"] = None
             self._terms[text] = made
         return self._terms[text]
+
+    def definitions(self, start: int = 0) -> Iterator[tuple[Term, str, list[Any]]]:
+        """Each term after the first `start`, its constructor, and its arguments: terms or literal text."""
+        for text, term in itertools.islice(self._terms.items(), start, None):
+            constructor, _, rest = text[1:-1].partition(" ")
+            yield term, constructor, [word or Term(sort, int(n)) for sort, n, word in _PART.findall(rest)]
 
     def text(self, value: str) -> str:
         return f'"#{self.texts.setdefault(value, len(self.texts))}"'

@@ -1,0 +1,271 @@
+"""Running users' rules: egglog finds the matches, Python proves their conditions, and egglog unites.
+
+A union is shared by every value of the graph. So a match is united with its result only if the two have a
+value at the same points. Otherwise just the added values are united with their rewritten forms.
+"""
+
+import contextlib
+import functools
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from ..errors import ArgumentError, ContradictionError, InternalError, LimitError, UndefinedError
+from ..expr.cost import DEFAULT_COST
+from ..expr.definedness import definedness
+from ..expr.nodes import Const, Expr, Var, brief, const, node, quote
+from ..expr.walk import postorder, substitute, variables
+from ..layout.index_map import IndexMap, build_index_map
+from ..layout.layout import Layout, build_layout
+from ..layout.values import Value, exprs_of
+from ..simplifier.outcome import Options, Report
+from .canonical import Canonicalizer, conditions
+from .matching import MEMBERS, Queries, TermReader, group_members
+from .rule import Rule
+from .saturation import saturate
+from .script import Script, Term
+from .writing import IndexMapWriter, LayoutWriter, TermWriter, write_value
+
+_ROUNDS = 12
+_BASE_WORK = 2000
+_WORK_PER_NODE = 60
+"""Work is counted in the subexpressions that are proved or simplified."""
+_WORK_PER_MATCH = 4
+_FORMS_KEPT = 3
+"""How many of a value's newest forms are rewritten again, besides the first and the cheapest."""
+_CROSSED_BOUNDS = "holds unequal values"
+"""From the rule interval-is-not-empty."""
+
+
+class Firing(NamedTuple):
+    """An instance of a rule whose conditions are proved."""
+
+    rule: Rule
+    before: Expr
+    after: Expr
+
+
+class _OutOfWork(Exception):
+    pass
+
+
+class UserRules:
+    """The `Extension` of an e-graph that has users' rules. What they find stays in the script."""
+
+    def __init__(self, script: Script, rules: Sequence[Rule]) -> None:
+        self._script, self._rules, self._reader = script, rules, TermReader(script)
+        self._queries = Queries([rule.pattern for rule in rules])
+        self.rules, self.rounds = self._queries.text, 0
+        self.questions: Sequence[str] = (MEMBERS, *self._queries.tables)
+        self._tried: dict[tuple[Rule, Expr], Firing | None] = {}
+        self._fired: dict[Firing, int] = {}
+        """The number of a term in the class that each matched."""
+        self._forms: dict[Value, dict[Value, None]] = {}
+        """Every form of each added value that rewriting has given, oldest first."""
+
+    def apply(
+        self,
+        answers: Mapping[Value, Value],
+        declared: Sequence[Var],
+        known: Canonicalizer,
+        simplify: Callable[[Value], Value],
+        options: Options,
+    ) -> tuple[dict[Value, Value], Report]:
+        """The cheapest form of each value, from its simplified one. `simplify` also records what it finds."""
+        self._known, self._options = known, options
+        self._names = {var.name: var for var in variables([*declared, *known.facts])}
+        self._best = dict(answers)
+        # The class of a root that may have no value holds terms that are equal only where it has one.
+        self._is_exact = all(known.is_whole([value]) for value in answers if isinstance(value, Expr))
+        size = sum(len(postorder(exprs_of(value))) for value in answers)
+        self._work = options.effort * (_BASE_WORK + _WORK_PER_NODE * size)
+        self._is_cut_short = False
+        self.rounds = math.ceil(min(options.effort * _ROUNDS, 10**6))
+        self._read_new()
+        self._simplify = simplify
+        try:
+            with self.blaming():
+                _, report = saturate(self._script, options.effort, self)
+        finally:
+            del self._simplify  # An e-graph can be pickled, and this cannot.
+        stop_reason = "budget" if self._is_cut_short else report.stop_reason
+        matches = Counter(firing.rule.name for firing in self._fired)
+        return self._best, Report(report.iterations, 0, stop_reason, matches)
+
+    @contextlib.contextmanager
+    def blaming(self) -> Iterator[None]:
+        """Turn a contradiction in the graph into an error that names the trusted rule behind it."""
+        try:
+            yield
+        except InternalError as error:
+            suspects = [firing for firing in self._fired if firing.rule.trusted]
+            if not suspects or _CROSSED_BOUNDS not in str(error):
+                raise
+            for rule, before, after in suspects:
+                if self._known.domain.decide(node("==", before, after)).status == "refuted":
+                    raise ArgumentError(
+                        f"the trusted rule {quote(rule.name)} is false: it rewrote `{brief(before)}` to "
+                        f"`{brief(after)}`, and so united unequal values. Mend it, and make a new e-graph"
+                    ) from None
+            names = ", ".join(dict.fromkeys(quote(firing.rule.name) for firing in suspects))
+            raise ArgumentError(f"unequal values were united, so a trusted rule is false: {names}") from None
+
+    def answer(self, asked: Mapping[str, Sequence[tuple[int, ...]]]) -> None:
+        if self._work < 0:
+            return
+        self._class_of = group_members(asked[MEMBERS])
+        members: dict[int, list[Expr]] = {}
+        for number, eclass in self._class_of.items():
+            if (expr := self._reader.exprs.get(Term("IntExpr", number))) is not None:
+                members.setdefault(eclass, []).append(expr)
+        choose = functools.cache(lambda eclass: self._choose(members[eclass]))
+        # Each rule, and then rewriting, gets a share, so that a rule that grows does not starve the others.
+        share = self._work / (len(self._rules) + 1)
+        for rule, table in zip(self._rules, self._queries.tables, strict=True):
+            rows = dict.fromkeys(tuple(self._class_of.get(n, n) for n in row) for row in asked[table])
+            with self._spending(share):
+                for eclass, *bound in rows:
+                    if all(each in members for each in bound):
+                        self._try(rule, eclass, [choose(each) for each in bound])
+        with self._spending(self._work):
+            for value in self._best:
+                self._rewrite_value(value)
+        self._read_new()
+
+    @contextlib.contextmanager
+    def _spending(self, share: float) -> Iterator[None]:
+        self._floor = self._work - share
+        try:
+            yield
+        except _OutOfWork:
+            self._is_cut_short = True
+
+    def _charge(self, exprs: Sequence[Expr], extra: int = 0) -> None:
+        if self._work <= self._floor:
+            raise _OutOfWork
+        self._work -= len(postorder(exprs)) + extra
+        self._is_cut_short |= self._work < 0
+
+    def _read_new(self) -> None:
+        while new := self._reader.read_new(self._names):
+            for term, op, args in new:
+                self._queries.respell_literals(self._script, op, term, args, self._reader)
+
+    def _choose(self, members: Sequence[Expr]) -> Expr:
+        """The member that stands for a class: if possible one that always has a value, and is cheap."""
+        ordered = sorted(members, key=lambda expr: (not isinstance(expr, Const), DEFAULT_COST(expr)))
+        return next((expr for expr in ordered if self._known.is_whole([expr])), ordered[0])
+
+    def _try(self, rule: Rule, eclass: int, bound: Sequence[Expr]) -> None:
+        """Fire a rule on one match, if its conditions are proved."""
+        binding: dict[Expr, Expr] = dict(zip(variables([rule.pattern]), bound, strict=True))
+        # These arise where the match has no value, or one that is too large.
+        with contextlib.suppress(UndefinedError, LimitError, ContradictionError):
+            before, after, *where = substitute([rule.pattern, rule.result, *rule.where], binding)
+            if isinstance(before, Const) or before is after or (rule, before) in self._tried:
+                return
+            self._charge([before, after, *where], _WORK_PER_MATCH)
+            self._tried[rule, before] = None
+            if not all(
+                self._holds(before, definedness(each)) and self._holds(before, each) for each in where
+            ):
+                return
+            # The proof took each name for an integer. A term in a branch that is not taken need not be one.
+            if not (self._known.is_whole(bound) or self._is_defined_with(before, after)):
+                return
+            self._tried[rule, before] = firing = Firing(rule, before, after)
+            self._fired[firing] = eclass
+            if self._is_defined_with(after, before):
+                write = self._reader.write
+                self._script.unite(Term("IntExpr", eclass), write(after))
+                if self._known.is_whole([after]):
+                    (simpler,) = self._known.domain.simplify([after], self._options).exprs
+                    self._script.unite(write(after), write(simpler))
+
+    def _holds(self, expr: Expr, claim: Expr) -> bool:
+        """Whether the claim is proved wherever `expr` has a value."""
+        if isinstance(claim, Const) and claim.value:
+            return True
+        defined = definedness(expr)
+        domain = self._known.domain._replace(sizes=variables([expr]))
+        return domain.assuming([] if defined is const(1) else [defined]).proves(claim)
+
+    def _is_defined_with(self, expr: Expr, other: Expr) -> bool:
+        """Whether `other` has a value wherever `expr` has. A variable has none where its range is empty."""
+        if self._known.is_whole([other]):
+            return True
+        given = set(conditions(variables([expr])))
+        needed = conditions(variables([other]))
+        has_ranges = all(claim in given or self._known.proves(claim) for claim in needed)
+        return has_ranges and self._holds(expr, definedness(other))
+
+    def _rewrite_value(self, value: Value) -> None:
+        """Put results in place of matches, and simplify the whole, in which they may cancel or combine."""
+        forms = self._forms.setdefault(value, {})
+        for form in dict.fromkeys([value, self._best[value], *list(forms)[-_FORMS_KEPT:]]):
+            for rule in self._rules:
+                with contextlib.suppress(UndefinedError, LimitError, ContradictionError):
+                    made = self._rewrite(form, rule)
+                    if made is None or made in forms:
+                        continue
+                    self._charge(exprs_of(made))
+                    forms[made] = None
+                    self._script.unite(write_value(self._script, value), write_value(self._script, made))
+                    simpler = self._simplify(made)
+                    forms[simpler] = None
+                    self._best[value] = min(self._best[value], simpler, key=_price)
+
+    def _rewrite(self, form: Value, rule: Rule) -> Value | None:
+        """The value with each subexpression that the rule fired on replaced, if there is one."""
+        firings: dict[int, list[Firing]] = {}
+        for firing, number in self._fired.items():
+            if firing.rule is rule:
+                firings.setdefault(self._class_of.get(number, number), []).append(firing)
+        if not firings:
+            return None
+        write, exprs, coords = self._open(form)
+        own = {self._class_of.get(write(coord).number): coord for coord in coords}
+        moved: dict[Expr, Expr] = {
+            coord: own[eclass]
+            for coord in self._reader.coordinates
+            if (eclass := self._class_of.get(self._reader.write(coord).number, -1)) in own
+        }
+        replaced: dict[Expr, Expr] = {}
+        for part in postorder(exprs):
+            if not part.args or (term := write(part)) not in self._reader.exprs:
+                continue
+            found = firings.get(self._class_of.get(term.number, -1), [])
+            for firing in sorted(found, key=lambda firing: DEFAULT_COST(firing.after)):
+                is_local = all(
+                    var in moved for var in self._reader.coordinates & {*postorder([firing.after])}
+                )
+                if is_local and self._can_replace(self._reader.exprs[term], firing.before):
+                    (replaced[part],) = substitute([firing.after], moved)
+                    break
+        if not replaced:
+            return None
+        made = substitute(exprs, replaced)
+        if isinstance(form, Layout):
+            return build_layout(form.form, form.shape, form.bits, made, form.coords)
+        if isinstance(form, IndexMap):
+            return build_index_map(form.shape, form.source, made, form.coords)
+        return made[0]
+
+    def _open(self, form: Value) -> tuple[TermWriter, Sequence[Expr], Sequence[Var]]:
+        if isinstance(form, Layout):
+            return LayoutWriter(self._script, form), form.exprs, form.coords
+        if isinstance(form, IndexMap):
+            return IndexMapWriter(self._script, form), form.entries, form.coords
+        return self._reader.write, [form], ()
+
+    def _can_replace(self, part: Expr, match: Expr) -> bool:
+        """Whether a member of the class of `part` has its value wherever `part` has one."""
+        if part is match or (self._is_exact and self._known.is_whole([part, match])):
+            return True
+        self._charge([part, match])
+        return self._is_defined_with(part, match) and self._holds(part, node("==", part, match))
+
+
+def _price(value: Value) -> float:
+    return DEFAULT_COST(*exprs_of(value))
