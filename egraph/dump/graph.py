@@ -24,7 +24,7 @@ from .members import Members
 from .recording import Recorder
 from .rewriting import UserRules
 from .roots import describe_result
-from .rule import Rule, check_rules
+from .rule import UserRule, check_rules
 from .saturation import saturate
 from .script import Script, Term
 from .serializing import Serialized, as_json
@@ -70,7 +70,7 @@ class EGraph(NotAnArray):
 
     _rules: UserRules | None = None
 
-    def __init__(self, *, assume: Facts = (), rules: Iterable[Rule] = ()) -> None:
+    def __init__(self, *, assume: Facts = (), rules: Iterable[UserRule] = ()) -> None:
         self._assume = list_facts(assume)
         # Text and SymPy have to wait for their variables. The other facts are checked now.
         built = check_facts([f for f in self._assume if not (isinstance(f, str) or is_sympy(f))])

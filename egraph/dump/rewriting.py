@@ -22,7 +22,7 @@ from ..layout.values import Value, exprs_of
 from ..simplifier.outcome import Options, Report
 from .canonical import Canonicalizer, conditions
 from .matching import MEMBERS, Queries, TermReader, group_members
-from .rule import Rule
+from .rule import UserRule
 from .saturation import saturate
 from .script import Script, Term
 from .writing import IndexMapWriter, LayoutWriter, TermWriter, write_value
@@ -41,24 +41,25 @@ _CROSSED_BOUNDS = "holds unequal values"
 class Firing(NamedTuple):
     """An instance of a rule whose conditions are proved."""
 
-    rule: Rule
+    rule: UserRule
     before: Expr
     after: Expr
 
 
-class _OutOfWork(Exception):
+class _ShareSpent(Exception):
     pass
 
 
 class UserRules:
     """The `Extension` of an e-graph that has users' rules. What they find stays in the script."""
 
-    def __init__(self, script: Script, rules: Sequence[Rule]) -> None:
+    def __init__(self, script: Script, rules: Sequence[UserRule]) -> None:
         self._script, self._rules, self._reader = script, rules, TermReader(script)
         self._queries = Queries([rule.pattern for rule in rules])
         self.rules, self.rounds = self._queries.text, 0
         self.questions: Sequence[str] = (MEMBERS, *self._queries.tables)
-        self._tried: dict[tuple[Rule, Expr], Firing | None] = {}
+        self._tried: set[tuple[UserRule, Expr]] = set()
+        self._replaceable: dict[tuple[Expr, Expr], bool] = {}
         self._fired: dict[Firing, int] = {}
         """The number of a term in the class that each matched."""
         self._forms: dict[Value, dict[Value, None]] = {}
@@ -138,12 +139,12 @@ class UserRules:
         self._floor = self._work - share
         try:
             yield
-        except _OutOfWork:
+        except _ShareSpent:
             self._is_cut_short = True
 
     def _charge(self, exprs: Sequence[Expr], extra: int = 0) -> None:
         if self._work <= self._floor:
-            raise _OutOfWork
+            raise _ShareSpent
         self._work -= len(postorder(exprs)) + extra
         self._is_cut_short |= self._work < 0
 
@@ -157,7 +158,7 @@ class UserRules:
         ordered = sorted(members, key=lambda expr: (not isinstance(expr, Const), DEFAULT_COST(expr)))
         return next((expr for expr in ordered if self._known.is_whole([expr])), ordered[0])
 
-    def _try(self, rule: Rule, eclass: int, bound: Sequence[Expr]) -> None:
+    def _try(self, rule: UserRule, eclass: int, bound: Sequence[Expr]) -> None:
         """Fire a rule on one match, if its conditions are proved."""
         binding: dict[Expr, Expr] = dict(zip(variables([rule.pattern]), bound, strict=True))
         # These arise where the match has no value, or one that is too large.
@@ -166,7 +167,7 @@ class UserRules:
             if isinstance(before, Const) or before is after or (rule, before) in self._tried:
                 return
             self._charge([before, after, *where], _WORK_PER_MATCH)
-            self._tried[rule, before] = None
+            self._tried.add((rule, before))
             if not all(
                 self._holds(before, definedness(each)) and self._holds(before, each) for each in where
             ):
@@ -174,8 +175,7 @@ class UserRules:
             # The proof took each name for an integer. A term in a branch that is not taken need not be one.
             if not (self._known.is_whole(bound) or self._is_defined_with(before, after)):
                 return
-            self._tried[rule, before] = firing = Firing(rule, before, after)
-            self._fired[firing] = eclass
+            self._fired[Firing(rule, before, after)] = eclass
             if self._is_defined_with(after, before):
                 write = self._reader.write
                 self._script.unite(Term("IntExpr", eclass), write(after))
@@ -216,7 +216,7 @@ class UserRules:
                     forms[simpler] = None
                     self._best[value] = min(self._best[value], simpler, key=_price)
 
-    def _rewrite(self, form: Value, rule: Rule) -> Value | None:
+    def _rewrite(self, form: Value, rule: UserRule) -> Value | None:
         """The value with each subexpression that the rule fired on replaced, if there is one."""
         firings: dict[int, list[Firing]] = {}
         for firing, number in self._fired.items():
@@ -263,8 +263,11 @@ class UserRules:
         """Whether a member of the class of `part` has its value wherever `part` has one."""
         if part is match or (self._is_exact and self._known.is_whole([part, match])):
             return True
-        self._charge([part, match])
-        return self._is_defined_with(part, match) and self._holds(part, node("==", part, match))
+        if (part, match) not in self._replaceable:
+            self._charge([part, match], _WORK_PER_MATCH)
+            is_equal = self._is_defined_with(part, match) and self._holds(part, node("==", part, match))
+            self._replaceable[part, match] = is_equal
+        return self._replaceable[part, match]
 
 
 def _price(value: Value) -> float:

@@ -27,7 +27,7 @@ _ASSIGNED_WORD = re.compile(r"\b(\w+)\s*=(?!=)")
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
-class Rule:
+class UserRule:
     """Where the conditions hold and the pattern has a value, the result has it too. `rs.rule` makes one."""
 
     name: str
@@ -37,7 +37,7 @@ class Rule:
     trusted: bool
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Rule) and vars(self) == vars(other)
+        return isinstance(other, UserRule) and vars(self) == vars(other)
 
     def __hash__(self) -> int:
         return hash(self.name)
@@ -60,7 +60,7 @@ def rule(
     *,
     trusted: bool = False,
     work: int | None = None,
-) -> Rule:
+) -> UserRule:
     """A rule for `rs.EGraph(rules=[...])`. Each name in the pattern stands for any integer expression.
 
     It is proved here: wherever the conditions hold and the pattern has a value, the result has that value.
@@ -87,7 +87,7 @@ def rule(
         left = _read(pattern, "pattern")
         _check_pattern(left)
         conditions = tuple(_read(text, "condition", left) for text in list_facts(where))
-        made = Rule(name, left, _read(result, "result", left), conditions, trusted)
+        made = UserRule(name, left, _read(result, "result", left), conditions, trusted)
         if not trusted:
             _prove(made, work)
     except RestrideError as error:
@@ -95,12 +95,12 @@ def rule(
     return made
 
 
-def check_rules(rules: Iterable[Rule]) -> tuple[Rule, ...]:
+def check_rules(rules: Iterable[UserRule]) -> tuple[UserRule, ...]:
     """The argument `rules=`."""
     listed = list(rules) if isinstance(rules, Iterable) and not isinstance(rules, str) else [rules]
-    named: dict[str, Rule] = {}
+    named: dict[str, UserRule] = {}
     for each in listed:
-        if not isinstance(each, Rule):
+        if not isinstance(each, UserRule):
             raise ArgumentTypeError(
                 f"rules lists what rs.rule returns, got the {type(each).__name__} {quote(each)}"
             )
@@ -148,7 +148,7 @@ def _check_pattern(pattern: Expr) -> None:
             raise LimitError(f"a pattern of {count:,} {what} is past the limit of {most}")
 
 
-def _prove(rule: Rule, work: int) -> None:
+def _prove(rule: UserRule, work: int) -> None:
     facts = [fact for fact in (*rule.where, definedness(rule.pattern)) if fact is not const(1)]
     if facts and has_no_point(facts, variables([rule.pattern])):
         raise ArgumentError("it could never apply: its conditions hold nowhere that its pattern has a value")
@@ -157,7 +157,7 @@ def _prove(rule: Rule, work: int) -> None:
     for var in variables([rule.pattern]):
         low, high = arithmetic.find_ranges([var], facts).get(var, (None, None))
         ends = [const(end + step) if isinstance(end, int) else None for end, step in ((low, 0), (high, 1))]
-        ranged[var] = variable(var.name, *ends)
+        ranged[var] = variable(var.name, ends[0], ends[1])
     pattern, result, *facts = substitute([rule.pattern, rule.result, *facts], ranged)
     names = variables([pattern])
     claims = definedness(result), node("==", pattern, result)

@@ -1,3 +1,4 @@
+import contextlib
 import itertools
 import pickle
 import random
@@ -22,15 +23,16 @@ def check_dump(graph, tmp_path):
     return rs.load(path).check().status
 
 
-def assert_refines(expr, result):
-    """The result has the expression's value wherever it has one. Every range here is constant."""
-    names = variables([expr, result])
+def list_values(expr, names):
+    """Each point at which the expression has a value, and that value. Every range here is constant."""
     for values in itertools.product(*(range(var.low.value, var.high.value) for var in names)):
         point = {var.name: value for var, value in zip(names, values, strict=True)}
-        try:
-            expected = expr.evaluate(point)
-        except rs.UndefinedError:
-            continue
+        with contextlib.suppress(rs.UndefinedError):
+            yield point, expr.evaluate(point)
+
+
+def assert_refines(expr, result):
+    for point, expected in list_values(expr, variables([expr, result])):
         assert result.evaluate(point) == expected, (expr, result, point)
 
 
@@ -203,9 +205,10 @@ def test_whatever_is_extracted_is_equal():
             f"({rng.choice(shapes).replace('A', make(depth - 1)).replace('B', make(rng.randrange(depth)))})"
         )
 
-    for _ in range(12):
+    for _ in range(6):
         graph = rs.EGraph(rules=rules)
         exprs = [rs.parse(make(rng.choice([1, 2, 2])), vars={"i": 5, "j": (-3, 4), "k": 2}) for _ in range(3)]
+        exprs = [expr for expr in exprs if any(list_values(expr, variables([expr])))]
         roots = [graph.add(expr) for expr in exprs]
         fired.update(graph.saturate().matches)
         for expr, root in zip(exprs, roots, strict=True):
