@@ -2,6 +2,7 @@
 
 import functools
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 
 from ..expr.nodes import brief
@@ -40,7 +41,70 @@ def is_literal(op: str) -> bool:
     return op in ("true", "false") or bool(FLOAT.fullmatch(op)) or (op[:1] == '"' == op[-1:])
 
 
-class Terms:
+class Speller(ABC):
+    """Writes a node in our notation. A subclass says how much of each operand fits in a budget."""
+
+    graph: Graph
+    chosen: dict[str, str]
+
+    @abstractmethod
+    def _class_text(self, class_id: str, budget: int) -> tuple[str, str]:
+        """The text, and its outermost operator."""
+
+    def _share_budget(self, classes: Sequence[str], budget: int) -> list[tuple[str, str]]:
+        return [self._class_text(class_id, budget) for class_id in classes]
+
+    def name_operator(self, node_id: str) -> str:
+        op = self.graph.nodes[node_id].op
+        return OPERATOR_OF.get(op, op)
+
+    def _text(self, node_id: str, budget: int) -> tuple[str, str]:
+        """The text, and its outermost operator."""
+        op, children = self.graph.nodes[node_id].op, self.graph.child_classes(node_id)
+        if _is_cell(op, children):
+            return self._write_list(node_id, budget), _ATOM
+        if op in FORM_OF and len(children) in (2, 3):  # A layout's size does not count its parts.
+            shown = [self._class_text(child, budget // 2)[0] for child in children]
+            return f"{FORM_OF[op]}({', '.join(shown[:-1])}, bits={shown[-1]})", _ATOM
+        if op == "CoordVar" and len(children) == 2:
+            return f"c{self._class_text(children[1], budget - 1)[0]}", _ATOM
+        parts = self._share_budget(children[:_ITEMS_SHOWN], budget - 1)
+        texts = [text for text, _ in parts] + ["..."] * (len(children) > _ITEMS_SHOWN)
+        if op == "ShapeLit" and len(parts) == 1 and texts[0].startswith("["):
+            cell = self.chosen.get(children[0])
+            comma = "," * (cell is not None and self._is_last_cell(cell))
+            return f"({texts[0][1:].removesuffix(']')}{comma})", _ATOM
+        if op in _WRAPPERS and len(parts) == 1:
+            return parts[0]
+        if op == "IntVar" and len(parts) == 1:
+            return texts[0].strip('"'), _ATOM
+        if op == "IndexMapLit" and len(parts) == 2:
+            return f"index_map({texts[0]}, source={texts[1]})", _ATOM
+        name = self.name_operator(node_id)
+        if op in OPERATOR_OF and name not in FUNCTIONS and len(parts) == 2:
+            return _infix(name, parts), name
+        return brief(name, 80) + (f"({', '.join(texts)})" if texts else ""), _ATOM
+
+    def _is_last_cell(self, node_id: str) -> bool:
+        children = self.graph.child_classes(node_id)
+        rest = self.chosen.get(children[1]) if len(children) == 2 else None
+        return rest is not None and self.graph.nodes[rest].op.endswith("Nil")
+
+    def _write_list(self, node_id: str, budget: int) -> str:
+        items: list[str] = []
+        cell: str | None = node_id
+        while cell is not None and len(items) < _ITEMS_SHOWN and self.graph.nodes[cell].children:
+            item, rest = self.graph.child_classes(cell)
+            items.append(item)
+            cell = self.chosen.get(rest)
+            if cell is not None and not _is_cell(self.graph.nodes[cell].op, self.graph.nodes[cell].children):
+                cell = None
+        is_whole = cell is not None and not self.graph.nodes[cell].children
+        texts = [text for text, _ in self._share_budget(items, budget - 1)]
+        return f"[{', '.join(texts if is_whole else [*texts, '...'])}]"
+
+
+class Terms(Speller):
     """A class's chosen member leads only to classes that were chosen earlier, so cycles do no harm."""
 
     def __init__(self, graph: Graph) -> None:
@@ -50,7 +114,7 @@ class Terms:
         """A member of each class that has a finite term, children first."""
         self._keys: dict[str, tuple[int, int]] = {}
         self._choose()
-        self._class_text = functools.cache(self._uncached_class_text)
+        self._cached_class_text = functools.cache(self._uncached_class_text)
 
     def members(self, class_id: str) -> list[str]:
         """The nodes of a class that are not rows of a table."""
@@ -96,6 +160,9 @@ class Terms:
         # With the larger operand on the left, `c1*768 + c0` wins over its other spellings.
         return kind, size, node.subsumed, -keys[0][1] if keys else 0
 
+    def _class_text(self, class_id: str, budget: int) -> tuple[str, str]:
+        return self._cached_class_text(class_id, budget)
+
     def _uncached_class_text(self, class_id: str, budget: int) -> tuple[str, str]:
         kind, size = self._keys.get(class_id, (_FOREIGN, _LARGEST))
         is_small = size <= (_ALWAYS_SHOWN if kind == _FIXED else 2)
@@ -112,51 +179,6 @@ class Terms:
             shares[place] = left // (len(classes) - done)
             left -= min(shares[place], sizes[place])
         return [self._class_text(class_id, share) for class_id, share in zip(classes, shares, strict=True)]
-
-    def _text(self, node_id: str, budget: int) -> tuple[str, str]:
-        """The text, and its outermost operator."""
-        op, children = self.graph.nodes[node_id].op, self.graph.child_classes(node_id)
-        if _is_cell(op, children):
-            return self._write_list(node_id, budget), _ATOM
-        if op in FORM_OF and len(children) in (2, 3):  # A layout's size does not count its parts.
-            shown = [self._class_text(child, budget // 2)[0] for child in children]
-            return f"{FORM_OF[op]}({', '.join(shown[:-1])}, bits={shown[-1]})", _ATOM
-        if op == "CoordVar" and len(children) == 2:
-            return f"c{self._class_text(children[1], budget - 1)[0]}", _ATOM
-        parts = self._share_budget(children[:_ITEMS_SHOWN], budget - 1)
-        texts = [text for text, _ in parts] + ["..."] * (len(children) > _ITEMS_SHOWN)
-        if op == "ShapeLit" and len(parts) == 1 and texts[0].startswith("["):
-            cell = self.chosen.get(children[0])
-            comma = "," * (cell is not None and self._is_last_cell(cell))
-            return f"({texts[0][1:].removesuffix(']')}{comma})", _ATOM
-        if op in _WRAPPERS and len(parts) == 1:
-            return parts[0]
-        if op == "IntVar" and len(parts) == 1:
-            return texts[0].strip('"'), _ATOM
-        if op == "IndexMapLit" and len(parts) == 2:
-            return f"index_map({texts[0]}, source={texts[1]})", _ATOM
-        name = OPERATOR_OF.get(op, op)
-        if op in OPERATOR_OF and name not in FUNCTIONS and len(parts) == 2:
-            return _infix(name, parts), name
-        return brief(name, 80) + (f"({', '.join(texts)})" if texts else ""), _ATOM
-
-    def _is_last_cell(self, node_id: str) -> bool:
-        children = self.graph.child_classes(node_id)
-        rest = self.chosen.get(children[1]) if len(children) == 2 else None
-        return rest is not None and self.graph.nodes[rest].op.endswith("Nil")
-
-    def _write_list(self, node_id: str, budget: int) -> str:
-        items: list[str] = []
-        cell: str | None = node_id
-        while cell is not None and len(items) < _ITEMS_SHOWN and self.graph.nodes[cell].children:
-            item, rest = self.graph.child_classes(cell)
-            items.append(item)
-            cell = self.chosen.get(rest)
-            if cell is not None and not _is_cell(self.graph.nodes[cell].op, self.graph.nodes[cell].children):
-                cell = None
-        is_whole = cell is not None and not self.graph.nodes[cell].children
-        texts = [text for text, _ in self._share_budget(items, budget - 1)]
-        return f"[{', '.join(texts if is_whole else [*texts, '...'])}]"
 
 
 def _is_cell(op: str, children: Sequence[str]) -> bool:

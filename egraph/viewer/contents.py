@@ -1,6 +1,7 @@
 """Everything that a picture of an e-graph shows, as plain data. Classes are referred to by position."""
 
 import json
+import math
 from collections.abc import Sequence
 from typing import Any, TypedDict
 
@@ -9,8 +10,10 @@ from ..errors import RestrideError
 from ..expr.nodes import brief
 from ..extract import Graph, term_nodes
 from ..layout.layout import Layout
-from .choices import Method, choose_nodes
+from .choices import Method, choose_nodes, price_terms
+from .formulas import Outliner
 from .grid import draw_grid
+from .stories import read_stories
 
 MOST_GRIDS = 200
 """A grid takes up to 30 kB of the page."""
@@ -37,8 +40,14 @@ def collect_contents(
     terms = term_nodes(graph)
     choices = choose_nodes(graph, terms, tops, method)
     reader = DumpReader(graph)
-    position = {eclass: index for index, eclass in enumerate(graph.classes)}
+    # Operands are spelled as they are extracted, so that a member's cost is that of the formula shown.
+    outliner = Outliner(graph, choices | {c: node for c, node in reader.chosen.items() if c not in choices})
+    position, costs = outliner.position, price_terms(graph, choices)
     classes = {eclass: _class(graph, reader, eclass, terms) for eclass in position}
+    for eclass, fields in classes.items():
+        fields["label"] = outliner.label(eclass)
+    for eclass, stories in read_stories(graph).items():
+        classes[eclass]["stories"] = stories
     exact: dict[str, list[str]] = {}
     for name, eclass in graph.names.items():
         exact.setdefault(eclass, []).append(name)
@@ -58,15 +67,16 @@ def collect_contents(
 
     nodes = []
     for name, node in graph.nodes.items():
-        formula = brief(reader.formula(name), _LONGEST_TEXT)
+        formula = outliner.outline(name)
         optional = _drop_empty(
+            total=name in costs and _write_cost(costs[name]),
             children=[position[child] for child in graph.child_classes(name)],
-            formula=formula != node.op and formula,
+            formula=formula != [node.op] and formula,
             subsumed=node.subsumed,
             scaffolding=name not in terms or "scaffolding" in classes[node.eclass],
             extracted=choices.get(node.eclass) == name,
         )
-        cost = "infinite" if node.cost is None else f"{node.cost:.12g}"
+        cost = "infinite" if node.cost is None else _write_cost(node.cost)
         nodes.append({"id": name, "op": node.op, "eclass": position[node.eclass], "cost": cost, **optional})
     return {
         "classes": list(classes.values()),
@@ -74,6 +84,10 @@ def collect_contents(
         "roots": [position[root] for root in tops if root in position],
         "notes": notes,
     }
+
+
+def _write_cost(cost: float) -> str:
+    return f"{cost:.12g}" if math.isfinite(cost) else "too large to count"
 
 
 def _drop_empty(**fields: object) -> dict[str, Any]:

@@ -118,11 +118,13 @@ def _draw_cells(
     row_labels, column_labels = ([",".join(map(_number, at)) for at in side] for side in (rows, columns))
     longest = max(map(len, [*map(_number, addresses), *column_labels, "00"]))
     width = round(longest * svg.CHARACTER) + 8
-    left = round(max(map(len, row_labels)) * svg.CHARACTER) + _MARGIN + 4
-    xs, ys = _places(columns, left, width), _places(rows, _CELL_HEIGHT, _CELL_HEIGHT)
+    rank = len(rows[0]) + len(columns[0])
+    down, across = _name_axes(range(rank - 1), rank, "↓"), _name_axes(range(rank)[-1:], rank, "→")
+    left = round(max(map(len, [down, *row_labels])) * svg.CHARACTER) + _MARGIN + 4
+    xs, ys = _places(columns, left, width), _places(rows, 2 * _CELL_HEIGHT, _CELL_HEIGHT)
 
     parts = [f'<g text-anchor="end" fill="{svg.QUIET}">']
-    parts += [svg.draw_text(x + width - 5, 14, label) for x, label in zip(xs, column_labels, strict=True)]
+    parts += [svg.draw_text(x + width - 5, 34, label) for x, label in zip(xs, column_labels, strict=True)]
     parts += [svg.draw_text(left - 4, y + 14, label) for y, label in zip(ys, row_labels, strict=True)]
     parts.append('</g><g class="cells" text-anchor="end">')
     for y, row in zip(ys, cells, strict=True):
@@ -131,7 +133,20 @@ def _draw_cells(
             parts.append(f'<path d="M{x} {y}h{width - 1}v{_CELL_HEIGHT - 1}H{x}z" fill="{fill}"/>')
             parts.append(svg.draw_text(x + width - 5, y + 14, label))
     parts.append("</g>")
-    return svg.draw_picture(xs[-1] + width + _MARGIN, ys[-1] + _CELL_HEIGHT, parts, captions)
+    for x, y, name in ((_MARGIN, 34, down), (left + 4, 16, across)):
+        parts += [svg.draw_text(x, y, name, 'class="axis"')] if name else []
+    right = max(xs[-1] + width, left + 4 + len(across) * svg.CHARACTER)
+    return svg.draw_picture(right + _MARGIN, ys[-1] + _CELL_HEIGHT, parts, captions)
+
+
+def _name_axes(axes: range, rank: int, arrow: str) -> str:
+    """By number, and by the coordinate that a dump's formulas use, which counts from the last axis."""
+    if not axes:
+        return ""
+    first, last = axes[0], axes[-1]
+    if first == last:
+        return f"axis {first} (c{rank - 1 - first}) {arrow}"
+    return f"axes {first}-{last} (c{rank - 1 - first}-c{rank - 1 - last}) {arrow}"
 
 
 def _number(value: int) -> str:

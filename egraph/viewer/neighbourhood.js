@@ -95,7 +95,7 @@ function drawnBox(box, isCurrent, inTerm) {
     text(0, labelOf(box.eclass), "label", box.eclass.id),
     box.lines.flatMap((node, index) => [
       inTerm(node) && highlight(index + 1),
-      text(index + 1, formulaOf(node), node.subsumed ? "subsumed" : "", `${node.op}\n${node.formula ?? ""}`),
+      text(index + 1, formulaOf(node), node.subsumed ? "subsumed" : "", `${node.op}\n${formulaOf(node)}`),
     ]),
     box.rest > 0 && text(box.lines.length + 1, `and ${counted(box.rest, "more node")}`, "rest"),
   );
@@ -127,4 +127,8 @@ function drawNeighbourhood(svg, centre, depth, isShown) {
     [...boxes.values()].map((box) => drawnBox(box, box.eclass === centre, inTerm)),
     columns.map(leftOut),
   ]);
+  // In a narrow window the class itself is in view, with as much of its users as there is room for.
+  const pane = svg.parentElement;
+  const room = Math.max(pane.clientWidth - BOX.width, 0);
+  pane.scrollLeft = boxes.get(centre).x - (room > 2 * BOX.width + BOX.gapX ? room : room / 3);
 }

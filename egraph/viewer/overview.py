@@ -42,9 +42,9 @@ def draw_overview(shown: Contents) -> str:
             top, is_chosen = box.y + line * _LINE, eclass in term and "extracted" in node
             if is_chosen:
                 parts.append(_rectangle(box.x + 3, top + 2, _WIDTH - 6, _LINE - 1, "#d9f4e0", _TERM))
-            parts.append(
-                svg.draw_text(box.x + 8, top + 14, brief(node.get("formula", node["op"]), _CHARACTERS))
-            )
+            pieces = node.get("formula", [node["op"]])
+            formula = "".join(p if isinstance(p, str) else shown["classes"][p]["label"] for p in pieces)
+            parts.append(svg.draw_text(box.x + 8, top + 14, brief(formula, _CHARACTERS)))
             children = [boxes[child] for child in dict.fromkeys(node.get("children", ())) if child in boxes]
             edges += [_edge(box.x + _WIDTH, top + 10, child, is_chosen) for child in children]
         if box.left_out:

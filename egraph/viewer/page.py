@@ -7,7 +7,7 @@ from string import Template
 from .contents import Contents
 from .svg import escape
 
-_SCRIPTS = ("model.js", "neighbourhood.js", "page.js")
+_SCRIPTS = ("model.js", "elements.js", "list.js", "story.js", "neighbourhood.js", "class.js", "page.js")
 
 
 def render_page(shown: Contents, title: str) -> str:

@@ -28,5 +28,6 @@ def draw_picture(width: float, height: float, parts: Iterable[str], captions: li
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
         f'viewBox="0 0 {width} {height}" role="img" font-family="monospace" font-size="11" fill="#1c2128">'
-        f'<rect width="{width}" height="{height}" fill="#fff"/>{"".join([*parts, *lines])}</svg>'
+        f'<rect class="paper" width="{width}" height="{height}" fill="#fff"/>'
+        f"{''.join([*parts, *lines])}</svg>"
     )

@@ -93,6 +93,14 @@ class Tab:
         self.call("Page.navigate", url=path.as_uri() + fragment)
         self.wait_for("location.protocol === 'file:' && document.readyState === 'complete'")
 
+    def reload(self):
+        self.run("window.stale = true")
+        self.call("Page.reload")
+        self.wait_for("!window.stale && document.readyState === 'complete'")
+
+    def set_scheme(self, scheme):
+        self.call("Emulation.setEmulatedMedia", features=[{"name": "prefers-color-scheme", "value": scheme}])
+
     def run(self, script):
         answer = self.call("Runtime.evaluate", expression=script, returnByValue=True)
         assert "exceptionDetails" not in answer, answer
@@ -108,14 +116,19 @@ class Tab:
     def texts(self, selector):
         return self.run(f"[...document.querySelectorAll({json.dumps(selector)})].map(e => e.textContent)")
 
-    def click(self, selector):
-        """With the mouse, so that a covered or hidden element is missed."""
+    def hover(self, selector):
         x, y = self.run(f"""{{
             const target = document.querySelector({json.dumps(selector)});
             target.scrollIntoView({{block: "center", inline: "center"}});
             const box = target.getClientRects()[0];
             [box.x + box.width / 2, box.y + box.height / 2];
         }}""")
+        self.call("Input.dispatchMouseEvent", type="mouseMoved", x=x, y=y)
+        return x, y
+
+    def click(self, selector):
+        """With the mouse, so that a covered or hidden element is missed."""
+        x, y = self.hover(selector)
         for kind in ("mousePressed", "mouseReleased"):
             self.call("Input.dispatchMouseEvent", type=kind, x=x, y=y, button="left", clickCount=1)
 
@@ -124,7 +137,20 @@ class Tab:
         self.call("Input.insertText", text=text)
 
     def press(self, key):
-        self.call("Input.dispatchKeyEvent", type="keyDown", key=key)
+        code = {"Tab": 9, "Enter": 13}.get(key, 0)  # The browser's own actions go by the code.
+        self.call("Input.dispatchKeyEvent", type="keyDown", key=key, windowsVirtualKeyCode=code)
+
+    def style(self, selector, name):
+        return self.run(f"getComputedStyle(document.querySelector({json.dumps(selector)})).{name}")
+
+    def is_in_view(self, selector):
+        """Whether the element is what one sees near both ends of its diagonal."""
+        return self.run(f"""{{
+            const target = document.querySelector({json.dumps(selector)});
+            const box = target.getBoundingClientRect();
+            [[box.left + 4, box.top + 4], [box.right - 4, box.bottom - 4]].every(
+                (point) => target.contains(document.elementFromPoint(...point)));
+        }}""")
 
     def choose(self, selector, value):
         self.run(f"""{{

@@ -2,6 +2,7 @@
 
 import importlib.util
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -95,7 +96,8 @@ def test_search_and_the_filters(tab, view, dump):
 
 def test_clicks_lead_to_operands_to_users_and_back(tab, view, dump):
     view(dump, fragment="#wt")
-    (shape,) = tab.texts("#members .extracted a:first-child")
+    assert tab.texts("#members .extracted a") == ["(3, 2)", "16"]
+    shape = tab.run("document.querySelector('#members .extracted a').hash.slice(1)")
     assert dump["class_data"][shape]["type"] == "Shape"
     tab.click("#members .extracted a")
     assert heading(tab) == shape
@@ -131,8 +133,14 @@ def test_hostile_names_stay_text(tab, view):
     names = [*HOSTILE, "\ud800"]
     nodes = {name: {"op": name, "eclass": name, "children": names[:k]} for k, name in enumerate(names)}
     data = {name: {"type": name, "let": name, name: name} for name in names}
-    view({"nodes": nodes, "class_data": data, "root_eclasses": [*names, "<b>absent"]})
-    assert tab.run("document.title") == "<i>.json"
+    header = {
+        "version": 1,
+        "roots": [dict.fromkeys(["name", "eclass", "input", "result"], name) for name in names],
+        "steps": [[{"before": name, "after": name, "rule": name, "under": [name]}] for name in names],
+    }
+    view({"nodes": nodes, "class_data": data, "root_eclasses": [*names, "<b>absent"], "restride": header})
+    assert tab.texts("#stories code, #stories .rule") == [HOSTILE[0]] * 6
+    assert tab.run("document.title") == f"{HOSTILE[0]} · <i>.json"
     assert listed(tab)[:-1] == HOSTILE
     for place, name in enumerate(names, 1):
         tab.click(f"#classes a:nth-child({place})")
@@ -205,3 +213,250 @@ def test_egglogs_visualizer_draws_our_dump(tab, dump, tmp_path):
     assert sorted(tab.texts(".react-flow__node-node")) == sorted(
         node["op"] for node in dump["nodes"].values()
     )
+
+
+# What went in, what came out, and why
+
+HEADS = "((s*12+h)*64+d)//768%n*768 + ((s*12+h)*64+d)%768"
+
+
+def small_dump(**header):
+    nodes = {"x": {"op": "x", "eclass": "X", "cost": 2}, "f": {"op": "F", "eclass": "F", "children": ["x"]}}
+    return {"nodes": nodes, "root_eclasses": ["F"], "restride": {"version": 1, **header}}
+
+
+@pytest.mark.parametrize("writer", ["command", "EGraph"])
+def test_the_page_opens_on_the_input_the_result_and_their_costs(tab, view, tmp_path, writer):
+    path = tmp_path / "heads.json"
+    expr = rs.parse(HEADS, vars={"n": (1, None), "s": "n", "h": 12, "d": 64})
+    if writer == "command":
+        ranges = ["--var=n=1:", "--var=s=n", "--var=h=12", "--var=d=64"]
+        assert main(["simplify", HEADS, *ranges, "--dump", str(path)]) == 0
+    else:
+        egraph = rs.EGraph()
+        egraph.add(expr)
+        egraph.saturate()
+        path.write_text(egraph.to_json())
+    view(path)
+    assert tab.texts(".end code") == [str(expr), str(rs.simplify(expr))]
+    assert tab.texts(".end .cost") == ["cost 37", "cost 5"]
+    assert tab.is_in_view(".end.result")
+    assert tab.texts("#members .extracted .costs p") == ["cost 5", "operator alone 1"]
+
+
+def test_steps_come_in_order_with_their_branches(tab, view):
+    steps = [
+        {"before": "a % 8", "after": "a", "rule": "first", "under": ["a < 8", "a >= 0"]},
+        {"before": "b", "after": "c", "rule": "regrouping", "under": []},
+    ]
+    roots = [{"eclass": "X", "input": "x", "result": "x"}, {"eclass": "F", "input": "p", "result": "q"}]
+    view(small_dump(roots=roots, steps=[[], steps], steps_left_out=[0, 3]))
+    assert tab.texts("#stories p") == ["The file leaves out the last 3 steps, for length."]
+    assert tab.texts(".steps li") == ["first only where a < 8 and a >= 0a % 8→ a", "regroupingb→ c"]
+    tab.click("#members a")
+    assert tab.texts("#stories p") == ["The input is unchanged."]
+
+
+def test_damaged_records_leave_the_rest_of_the_page(tab, view):
+    root = {"eclass": "F", "input": "p", "result": 7, "input_cost": "dear", "cost": 10**400}
+    step = {"before": "a", "after": "b", "rule": "r"}
+    view(small_dump(roots=[3, {"eclass": []}, root], steps=[0, [], [{**step, "under": [1]}, None, step]]))
+    assert (tab.texts(".end code"), tab.texts(".end .cost")) == (["p"], [""])
+    assert tab.texts(".steps li") == [*["This step is damaged in the file."] * 2, "ra→ b"]
+    view(small_dump(roots=[root], steps=[[step], [step]]))
+    assert tab.texts("#stories p") == ["The file records no steps."]
+    view(small_dump(roots={"F": root}, steps="none"))
+    assert (tab.texts(".story"), tab.texts("#members code")) == ([], ["F(x)"])
+
+
+@pytest.mark.parametrize("name", ["values", "program"])
+def test_released_dumps_open(tab, view, name):
+    view(shared_path("released", f"{name}.egraph.json"))
+    assert tab.texts("#members .extracted .cost")
+
+
+def test_a_member_costs_what_its_formula_does(tab, view):
+    document = small_dump()
+    document["nodes"] |= {
+        "y": {"op": "y", "eclass": "Y", "cost": 0.25},
+        "g": {"op": "G", "eclass": "X", "cost": 0.5, "children": ["y", "y"]},
+        "loop": {"op": "Loop", "eclass": "F", "cost": 3, "children": ["f"]},
+        "never": {"op": "never", "eclass": "F", "cost": None},
+    }
+    view(document)
+    assert tab.texts("#members code") == ["F(G(y, y))", "Loop(F(G(y, y)))", "never"]
+    assert tab.texts("#members .cost") == ["cost 2", "cost 5", "no finite cost"]
+    assert tab.texts("#members .own")[:2] == ["operator alone 1", "operator alone 3"]
+
+
+# Large graphs
+
+
+def network(layers=600):
+    """A chain whose operators repeat their operands' ids, as egg writes them. Every tenth is a Conv2d."""
+    nodes = {"n0": {"op": "Num(1)", "eclass": "0"}}
+    for k in range(1, layers + 1):
+        op = f"{'Ewadd' if k % 10 else 'Conv2d'}([0; {k - 1}; {k - 1}])"
+        nodes[f"n{k}"] = {"op": op, "eclass": str(k), "children": ["n0", *[f"n{k - 1}"] * 2]}
+    data = {str(k): {"type": "Even" if k % 2 == 0 else "Odd"} for k in range(layers + 1)}
+    return {"nodes": nodes, "class_data": data, "root_eclasses": [str(layers)]}
+
+
+def test_formulas_are_shallow_and_links_name_operators(tab, view):
+    view(network())
+    assert tab.texts("#members code") == ["Conv2d(Num(1), Ewadd #599, Ewadd #599)"]
+    assert tab.texts("#members .links a") == ["Num(1)", "Ewadd #599", "Ewadd #599"]
+    tab.click("#members code a")
+    assert heading(tab) == "599"
+    tab.type("#search", "conv2d")
+    assert listed(tab) == [str(k) for k in range(600, 0, -10)]
+    tab.click("#mentions")
+    assert listed(tab)[60:] == [str(k) for k in range(591, 1, -10)]
+
+
+def test_resnet_can_be_read_and_searched(tab, view):
+    path = shared_path("extraction-gym", "tensat__resnet50.json")
+    view(path)
+    assert tab.run("nodes.map(formulaOf).filter((text) => text.includes('...') || text.length > 100)") == []
+    tab.type("#search", "Conv2d")
+    nodes = json.loads(path.read_text("utf-8"))["nodes"].values()
+    assert set(listed(tab)) == {node["eclass"] for node in nodes if node["op"].startswith("Conv2d")}
+
+
+def test_a_search_says_which_filter_hides_its_matches(tab, view, dump):
+    view(network(30))
+    tab.choose("#sort", "Odd")
+    tab.type("#search", "Conv2d")
+    assert tab.texts("#count") == ["0 classes, and 3 hidden by the choice of sort"]
+    tab.click("#reveal")
+    assert listed(tab) == ["30", "20", "10"]
+    view(dump)
+    tab.type("#search", "lower-bound-of")
+    (count,) = re.fullmatch(r"0 classes, and (\d+) hidden as scaffolding", tab.texts("#count")[0]).groups()
+    tab.click("#reveal")
+    assert len(listed(tab)) == int(count)
+    tab.click("#only-term")
+    tab.type("#search", '"j"')
+    assert "hidden as outside the roots' terms" in tab.texts("#count")[0]
+
+
+# Moving about
+
+
+def test_addresses_open_their_class_or_say_that_there_is_none(tab, view):
+    ids = ["first", "$a", "@b:c", "50%", "a+b&c=d", "größe 1", 'say "x"']
+    nodes = {name: {"op": "x", "eclass": name} for name in ids}
+    view({"nodes": nodes, "class_data": {"first": {"let": "$top"}}}, fragment="#nosuch")
+    assert "no class with the id or name “nosuch”" in tab.texts("#missing")[0]
+    assert not tab.is_in_view("h2")
+    assert tab.run("document.title") == "No such class · <i>.json"
+    named = [("$top", "$top"), ("%40b%3Ac", "@b:c"), ("top", "$top")]
+    for address, name in [*zip(ids[1:], ids[1:], strict=True), *named]:
+        tab.run(f"location.hash = {json.dumps(address)}")
+        tab.wait_for(f"document.title === {json.dumps(name + ' · <i>.json')}")
+        assert (heading(tab), tab.texts("#missing")) == (name, [""])
+
+
+def test_the_list_scrolls_to_the_open_class(tab, view):
+    view(network(), fragment="#100")
+    assert tab.is_in_view("#classes [aria-current]")
+    tab.run("location.hash = '450'")
+    tab.wait_for("document.title.startsWith('450')")
+    assert tab.texts("#classes [aria-current] span") == ["450"]
+    assert tab.is_in_view("#classes [aria-current]")
+    tab.click("#classes button")
+    assert listed(tab)[0] == "600"
+
+
+def test_reload_and_back_bring_back_the_search_the_filters_and_the_place(tab, view):
+    def state():
+        controls = "[...document.querySelectorAll('input, select')].map((e) => [e.value, e.checked])"
+        places = "['classes', 'main'].map((id) => document.getElementById(id).scrollTop)"
+        return heading(tab), listed(tab), tab.texts("#users h3"), tab.run(controls), tab.run(places)
+
+    view(network(), fragment="#0")
+    tab.type("#search", "Ewadd")
+    tab.choose("#sort", "Odd")
+    tab.choose("#depth", "3")
+    tab.click("#only-term")
+    tab.click("#classes button")
+    tab.click("#users button")
+    tab.hover("#users .row:nth-of-type(300) .links a")
+    before = state()
+    assert len(before[1]) == 300
+    assert min(before[-1]) > 1000
+    tab.wait_for(f"history.state.scrolls[1][1] === {before[-1][1]}")
+    tab.reload()
+    assert state() == before
+
+    tab.click("#users .row:nth-of-type(300) .links a")
+    tab.type("#search", "Conv2d")
+    tab.choose("#sort", "Even")
+    after = state()
+    for move, wanted in [("back", before), ("forward", after)]:
+        tab.run(f"history.{move}()")
+        tab.wait_for(f"document.title.startsWith('{wanted[0]} ')")
+        assert state() == wanted
+
+
+def test_back_from_another_page_applies_the_controls(tab, view):
+    view(network(30))
+    tab.type("#search", "Conv2d")
+    tab.call("Page.navigate", url="about:blank")
+    tab.wait_for("location.protocol === 'about:'")
+    tab.run("history.back()")
+    tab.wait_for("location.protocol === 'file:' && document.readyState === 'complete'")
+    assert listed(tab) == ["30", "20", "10"]
+
+
+def test_a_narrow_window_shows_the_class_that_was_clicked(tab, view):
+    tab.resize(800, 400)
+    try:
+        view(network(30), fragment="#20")
+        tab.click('#graph a[href="#18"]')
+        assert heading(tab) == "18"
+        assert tab.is_in_view("h2")
+        assert tab.is_in_view("#graph .current")
+    finally:
+        tab.resize(1280, 800)
+
+
+def test_hover_does_not_look_like_selection(tab, view):
+    view(network(30), fragment="#20")
+    for other, chosen, name in [
+        ('#classes a[href="#19"]', "#classes [aria-current]", "backgroundColor"),
+        ('#graph a[href="#19"] .box', "#graph .current .box", "fill"),
+    ]:
+        tab.hover(other)
+        assert tab.style(other, name) != tab.style(chosen, name)
+
+
+def test_the_keyboard_reaches_an_operand_in_a_few_keys(tab, view):
+    view(network())
+    for _ in range(7):
+        tab.press("Tab")
+    assert tab.run("document.activeElement.matches('#members a')")
+    for key in ("Enter", "Tab", "Enter"):
+        tab.press(key)
+    assert heading(tab) == "598"
+    for key in ("/", *["ArrowDown"] * 4, "ArrowUp", "Enter"):
+        tab.press(key)
+    assert heading(tab) == "599"
+
+
+def test_grids_name_their_axes_and_follow_the_theme(tab, view, dump):
+    view(dump, fragment="#wt")
+    assert tab.texts("#addresses .axis") == ["axis 0 (c1) ↓", "axis 1 (c0) →"]
+    looks = set()
+    for scheme in ("dark", "light"):
+        tab.set_scheme(scheme)
+        looks.add(tab.style("#addresses rect", "fill"))
+        assert tab.style("#addresses rect", "fill") == tab.style("body", "backgroundColor")
+        assert tab.style("#addresses .cells text", "fill") == tab.style("body", "color")
+    assert len(looks) == 2
+
+
+def test_dashed_edges_have_a_legend(tab, view):
+    view(network(30))
+    assert tab.style("#legend .faint", "borderTopStyle") == "dashed"
+    assert "dashed: an operand in another column" in tab.texts("#legend")[0]
