@@ -30,6 +30,7 @@ function linkTo(eclass, text = eclass.label) {
 
 /** Appends the items a page at a time, so that a huge file opens as fast as a small one. */
 function appendPaged(parent, items, draw, start = 0, end = start + PAGE_LENGTH) {
+  if (start >= items.length) start = 0; // The page was written anew, and then reloaded.
   const page = (from, to) => items.slice(from, to).map(draw);
   const earlier = button("", () => grow(Math.max(start - PAGE_LENGTH, 0), end));
   const more = button("", () => grow(start, end + PAGE_LENGTH));

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Mapping
 
-from ..dump.terms import Speller, is_known
+from ..dump.terms import FORM_OF, Speller, is_known
 from ..expr.nodes import brief
 from ..extract import Graph
 
-_WIDTH, _FOREIGN_WIDTH, _NARROWEST = 160, 80, 24
+_WIDTH, _FOREIGN_WIDTH, _NARROWEST = 160, 80, 32
 """In characters. Infix arithmetic can be read at a greater length than nested calls."""
 _LINK_WIDTH = 16
 _MARK = "\0"
@@ -41,7 +41,8 @@ class Outliner(Speller):
             return self._whole[eclass][0]
         node_id = self.chosen.get(eclass, self.graph.classes[eclass][0])
         op = self.graph.nodes[node_id].op
-        return f"{brief(op if is_known(op) else self.name_operator(node_id), 40)} #{brief(eclass, 40)}"
+        name = FORM_OF.get(op, op) if is_known(op) else self.name_operator(node_id)
+        return f"{brief(name, 40)} #{brief(eclass, 40)}"
 
     def name_operator(self, node_id: str) -> str:
         name = super().name_operator(node_id)

@@ -90,13 +90,21 @@ function drawEntries(start, end) {
   markCurrent();
 }
 
+/** The member that an entry shows: the one that was searched for, or else the extracted one. */
+function bestMatch(eclass) {
+  const query = byId("search").value.trim();
+  const members = ranked(eclass.nodes, (node) => (node.extracted ? 0 : node.scaffolding ? 2 : 1));
+  const shown = members.filter((node, place) => place === 0 || showsScaffolding() || !node.scaffolding);
+  return ranked(shown, (node) => Math.min(distance(eclass, [node], query), 4))[0];
+}
+
 function drawnEntry(eclass) {
   const label = clipped(headingOf(eclass), 200);
   return element(
     "a",
     { href: addressOf(eclass), class: rootTerms.has(eclass) ? "extracted" : "", tabindex: -1 },
     element("span", {}, label, roots.has(eclass) && tag("root"), eclass.names.length > 0 && tag(eclass.id)),
-    element("code", {}, clipped(summaryOf(eclass), 200)),
+    element("code", {}, clipped(formulaOf(bestMatch(eclass)), 200)),
   );
 }
 

@@ -287,6 +287,8 @@ def test_a_member_costs_what_its_formula_does(tab, view):
     assert tab.texts("#members code") == ["F(G(y, y))", "Loop(F(G(y, y)))", "never"]
     assert tab.texts("#members .cost") == ["cost 2", "cost 5", "no finite cost"]
     assert tab.texts("#members .own")[:2] == ["operator alone 1", "operator alone 3"]
+    tab.type("#search", "loop")
+    assert tab.texts("#classes code") == ["Loop(F(G(y, y)))"]
 
 
 # Large graphs
@@ -317,7 +319,7 @@ def test_formulas_are_shallow_and_links_name_operators(tab, view):
 def test_resnet_can_be_read_and_searched(tab, view):
     path = shared_path("extraction-gym", "tensat__resnet50.json")
     view(path)
-    assert tab.run("nodes.map(formulaOf).filter((text) => text.includes('...') || text.length > 100)") == []
+    assert tab.run("nodes.map(formulaOf).filter((text) => text.includes('...') || text.length > 160)") == []
     tab.type("#search", "Conv2d")
     nodes = json.loads(path.read_text("utf-8"))["nodes"].values()
     assert set(listed(tab)) == {node["eclass"] for node in nodes if node["op"].startswith("Conv2d")}
@@ -397,6 +399,14 @@ def test_reload_and_back_bring_back_the_search_the_filters_and_the_place(tab, vi
         tab.run(f"history.{move}()")
         tab.wait_for(f"document.title.startsWith('{wanted[0]} ')")
         assert state() == wanted
+
+
+def test_a_page_that_was_written_anew_can_be_reloaded(tab, view, tmp_path):
+    view(network(), fragment="#20")
+    (tmp_path / "<i>.json").write_text(json.dumps(network(30)))
+    assert main(["view", str(tmp_path / "<i>.json"), "-o", str(tmp_path / "page.html")]) == 0
+    tab.reload()
+    assert (heading(tab), len(listed(tab))) == ("20", 31)
 
 
 def test_back_from_another_page_applies_the_controls(tab, view):
