@@ -33,9 +33,19 @@ _MOVED = {
 """By the last part of the old module's name. Any other name is public, and is found as users find it."""
 
 
-def _look_up(module: str, name: str) -> object:
+class _Inert(tuple[object, ...]):
+    """Stands in for the internals of an `EGraph`, which is built again from its values."""
+
+    def __new__(cls, *fields: object) -> "_Inert":
+        return super().__new__(cls, fields)
+
+
+def _look_up(path: str, name: str) -> object:
     if name.startswith("__"):
         raise AttributeError(name)
+    module = path.rpartition(".")[2]
+    if path.startswith("restride.engine.document.") or (module, name) == ("graph", "_Answer"):
+        return _Inert
     public = name if name in sys.modules["restride"].__all__ else f"hardware.{name}"
     home, _, name = f"restride.{_MOVED.get(f'{module}.{name}', public)}".rpartition(".")
     return getattr(import_module(home), name)
@@ -52,4 +62,4 @@ class Importer:
         return None
 
     def exec_module(self, module: ModuleType) -> None:
-        vars(module)["__getattr__"] = lambda name: _look_up(module.__name__.rpartition(".")[2], name)
+        vars(module)["__getattr__"] = lambda name: _look_up(module.__name__, name)

@@ -1,5 +1,6 @@
 """What the first release stored, in data/first_release, opens whole."""
 
+import json
 import pickle
 import subprocess
 import sys
@@ -35,6 +36,18 @@ def test_a_pickle_opens_before_restride_is_imported():
 @pytest.mark.parametrize("name", ["values", "program"])
 def test_a_dump_passes_its_check(name):
     assert rs.load(STORED / f"{name}.egraph.json").check().problems == ()
+
+
+def test_a_pickled_egraph_opens_whole():
+    for graph in (unpickle("egraph"), pickle.loads(pickle.dumps(unpickle("egraph")))):
+        stated = json.loads(graph.to_json())["restride"]
+        assert [root["name"] for root in stated["roots"]] == ["row", None, "w", "p", "late"]
+        assert [root["result"] for root in stated["roots"][:2]] == ["0", "n"]
+        assert stated["assume"] == ["n % 4 == 0"]
+        assert graph.extract("w") == rs.Layout.row_major((4, 6), bits=8)
+        assert isinstance(graph.extract("p"), rs.Plan) and str(graph.extract("late")) == "i % 8"
+        graph.saturate()
+        assert str(graph.extract("late")) == "i"
 
 
 def test_the_plan_runs():

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar, overload
 
 from ..errors import ArgumentError, ArgumentTypeError
 from ..expr.cost import DEFAULT_COST, Cost
@@ -20,6 +20,7 @@ from ..prover.satisfiability import require_satisfiable
 from ..simplifier.arguments import Facts, SymPy, check_facts, check_options, list_facts
 from ..simplifier.outcome import Options, Report, sum_reports
 from .extracting import Extractor
+from .history import recover_history
 from .members import Members
 from .recording import Recorder
 from .rewriting import UserRules
@@ -82,8 +83,8 @@ class EGraph(NotAnArray):
             self._rules = UserRules(self._script, checked)
         self._roots: list[tuple[Term | Listing, str | None]] = []
         self._added: list[Value | Listing] = []
-        self._saturated = 0
-        """How many of those the latest `saturate` saw."""
+        self._saturations: list[tuple[int, float]] = []
+        """For each `saturate`, how many values had been added, and its effort."""
         self._names: dict[str, Value | Listing] = {}
         self._programs: dict[Listing, Term] = {}
         """The root of each program in the latest dump."""
@@ -112,6 +113,13 @@ class EGraph(NotAnArray):
         Root(value=i // 8, name='row')
         """
         added = _as_value(value, self._variables.values())
+        self._insert(added, name)
+        root = Root(added if isinstance(added, Value) else value, name)  # type: ignore[type-var]
+        if not isinstance(added, Value):
+            self._as_added.append((root, added))
+        return root
+
+    def _insert(self, added: Value | Listing, name: str | None) -> None:
         if not isinstance(name, str | None):
             raise ArgumentTypeError(f"name is a string, got the {type(name).__name__} {quote(name)}")
         if name is not None and self._names.get(name, added) != added:
@@ -133,10 +141,6 @@ class EGraph(NotAnArray):
         if name is not None:
             self._names[name] = added
         self._dump = None
-        root = Root(added if isinstance(added, Value) else value, name)  # type: ignore[type-var]
-        if not isinstance(added, Value):
-            self._as_added.append((root, added))
-        return root
 
     def saturate(self, *, effort: float = 1) -> Report:
         """Run the arithmetic rules on each value, and the layout, tensor and kernel rules on them all.
@@ -159,7 +163,7 @@ class EGraph(NotAnArray):
                 new, old = exprs_of(found), exprs_of(known.value)
                 is_worse = known.effort and DEFAULT_COST(*new) > DEFAULT_COST(*old)
                 self._answers[value] = _Answer(known.value if is_worse else found, options.effort)
-        self._saturated = len(self._added)
+        self._saturations.append((len(self._added), options.effort))
         self._effort = max(self._effort, options.effort)
         rewritten = self._apply_user_rules(findings, options)
         self._dump, report = self._run_rules()
@@ -230,6 +234,25 @@ class EGraph(NotAnArray):
         results = [described[value] for value in self._added]
         return as_json(self._dump, roots, variables([*self._variables.values(), *facts]), facts, results)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {
+            "arguments": {"assume": self._assume},
+            "added": [(value, name) for value, (_, name) in zip(self._added, self._roots, strict=True)],
+            "saturations": self._saturations,
+            "programs": self._as_added,
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Do it all again, in the same order."""
+        state = state if "added" in state else recover_history(state)
+        EGraph.__init__(self, **state["arguments"])
+        for count, effort in [*state["saturations"], (len(state["added"]), 0)]:
+            for value, name in state["added"][len(self._added) : count]:
+                self._insert(value, name)
+            if effort:
+                self.saturate(effort=effort)
+        self._as_added = list(state["programs"])
+
     def __repr__(self) -> str:
         return f"<EGraph of {len(self._roots)} root{'' if len(self._roots) == 1 else 's'}>"
 
@@ -248,7 +271,8 @@ class EGraph(NotAnArray):
             return describe_result(value, self.extract(value))
         from ..program.planner.planning import describe_plan
 
-        return describe_plan(value, is_planned=value in self._added[: self._saturated])
+        seen = self._saturations[-1][0] if self._saturations else 0
+        return describe_plan(value, is_planned=value in self._added[:seen])
 
     def _apply_user_rules(self, findings: Recorder, options: Options) -> list[Report]:
         if self._rules is None or not options.effort:

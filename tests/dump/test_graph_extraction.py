@@ -1,5 +1,8 @@
 """`EGraph.extract` reads the saturated graph, and gives only what may stand for the root."""
 
+import json
+import pickle
+
 import numpy as np
 import pytest
 from helpers.brute_force import all_points, brute_value, variables_of
@@ -10,8 +13,10 @@ from helpers.view_chains import addresses, random_chain, random_start
 
 import restride as rs
 from restride import rules
+from restride.cli import main
 from restride.dump.members import Members
 from restride.dump.writing import write_value
+from restride.extract import extract, loads, read
 from restride.simplifier import arithmetic
 
 L = rs.Layout
@@ -146,3 +151,53 @@ def test_another_cost_model_picks_a_spelling_that_selection_passed_over(monkeypa
     picked = [members.cheapest([eclass], members.leaves([x]), c)[0] for c in (rs.CostModel(), SLOW_MULTIPLY)]
     assert picked[0] is not picked[1]
     assert all(brute_value(e, {"x": v}) == v // 7 + v % 7 for e in picked for v in range(50))
+
+
+def test_a_dump_records_what_went_in_and_what_came_out():
+    program = rs.Program()
+    program.output("y", program.input("x", (4, 6), "f32").T.exp())
+    layout = L.from_offset((4, 6), lambda r, c: r * 6 + c, bits=8)
+    index_map = rs.IndexMap.from_function((4,), lambda c: (c % 5,), source=(4,))
+    values = [j // 9, layout, index_map, program]
+    graph = rs.EGraph()
+    roots = [graph.add(value) for value in values]
+    before = json.loads(graph.to_json())["restride"]["roots"]
+    assert all(list(root) == ["name", "eclass", "input", "result", "input_cost", "cost"] for root in before)
+    assert all((root["input"], root["input_cost"]) == (root["result"], root["cost"]) for root in before)
+    graph.saturate()
+    after = rs.load(loads(graph.to_json())).results
+    assert [(r.input, r.result) for r in after] == [(str(r.value), str(graph.extract(r))) for r in roots]
+    assert [(r.input_cost, r.cost) for r in after] == [(6, 0), (3, 0), (6, 0), (2 * 192, 192)]
+
+
+def test_the_command_lists_its_root_once_and_a_repeated_root_is_paid_once(tmp_path, capsys):
+    path = str(tmp_path / "graph.json")
+    main(["simplify", "(i*8 + j) // 8 * 3", "--var", "i=4", "--var", "j=8", "--dump", path])
+    main(["inspect", path])
+    assert "  input, cost 5: (i * 8 + j) // 8 * 3\n  result, cost 2: i * 3\n" in capsys.readouterr().out
+    graph = read(path)
+    assert graph.roots == (graph.find_class("input"),) == (graph.find_class("result"),)
+    twice = json.loads(saturated(i * 3, i * 3).to_json())
+    assert extract(loads(json.dumps(twice))).tree_cost == 2
+    del twice["restride"]
+    assert extract(loads(json.dumps(twice))).tree_cost == 4
+
+
+def test_a_loaded_size_is_the_variable_that_was_added():
+    n, m = rs.size("n", multiple_of=16), rs.size("m")
+    value = rs.var("a", n) + m
+    dump = rs.load(loads(saturated(value, assume=["m % 4 == 0"]).to_json()))
+    assert dump.vars["n"] is n and dump.vars["m"] is m and dump.roots[0] is value
+    assert pickle.loads(pickle.dumps(dump)).roots[0] is value
+
+
+def test_a_pickle_holds_what_was_done_and_no_internals():
+    graph = saturated(j // 8 + i, L.strided((4, 6), (6, 1), bits=8), assume=["i < 3"])
+    graph.add(i % 3, name="second")
+    graph.saturate(effort=2)
+    graph.add(j % 8, name="late")
+    stored = pickle.dumps(graph)
+    assert b"script" not in stored and b"recording" not in stored
+    again = pickle.loads(stored)
+    assert again.to_json() == graph.to_json()
+    assert again.extract("second") is i and again.extract("late") is j % 8
