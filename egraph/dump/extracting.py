@@ -16,7 +16,7 @@ from ..expr.cost import Cost
 from ..expr.definedness import definedness
 from ..expr.extents import plain
 from ..expr.nodes import Const, Expr, Var, as_expr, const, node
-from ..expr.walk import variables
+from ..expr.walk import substitute, variables
 from ..layout.index_map import IndexMap, build_index_map
 from ..layout.layout import FORMULA_FORMS, Form, Layout, address, build_layout
 from ..layout.values import Value, exprs_of, sizes_of
@@ -133,11 +133,12 @@ class Extractor:
         return [tuple(each.get(axis, const(0)) for axis in range(-1, len(coords))) for each in by_axis]
 
     def _may_replace(self, value: IndexMap | Layout, other: Any, facts: Sequence[Expr]) -> bool:
+        exprs = _exprs_over(value, other)
         if isinstance(value, Layout):
             pairs = [(as_expr(address(value, value.coords)), as_expr(address(other, value.coords)))]
         else:
-            pairs = list(zip(value.entries, other.entries, strict=True))
-        return self._is_safe(exprs_of(value), exprs_of(other), pairs, [*facts, *nonempty(value.shape)])
+            pairs = list(zip(value.entries, exprs, strict=True))
+        return self._is_safe(exprs_of(value), exprs, pairs, [*facts, *nonempty(value.shape)])
 
     def _is_safe(
         self,
@@ -155,6 +156,18 @@ class Extractor:
             return all(map(domain.proves, claims)) and arithmetic.keeps_width(old, new, facts)
         except (ContradictionError, LimitError, UndefinedError):
             return False
+
+
+def keeps_width(value: Value, other: Value, facts: Sequence[Expr]) -> bool:
+    """Whether an equal value overflows no integer width that `value` fits."""
+    return arithmetic.keeps_width(exprs_of(value), _exprs_over(value, other), facts)
+
+
+def _exprs_over(value: Value, other: Value) -> Sequence[Expr]:
+    """The expressions of `other`, in the coordinates of `value`."""
+    if isinstance(value, Expr) or isinstance(other, Expr):
+        return exprs_of(other)
+    return substitute(exprs_of(other), dict(zip(other.coords, value.coords, strict=True)))
 
 
 def _first(order: Sequence[T], safe: Sequence[T], is_safe: Callable[[T], bool]) -> T:

@@ -19,7 +19,7 @@ from ..layout.values import Value, exprs_of, named_sizes, sizes_of
 from ..prover.satisfiability import require_satisfiable
 from ..simplifier.arguments import Facts, SymPy, check_facts, check_options, list_facts
 from ..simplifier.outcome import Options, Report, sum_reports
-from .extracting import Extractor
+from .extracting import Extractor, keeps_width
 from .history import recover_history
 from .members import Members
 from .recording import Recorder
@@ -69,8 +69,6 @@ class EGraph(NotAnArray):
     True
     """
 
-    _rules: UserRules | None = None
-
     def __init__(self, *, assume: Facts = (), rules: Iterable[UserRule] = ()) -> None:
         self._assume = list_facts(assume)
         # Text and SymPy have to wait for their variables. The other facts are checked now.
@@ -79,8 +77,8 @@ class EGraph(NotAnArray):
         self._nameable: dict[str, Expr] = {}
         """The sizes that the roots were built from, which a fact may name even if views dropped them."""
         self._script = Script()
-        if checked := check_rules(rules):
-            self._rules = UserRules(self._script, checked)
+        self._given_rules = check_rules(rules)
+        self._rules = UserRules(self._script, self._given_rules) if self._given_rules else None
         self._roots: list[tuple[Term | Listing, str | None]] = []
         self._added: list[Value | Listing] = []
         self._saturations: list[tuple[int, float]] = []
@@ -236,7 +234,7 @@ class EGraph(NotAnArray):
 
     def __getstate__(self) -> dict[str, Any]:
         return {
-            "arguments": {"assume": self._assume},
+            "arguments": {"assume": self._assume, "rules": self._given_rules},
             "added": [(value, name) for value, (_, name) in zip(self._added, self._roots, strict=True)],
             "saturations": self._saturations,
             "programs": self._as_added,
@@ -284,7 +282,9 @@ class EGraph(NotAnArray):
             lambda value: _simplify_root(value, findings, options),
             options,
         )
-        self._answers = {value: old._replace(value=best[value]) for value, old in self._answers.items()}
+        for value, old in self._answers.items():
+            if best[value] != old.value and keeps_width(value, best[value], _facts_for(value, findings)):
+                self._answers[value] = old._replace(value=best[value])
         return [report]
 
     def _run_rules(self) -> tuple[Serialized, Report]:

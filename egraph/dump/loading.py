@@ -52,7 +52,15 @@ class Dump(NotAnArray):
 
     @property
     def results(self) -> tuple[RootRecord, ...]:
-        """For each `add`: its `name`, `eclass`, `input` and `result` as text, `input_cost` and `cost`."""
+        """For each `add`: its `name`, `eclass`, `input` and `result` as text, `input_cost` and `cost`.
+
+        >>> import restride as rs
+        >>> from restride.extract import loads
+        >>> g = rs.EGraph()
+        >>> _ = g.add(rs.var("i", 7) % 7), g.saturate()
+        >>> load(loads(g.to_json())).results[0][2:]
+        ('i % 7', 'i', 6, 0)
+        """
         return read_records(self._graph)
 
     @property

@@ -85,11 +85,8 @@ class UserRules:
         self.rounds = math.ceil(min(options.effort * _ROUNDS, 10**6))
         self._read_new()
         self._simplify = simplify
-        try:
-            with self.blaming():
-                _, report = saturate(self._script, options.effort, self)
-        finally:
-            del self._simplify  # An e-graph can be pickled, and this cannot.
+        with self.blaming():
+            _, report = saturate(self._script, options.effort, self)
         stop_reason = "budget" if self._is_cut_short else report.stop_reason
         matches = Counter(firing.rule.name for firing in self._fired)
         return self._best, Report(report.iterations, 0, stop_reason, matches)

@@ -201,3 +201,14 @@ def test_a_pickle_holds_what_was_done_and_no_internals():
     again = pickle.loads(stored)
     assert again.to_json() == graph.to_json()
     assert again.extract("second") is i and again.extract("late") is j % 8
+
+
+def test_a_users_rule_is_pickled_and_may_not_widen_a_result():
+    cube = rs.rule("cube", "x*x*x % 3", "x % 3", trusted=True)
+    x, a = rs.var("x", 1000), rs.var("a", 2**30)
+    wide = rs.rule("wide", "x % 7 * (x % 7) % 7", "x * x % 7", trusted=True)
+    graph = rs.EGraph(rules=[cube, wide])
+    roots = [graph.add(e) for e in (x * x * x % 3, x % 7 * (x % 7) % 7, a % 7 * (a % 7) % 7)]
+    graph.saturate()
+    again = pickle.loads(pickle.dumps(graph))
+    assert [again.extract(root) for root in roots] == [x % 3, x * x % 7, roots[2].value]
