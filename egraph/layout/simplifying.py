@@ -23,8 +23,8 @@ def simplify_value(value: V, facts: Sequence[Expr], options: Options) -> tuple[V
     """An index map's entries are simplified together, so that they share work.
 
     A layout gets the most specific form that is proved to hold and whose `exprs` cost no more. Comparing
-    strides here is a shortcut, which saves building an e-graph: `EGraph.extract` takes a form only if the rules
-    of layouts.egg derive it.
+    strides here is a shortcut, which saves building an e-graph: `EGraph.extract` takes a form only if the
+    rules of layouts.egg derive it.
     """
     reports: list[Report] = []
     domain = Domain(facts=facts, options=options, reports=reports)
