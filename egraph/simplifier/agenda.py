@@ -169,11 +169,13 @@ class _Agenda:
 
     def _try_alternative(self, atom: Atom) -> bool:
         """Rewrite the atom if its alternative has become lighter. Says whether the atom is kept for good."""
-        alternative = self.scope.normal(self.scope.alternatives[atom])
+        unfolded = self.scope.alternatives[atom]
+        alternative = self.scope.normal(unfolded)
         if not self.gather(alternative):
             return False
         del self.scope.alternatives[atom]
         self.scope.history.append((atom.poly, alternative))
         if is_lighter(alternative, atom):
             self.scope.rewrite(atom, alternative)
+            self.scope.note(atom.poly, unfolded, "equations")
         return atom not in self.scope.rewrites

@@ -16,7 +16,7 @@ from .context import refine
 from .equations import cofactor
 from .inequalities import Inconsistent
 from .normalizing import Normalizer
-from .outcome import Options, Outcome
+from .outcome import Options, Outcome, Step
 from .ring import Atom, Oversized, Poly, Ring, atoms_within
 from .rounds import BUDGET, Budget
 from .scope import DEEPEST_RESTUDY, Scope
@@ -24,6 +24,7 @@ from .selection.overflow import WidthGuard
 from .selection.search import LocalSearch
 from .selection.spellings import find_spellings, is_power_of_two
 from .selection.writing import Draft, PolyWriter
+from .steps.journal import Journal
 
 _DEEPEST_GUARD = 5
 _BRANCH_SHARE = 1 / 4
@@ -43,12 +44,17 @@ class _Simplification:
         self.roots, self.facts, self.options, self.depth = roots, facts, options, depth
         self.ring = Ring()
         self.budget = Budget(self.ring, BUDGET * options.effort, count_matches=options.report)
+        self.budget.journal = Journal() if options.on_steps else None
         self.scope = Scope(self.ring, self.budget)
         self.lowering = Normalizer(self.scope, self._branch)
         self.writer = PolyWriter(self.scope.known, self.lowering.multiples)
         self.guard = WidthGuard(self.lowering, roots, facts, options.index_bits)
         self.may_gain_again = False
         self.considered: list[tuple[LocalSearch, list[Draft]]] = []
+        self.branches: dict[tuple[Expr, Expr], _Simplification] = {}
+        """With a journal, the question that each guarded branch was, by the branch and its condition."""
+        self.chosen: tuple[Sequence[Poly], Draft] | None = None
+        """The normal forms and the draft that gave the result, unless that is the input."""
 
     def about(self, exprs: Sequence[Expr]) -> _Simplification:
         """The same question about its own result, on what is left of the budget."""
@@ -102,6 +108,8 @@ class _Simplification:
         inner.ring.work += _WORK_PER_BRANCH + _WORK_PER_SUBEXPRESSION * size
         with contextlib.suppress(Inconsistent, UndefinedError):  # A dead branch is left as it is.
             branch = inner.outcome().exprs[0]
+            if options.on_steps:
+                self.branches[inner.roots[0], condition] = inner
         self.budget.include(inner.budget)
         return branch
 
@@ -154,6 +162,7 @@ class _Simplification:
                     if price < lowest or len(postorder(best.exprs)) < len(postorder(exprs)):
                         self.may_gain_again = price < lowest and self._may_hide_more(best, polys)
                         lowest, exprs = price, tuple(best.exprs)
+                        self.chosen = polys, best
         except Oversized:
             self.budget.stopped = True
             return Outcome(exprs, self.budget.report())
@@ -173,6 +182,20 @@ class _Simplification:
                 if choice is not None:
                     plain, other = self.write([item if isinstance(item, Poly) else item.poly, choice])
                     yield plain, other
+
+    def derive(self) -> list[list[Step]]:
+        """Each root's steps. This makes terms, so it waits until nothing more depends on the budget."""
+        from .steps.replaying import Guarded, Replay
+
+        if self.chosen is None:
+            return [[] for _ in self.roots]
+        guarded = {
+            key: Guarded(inner.chosen[1].exprs[0], inner.derive)
+            for key, inner in self.branches.items()
+            if inner.chosen
+        }
+        replay, (polys, draft) = Replay(self.lowering, guarded), self.chosen
+        return [replay.derive(*each, draft) for each in zip(self.roots, polys, draft.exprs, strict=True)]
 
     def _record(self, outcome: Outcome, draft: Draft | None) -> Outcome:
         """Write out the input's subterms beside their simplified forms, and the steps between them."""
@@ -227,11 +250,16 @@ def simplify(roots: Sequence[Expr], facts: Sequence[Expr] = (), options: Options
     """
     question = _Simplification(roots, facts, options)
     outcome = question.outcome()
+    asked = [question]
     while question.may_gain_again and not question.budget.is_spent():
         question = question.about(outcome.exprs)
+        asked.append(question)
         later = question.outcome()
         equalities = (*outcome.equalities, *later.equalities)
         outcome = later._replace(equalities=equalities, ranges={**later.ranges, **outcome.ranges})
+    if options.on_steps:
+        for passes in zip(*[each.derive() for each in asked], strict=True):
+            options.on_steps([step for steps in passes for step in steps])
     return outcome
 
 

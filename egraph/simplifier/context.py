@@ -9,6 +9,7 @@ from .inequalities import Inconsistent
 from .ring import Atom, Poly, atoms_within, weigh
 from .rounds import Round
 from .scope import Scope
+from .steps.journal import Branch
 
 _DEEPEST_BRANCH = 6
 _DEEPEST_ATOM = 30
@@ -110,6 +111,7 @@ def _assume_zero(scope: Scope, poly: Poly) -> None:
         rest = ring.add(heaviest.poly, poly, -unit)
         if heaviest not in atoms_within([rest]):
             scope.rewrite(heaviest, rest)
+            scope.note(heaviest.poly, rest, "fact")
 
 
 def refine(scope: Scope, polys: list[Poly], depth: int = 0) -> list[Poly]:
@@ -127,6 +129,7 @@ def refine(scope: Scope, polys: list[Poly], depth: int = 0) -> list[Poly]:
                 if better.weight < atom.poly.weight and atom not in atoms_within([better]):
                     scope.history.append((atom.poly, better))
                     scope.rewrite(atom, better)
+                    scope.note(atom.poly, better, "branches")
                     changed = True
         if not changed:
             break
@@ -149,8 +152,8 @@ def _outermost_choices(polys: list[Poly]) -> list[Atom]:
 
 def _refine_where(scope: Scope, atom: Atom, depth: int) -> Poly:
     condition, then, otherwise = atom.args
-    then = _simplify_under(scope, then, [condition], holds=True, depth=depth)
-    otherwise = _simplify_under(scope, otherwise, [condition], holds=False, depth=depth)
+    then = _simplify_under(scope, atom, then, [condition], holds=True, depth=depth)
+    otherwise = _simplify_under(scope, atom, otherwise, [condition], holds=False, depth=depth)
     return scope.ring.apply("Where", condition, then, otherwise)
 
 
@@ -168,7 +171,7 @@ def _refine_logic(scope: Scope, atom: Atom, depth: int) -> Poly:
     for place in reversed(range(len(operands))):
         others = operands[:place] + operands[place + 1 :]
         operands[place] = _simplify_under(
-            scope, operands[place], others, holds=atom.op == "Both", depth=depth
+            scope, atom, operands[place], others, holds=atom.op == "Both", depth=depth
         )
     if operands == before:
         return atom.poly
@@ -178,7 +181,7 @@ def _refine_logic(scope: Scope, atom: Atom, depth: int) -> Poly:
     return result
 
 
-def _simplify_under(scope: Scope, poly: Poly, conditions: list[Poly], *, holds: bool, depth: int) -> Poly:
+def _simplify_under(scope: Scope, choice: Atom, poly: Poly, conditions: list[Poly], *, holds: bool, depth: int) -> Poly:
     """A form of the polynomial that is equal where the conditions all hold, or all fail."""
     if scope.budget.is_spent():
         return poly
@@ -188,12 +191,19 @@ def _simplify_under(scope: Scope, poly: Poly, conditions: list[Poly], *, holds: 
         return poly
     inside = scope.copy()
     scope.ring.work += len(scope.known.ranges)
+    scope.budget.journal = inside.journal
     try:
         assume(inside, relevant, holds=holds)
         (better,) = refine(inside, normalize(inside, [poly]), depth + 1)
     except (Inconsistent, ZeroDivisionError):  # The branch seems dead. Leaving it alone is right either way.
         return poly
-    return better if better.weight < poly.weight and _stays_defined(scope, poly, better) else poly
+    finally:
+        scope.budget.journal = scope.journal
+    if better.weight >= poly.weight or not _stays_defined(scope, poly, better):
+        return poly
+    if scope.journal and inside.journal:
+        scope.journal.branches.setdefault(choice, []).append(Branch(poly, better, relevant, holds, inside.journal))
+    return better
 
 
 def _leaves(scope: Scope, poly: Poly) -> set[Atom]:

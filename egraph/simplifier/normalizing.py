@@ -47,6 +47,10 @@ class Normalizer:
         """The polynomial of each subexpression, apart from the inner nodes of sums."""
         self.multiples: dict[Atom, tuple[Poly, int]] = {}
         """A leaf q that stands for n // k where k divides n, with n and k."""
+        self.choices: dict[Expr, Expr] = {}
+        """What became of each choice that guards a division."""
+        self.asked_of: dict[Expr, list[tuple[int, Expr]]] = {}
+        """The places of its operands that were simplified, each with the condition assumed."""
         self._simplify_branch = simplify_branch
 
     def declare(self, roots: Sequence[Expr], facts: Sequence[Expr]) -> None:
@@ -84,6 +88,7 @@ class Normalizer:
         least, most = known.ranges.get(atom, EVERYTHING)
         if least == most:
             scope.rewrite(atom, ring.const(int(least)))
+            scope.note(atom.poly, scope.rewrites[atom], "range")
         elif 1 < step < _OPAQUE_LITERAL and atom not in known.bounds:
             part = ring.leaf(node("//", var, const(step)), is_size=is_size)
             self.multiples[part] = (atom.poly, step)
@@ -116,6 +121,7 @@ class Normalizer:
         if guarded := _find_guards(order, roots):
             order = postorder(roots, lambda expr: () if expr in values or expr in guarded else expr.args)
             choices = {expr: self._simplify_choice(expr) for expr in order if expr in guarded}
+            self.choices.update(choices)
             ranges = intervals(list(choices.values()))  # In one walk, since they may share most of it.
             for expr, choice in choices.items():
                 values[expr] = self._value(choice) if _is_small(choice) else self._opaque(choice, ranges)
@@ -199,10 +205,30 @@ class Normalizer:
         a, b = args[0], args[-1]
         if op in DIVISIONS and len(b.terms) == 1:
             self._assume_nonzero_factors(b)
+        elif op == "*":
+            ring.note_factor(a)
+            ring.note_factor(b)
+        return self._combine(expr, args)
+
+    def read(self, expr: Expr, args: Sequence[Poly]) -> Poly:
+        """One node's polynomial, given those of its operands, with nothing rewritten and nothing learned."""
+        ring = self.ring
+        if type(expr) is Const and _is_small(expr):
+            return ring.const(expr.value)
+        if not args:
+            leaf = ring.leaf(expr).poly
+            parts = [ring.scale(q.poly, k) for q, (whole, k) in self.multiples.items() if whole is leaf]
+            return parts[0] if parts else leaf
+        if expr.op in ("+", "-"):
+            return ring.add(args[0], args[1], 1 if expr.op == "+" else -1)
+        if expr.op in _LINEAR:
+            return ring.shift(ring.scale(args[0], -1), -(expr.op == "~"))
+        return self._combine(expr, args)
+
+    def _combine(self, expr: Expr, args: Sequence[Poly]) -> Poly:
+        ring, op, a, b = self.ring, expr.op, args[0], args[-1]
         match op:
             case "*":
-                ring.note_factor(a)
-                ring.note_factor(b)
                 return ring.multiply(a, b)
             case "cdiv":
                 return ring.scale(ring.apply("Div", ring.scale(a, -1), b), -1)
@@ -240,16 +266,22 @@ class Normalizer:
 
     def _simplify_choice(self, expr: Expr) -> Expr:
         """A choice that guards a division, with each operand simplified as a question of its own."""
-        condition = self._simplify_branch(expr.args[0], const(1))
+        asked = self.asked_of[expr] = []
+
+        def simplify(place: int, fact: Expr) -> Expr:
+            asked.append((place, fact))
+            return self._simplify_branch(expr.args[place], fact)
+
+        condition = simplify(0, const(1))
         if isinstance(condition, Const):
             taken = LAZY[expr.op][not condition.value]
-            return self._simplify_branch(expr.args[taken], const(1)) if taken else condition
+            return simplify(taken, const(1)) if taken else condition
         facts = [
             fact
             for place, fact in zip(LAZY[expr.op], (condition, node("not", condition)), strict=True)
             if place
         ]
-        return node(expr.op, condition, *map(self._simplify_branch, expr.args[1:], facts))
+        return node(expr.op, condition, *map(simplify, range(1, len(expr.args)), facts))
 
 
 def _steps(facts: Sequence[Expr]) -> dict[Expr, int]:

@@ -1,11 +1,30 @@
 """What the arithmetic engine is asked, and what it answers."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from ..expr.cost import DEFAULT_COST, Cost
-from ..expr.nodes import Expr
+from ..expr.nodes import Expr, brief
+
+
+REGROUPING = "regrouping"
+UNTRACED = "several rules"
+
+
+class Step(NamedTuple):
+    """A subterm, and an equal one that took its place."""
+
+    before: Expr
+    after: Expr
+    rule: str
+    """A rule's name, "regrouping" for Python's ring arithmetic, or "several rules" for a part not traced."""
+    under: tuple[Expr, ...] = ()
+    """The conditions of the branches that it is in. It need not hold elsewhere."""
+
+    def __str__(self) -> str:
+        under = f", where {' and '.join(f'({brief(c, 200)})' for c in self.under)}" if self.under else ""
+        return f"{self.rule}: {brief(self.before, 300)}  ->  {brief(self.after, 300)}{under}"
 
 
 class Options(NamedTuple):
@@ -17,6 +36,8 @@ class Options(NamedTuple):
     """Count iterations and matches, which takes time in every round."""
     record: bool = False
     """Also fill in the outcome's `equalities` and `ranges`."""
+    on_steps: Callable[[Sequence[Step]], object] | None = None
+    """Is given the steps from each root to its result. Without it, nothing is noted for them."""
 
 
 class Report(NamedTuple):

@@ -11,6 +11,7 @@ from .outcome import Report
 from .ring import SYMMETRIC, Atom, Poly, Ring
 from .rulesets import need_literals
 from .session import Session
+from .steps.journal import Journal
 
 _LIMIT = 2**62
 """Larger literals and bounds stay in Python, and their terms are opaque to the rules."""
@@ -44,6 +45,8 @@ class Budget:
         self.iterations = 0
         self.matches: Counter[str] | None = Counter() if count_matches else None
         self.stopped = False
+        self.journal: Journal | None = None
+        """That of the scope at work, if steps were asked for."""
 
     def left(self) -> float:
         return self.limit - self.nodes - self.ring.work
@@ -72,6 +75,8 @@ class RoundResult(NamedTuple):
     ranges: dict[Atom, Interval]
     exceeds: list[tuple[Poly, Poly, int]]
     identities: list[tuple[Poly, Poly]]
+    source: Any = None
+    """With a journal, the rows and the arguments of `Session.saturate`, with which to run it again."""
 
 
 class Round:
@@ -149,7 +154,8 @@ class Round:
         if negatives and "division" in rulesets:
             rulesets.add("negatives")
         engine, budget = Session.current(), self.budget
-        output, filled = engine.saturate(lines, frozenset(tags), frozenset(rulesets), self.iterations)
+        request = lines, frozenset(tags), frozenset(rulesets), self.iterations
+        output, filled = engine.saturate(*request)
         if budget.matches is not None:
             budget.iterations += self.iterations
             for rule, count in output.report.num_matches_per_rule.items():
@@ -157,10 +163,14 @@ class Round:
                     budget.matches[rule] += count
         budget.nodes += len(lines)
         self.ring.work += _WORK_PER_ROUND
-        return _RoundReader(self.ring, engine.egraph, filled).read()
+        result = RoundReader(self.ring, engine.egraph, filled).read()
+        if budget.journal is not None:
+            result = result._replace(source=(self.rows, request))
+            budget.journal.note_round(result)
+        return result
 
 
-class _RoundReader:
+class RoundReader:
     """Turns an e-graph back into polynomials, in an order that does not depend on egglog's."""
 
     def __init__(self, ring: Ring, egraph: Any, filled: list[str]) -> None:
@@ -170,6 +180,8 @@ class _RoundReader:
         self.best: dict[Any, Poly] = {}
         self.members: dict[Any, list[Poly]] = {}
         self.atoms: dict[Atom, Any] = {}
+        self.nodes: list[tuple[str, Any, Poly]] = []
+        """Each operator, with its operands' classes and its polynomial."""
 
     def read(self) -> RoundResult:
         self._read_leaves()
@@ -233,10 +245,10 @@ class _RoundReader:
                 except KeyError:
                     later.append(row)
                 else:
-                    ready.append(((row[0], [arg.index for arg in args]), args, row[2]))
+                    ready.append(((row[0], [arg.index for arg in args]), args, row))
             assert ready, "every class has a finite term"
             ready.sort(key=lambda row: row[0])
-            for (op, _), args, eclass in ready:
+            for (op, _), args, (_, inputs, eclass) in ready:
                 if op == "Mad":
                     poly = ring.mad(*args)
                 elif op == "Sub":
@@ -246,6 +258,7 @@ class _RoundReader:
                     if (atom := poly.atom) is not None and atom.op == op:
                         self.atoms[atom] = eclass
                 self._add(eclass, poly)
+                self.nodes.append((op, inputs, poly))
             waiting = later
 
 

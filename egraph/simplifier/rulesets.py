@@ -4,7 +4,7 @@ import functools
 
 from .. import rules
 from ..backend import syntax
-from ..backend.syntax import Rule
+from ..backend.syntax import Form, Rule
 
 TOPICS = ("arithmetic", "division", "truncation", "order", "logic", "bits", "spelling")
 
@@ -67,3 +67,37 @@ def phases(
 def need_literals(rulesets: frozenset[str]) -> bool:
     """If not, they see a constant only through its bounds, which saves loading it."""
     return any("Lit" in _find_tables(rule)[0] for rule in find_rules(rulesets))
+
+
+@functools.cache
+def add_provenance(rule: Rule) -> Rule:
+    """The rule, also writing a row of `why` for each union, identity and bound that it makes.
+
+    A row has a tag, the bound, and three operands for each side. The tag holds the rule's name, the kind of
+    action, each side's operator and number of operands, and the operators that the rule looks for inside.
+    """
+    equations = [fact[1:] for fact in rule.query if fact[0] == "=" and isinstance(fact[1], str)]
+    patterns = {name: form for name, form in equations[::-1] if form[0] in arities()}
+
+    def describe(side: Form) -> tuple[str, list[Form]]:
+        if isinstance(side, str) or side[0] == "Lit":
+            return "Lit/0" if side[0] == "Lit" else "any/0", [side] * 3
+        return f"{side[0]}/{len(side) - 1}", [*side[1:], side[1], side[1]][:3]
+
+    rows: list[Form] = []
+    for action in rule.actions:
+        match action:
+            case ["union" | "identity" as kind, left, right]:
+                number = "0"
+            case ["set", ["lo" | "hi" as kind, left], number]:
+                right = left
+            case _:
+                continue
+        if kind == "identity":
+            shapes, operands = ["any/0"] * 2, [left] * 3 + [right] * 3
+        else:
+            matched = patterns.get(left, left) if isinstance(left, str) else left
+            (one, first), (other, second) = describe(matched), describe(right)
+            shapes, operands = [one, other, *sorted(syntax.find_heads(first))], first + second
+        rows.append(["why", f'"{" ".join([rule.name, kind, *shapes])}"', number, *operands])
+    return rule._replace(name=f"why-{rule.name}", actions=[*rule.actions, *rows])

@@ -13,6 +13,7 @@ from .equations import Equations
 from .inequalities import Inequalities
 from .ring import Atom, Poly, Ring, weigh
 from .rounds import Budget, RoundResult, Row
+from .steps.journal import Journal
 
 DEEPEST_RESTUDY = 40
 _BOUNDED_IN_PASSING = frozenset({"Div", "Mod", "NonNeg"})
@@ -42,6 +43,7 @@ class Scope:
         """Equal forms that are heavier now, and may turn out lighter once they are simplified."""
         self.asked: set[object] = set()
         """The sums, and the groups of their terms, that have been proposed."""
+        self.journal: Journal | None = budget.journal
         self._normal: dict[Poly, Poly] = {}
         self._replacing: set[Atom] = set()
 
@@ -50,7 +52,12 @@ class Scope:
         twin.known, twin.equations = self.known.copy(), self.equations.copy()
         twin.rewrites, twin.proposed, twin.asked = dict(self.rewrites), dict(self.proposed), set(self.asked)
         twin.saturated, twin.cautious = set(self.saturated), self.cautious
+        twin.journal = self.journal and Journal(self.journal)
         return twin
+
+    def note(self, old: Poly, new: Poly, cause: RoundResult | str) -> None:
+        if self.journal is not None:
+            self.journal.note(old, new, cause)
 
     def reconsider(self) -> None:
         """After a new fact, look again at every atom whose operands it narrows."""
@@ -77,7 +84,9 @@ class Scope:
             found = self.apply_rewrites(poly)
             if len(found.terms) > 1 and any([atom.args for atom in found.atoms]):
                 merged = self.equations.merge(self.equations.as_digits(found) if self.cautious else found)
-                found = found if merged is found else self.apply_rewrites(merged)
+                if merged is not found:
+                    self.note(found, merged, "equations")
+                    found = self.apply_rewrites(merged)
             self._normal[poly] = found
         return found
 
@@ -88,7 +97,10 @@ class Scope:
                 values[atom] = value
         if not values:
             return poly
-        return values[poly.atoms[0]] if poly is poly.atoms[0].poly else self.ring.substitute(poly, values)
+        image = values[poly.atoms[0]] if poly is poly.atoms[0].poly else self.ring.substitute(poly, values)
+        if self.journal is not None:
+            self.journal.images.setdefault(poly, {})[image] = None
+        return image
 
     def _replacement(self, atom: Atom) -> Poly | None:
         target = self.rewrites.get(atom)
@@ -124,7 +136,7 @@ class Scope:
             self.learn_inequality(a, b, margin)
         stale: list[Poly] = []
         for members in sorted(result.classes, key=lambda members: members[-1].weight):
-            stale += self._learn_class(members, early)
+            stale += self._learn_class(members, early, result)
         for atom in result.ranges:
             low, high = known.ranges.get(atom, EVERYTHING)
             if low == high and atom not in self.rewrites:
@@ -138,6 +150,7 @@ class Scope:
         """Replace an atom whose range is one value. Gives the equations that this outdates."""
         self.history.append((atom.poly, self.ring.const(value)))
         self.rewrite(atom, self.ring.const(value))
+        self.note(atom.poly, self.rewrites[atom], "range")
         return self.equations.remove_about(atom)
 
     def learn_inequality(self, a: Poly, b: Poly, margin: int) -> None:
@@ -152,7 +165,7 @@ class Scope:
         if slack.atoms and self.known.interval(slack)[0] < 0 and self.known.assume(slack):
             self.reconsider()
 
-    def _learn_class(self, members: list[Poly], early: Collection[Atom]) -> list[Poly]:
+    def _learn_class(self, members: list[Poly], early: Collection[Atom], result: RoundResult) -> list[Poly]:
         """Rewrite each atom of a class to its lightest member. Gives the equations that this outdates."""
         forms = [self._shallow(member) for member in members]
         best = forms[0] if not forms[0].atoms else min(forms, key=_lightness)
@@ -171,6 +184,7 @@ class Scope:
                 atom.args and atom not in self.saturated and self._improves(best, atom)
             ):
                 self.rewrite(atom, best)
+                self.note(member, members[forms.index(best)], result)
                 stale += self.equations.remove_about(atom)
         return stale
 
