@@ -1,24 +1,30 @@
-"""`explain`: the named rules that matched on the way from one term to an equal one."""
+"""`explain`: the steps from one term to an equal one."""
 
 from __future__ import annotations
 
 import contextlib
 import functools
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from .. import rules
 from ..backend import syntax
 from ..dump.columns import align_columns
-from ..dump.graph import EGraph
-from ..errors import UndefinedError
-from ..expr.nodes import Expr, brief
+from ..errors import ContradictionError, UndefinedError
+from ..expr.cost import Cost
+from ..expr.nodes import Expr, as_expr, brief, const, node
 from ..expr.parsing import Ranges
-from ..layout.equivalence import decide_equivalence
-from ..layout.values import Value
+from ..expr.walk import substitute
+from ..layout.equivalence import decide_equivalence, read_at
+from ..layout.layout import Layout
+from ..layout.shapes import coordinates
+from ..layout.values import Value, formula_of
 from ..prover.verdict import Verdict
-from ..simplifier.arguments import Facts
+from ..simplifier.arguments import Facts, check_options
+from ..simplifier.claims import nonempty
+from ..simplifier.domain import Domain, is_always_empty
+from ..simplifier.outcome import REGROUPING, UNTRACED, Step
 from .questions import read_pair
 from .reading import ValueLike
 from .simplifying import simplify_with_report
@@ -29,18 +35,33 @@ _WIDTH = 600
 class RuleMatch(NamedTuple):
     name: str
     matches: int
+    """How many steps it made."""
     identity: str
     """What the rule says, in plain algebra."""
 
 
-class Explanation(NamedTuple):
-    """The rules that matched. Some may not have been needed, so this is a guide and no derivation."""
-
+class _Fields(NamedTuple):
     a: Value
     b: Value
     verdict: Verdict
     rules: tuple[RuleMatch, ...]
-    """In order of name, and empty unless the terms are equal."""
+    """Those that the steps use, in order of name."""
+
+
+class Explanation(_Fields):
+    """Why two terms are equal. As a tuple it is `(a, b, verdict, rules)`."""
+
+    _steps: tuple[Step, ...] = ()
+
+    @property
+    def steps(self) -> tuple[Step, ...]:
+        """In the order taken, and empty unless the terms are equal.
+
+        >>> (step,) = explain("i % 8", vars={"i": 8}).steps
+        >>> step.before, step.after, step.rule, step.under
+        (i % 8, i, 'mod-picks-low-digit', ())
+        """
+        return self._steps
 
     def __str__(self) -> str:
         a, b = brief(self.a, _WIDTH), brief(self.b, _WIDTH)
@@ -48,9 +69,11 @@ class Explanation(NamedTuple):
             return f"{a} differs from {b}, at {self.verdict.witness}"
         if self.verdict.status == "unknown":
             return f"whether {a} equals {b} is unknown: {self.verdict.method}"
-        lines = [f"{a} equals {b}", *describe_matches(self.rules)]
+        lines = [f"{a} equals {b}", *describe_steps(self.steps, self.rules)]
         if self.verdict.method in ("enumeration", "z3"):
-            lines.append(f"the rules alone did not join them: {self.verdict.method} settled it")
+            lines.append(f"a search settled it: {self.verdict.method}")
+        elif not (self.steps or self.rules or self.a == self.b):
+            lines.append(f"no step was needed: {self.verdict.method} settled it")
         return "\n".join(lines)
 
 
@@ -61,51 +84,85 @@ def explain(
     vars: Ranges | None = None,
     assume: Facts = (),
     work: int | None = None,
+    cost: Cost | None = None,
 ) -> Explanation:
-    """Why `a` equals `b`, by default its own simplification. The other arguments are those of `equivalent`.
+    """Why `a` equals `b`, by default its own simplification under `cost`.
 
-    >>> why = explain("i % 8", "i", vars={"i": 8})
-    >>> why.verdict.status, bool(why.rules)
-    ('proved', True)
+    The other arguments are those of `equivalent`.
+
+    >>> for step in explain("(i*8 + j) // 8 % 4", vars={"i": 4, "j": 8}).steps:
+    ...     print(step)
+    div-picks-high-digit: (i * 8 + j) // 8  ->  i
+    mod-picks-low-digit: i % 4  ->  i
     """
+    options = check_options(cost)
     # Without `b` nothing is searched, and `work` goes unread.
     first, second, domain = read_pair(a, a if b is None else b, vars, assume, None if b is None else work)
-    facts = domain.facts
-    matches: Counter[str] = Counter()
+    steps: list[Step] = []
     if b is None:
-        second, report = simplify_with_report(first, assume=facts)
+        second, _ = simplify_with_report(first, assume=domain.facts, cost=cost, steps=steps)
         verdict = Verdict("proved", None, "e-graph")
-        matches.update(report.matches)
     else:
         verdict = decide_equivalence(first, second, domain)
-    if verdict.status != "proved" or first == second:
-        return Explanation(first, second, verdict, ())
-    if not (isinstance(first, Expr) and isinstance(second, Expr)):
-        egraph = EGraph(assume=facts)  # Only there do the rules between the forms of a layout run.
-        for side in (first, second):
-            egraph.add(side)
-        matches = Counter(egraph.saturate().matches)
-    elif b is not None:
-        with contextlib.suppress(UndefinedError):
-            (x, one), (y, other) = (simplify_with_report(side, assume=facts) for side in (first, second))
-            matches = Counter(one.matches) + Counter(other.matches)
-            if x is not y:
-                matches.update(simplify_with_report(x - y, assume=facts)[1].matches)
-    return Explanation(first, second, verdict, list_matches(matches))
+        if verdict.status == "proved" and first != second:
+            steps = _join_values(first, second, domain._replace(options=options))
+    explanation = Explanation(first, second, verdict, list_rules(steps))
+    explanation._steps = tuple(steps)
+    return explanation
 
 
-def list_matches(matches: Mapping[str, int]) -> tuple[RuleMatch, ...]:
-    known = identities()
-    return tuple(
-        RuleMatch(name, count, known.get(name, "")) for name, count in sorted(matches.items()) if count
-    )
+def _join_values(a: Value, b: Value, domain: Domain) -> list[Step]:
+    """The steps that join two expressions, or the offsets or entries of two values of one shape."""
+    if isinstance(a, Expr) or isinstance(b, Expr):
+        return _join(as_expr(a), as_expr(b), domain)
+    if is_always_empty(a.shape, domain.facts):
+        return []
+    coords = coordinates(a.shape, domain.sizes)
+    sides = [read_at(side, coords) for side in (a, b)]
+    if isinstance(a, Layout) and isinstance(b, Layout) and "bit_offset" not in (a.form, b.form):
+        formulas = [formula_of(side) for side in (a, b)]
+        sides = [substitute(f.exprs, dict(zip(f.coords, coords, strict=True))) for f in formulas]
+    inside = domain.assuming(nonempty(a.shape))
+    return [step for pair in zip(*sides, strict=True) for step in _join(*pair, inside)]
 
 
-def describe_matches(found: tuple[RuleMatch, ...]) -> list[str]:
-    if not found:
-        return ["no named rule matched: sums and products are regrouped, and constants folded, without rules"]
-    rows = [(f"  {rule.name}", f"{rule.matches}x", rule.identity) for rule in found]
-    return ["rules that matched on the way, needed or not:", *align_columns(rows, "<", ">4", "<0")]
+def _join(a: Expr, b: Expr, domain: Domain) -> list[Step]:
+    """Each side's steps until they meet, or else those of their difference. Empty if the rules fall short."""
+
+    def simplify(root: Expr) -> tuple[Expr, list[Step]]:
+        steps: list[Step] = []
+        return domain.simplify([root], domain.options._replace(on_steps=steps.extend)).exprs[0], steps
+
+    def subtract(x: Expr, y: Expr) -> list[Step] | None:
+        if x is y:
+            return []
+        difference, steps = simplify(node("-", x, y))
+        if difference is not const(0):
+            return None
+        return steps if any(step.rule != REGROUPING for step in steps) else [Step(x, y, REGROUPING)]
+
+    with contextlib.suppress(UndefinedError, ContradictionError):
+        direct = subtract(a, b)
+        if direct is not None and all(step.rule == REGROUPING for step in direct):
+            return direct
+        (x, first), (y, second) = simplify(a), simplify(b)
+        if x is b or y is a:
+            return first if x is b else second
+        if (last := subtract(x, y)) is not None:
+            return [*first, *second, *last]
+        return direct or []
+    return []
+
+
+def list_rules(steps: Sequence[Step]) -> tuple[RuleMatch, ...]:
+    counts = Counter(step.rule for step in steps if step.rule not in (REGROUPING, UNTRACED))
+    return tuple(RuleMatch(name, count, identities().get(name, "")) for name, count in sorted(counts.items()))
+
+
+def describe_steps(steps: Sequence[Step], used: Sequence[RuleMatch]) -> list[str]:
+    lines = [f"  {number}. {step}" for number, step in enumerate(steps, 1)]
+    rows = [(f"  {rule.name}", f"{rule.matches}x", rule.identity) for rule in used]
+    return [*lines, "rules used:", *align_columns(rows, "<", ">4", "<0")] if rows else lines
 
 
 @functools.cache

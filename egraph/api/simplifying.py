@@ -18,7 +18,7 @@ from ..layout.layout import Layout
 from ..layout.values import Value, named_sizes, parts_of
 from ..simplifier import arithmetic
 from ..simplifier.arguments import Facts, SymPy, check_options, check_satisfiable_facts, list_facts
-from ..simplifier.outcome import Options, Report
+from ..simplifier.outcome import Options, Report, Step
 from .parallel import ordered_map
 from .reading import ValueLike, read_arguments, read_value
 
@@ -68,8 +68,12 @@ def simplify(
     return _simplify(value, vars, assume, options)[0]
 
 
-def simplify_with_report(value: ValueLike, *, assume: Facts = (), **options: Any) -> tuple[Any, Report]:
-    return _simplify(value, None, assume, check_options(**options))
+def simplify_with_report(
+    value: ValueLike, *, assume: Facts = (), steps: list[Step] | None = None, **options: Any
+) -> tuple[Any, Report]:
+    """If `steps` is a list, the steps to the result are added to it."""
+    on_steps = None if steps is None else steps.extend
+    return _simplify(value, None, assume, check_options(**options)._replace(on_steps=on_steps))
 
 
 def _simplify(

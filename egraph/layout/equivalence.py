@@ -129,7 +129,7 @@ def _contents(
         if not (domain.sizes and _may_be_undefined([*first, *second])):
             yield from _strided_contents(domain, first, second, coords)
             return
-    for left, right in zip(_at(a, coords), _at(b, coords), strict=True):
+    for left, right in zip(read_at(a, coords), _at(b, coords), strict=True):
         yield from _agreement(left, right, domain, coords)
 
 
@@ -157,7 +157,7 @@ def _strided_contents(
         yield verdict
 
 
-def _at(side: Value, coords: Sequence[Expr]) -> list[Expr]:
+def read_at(side: Value, coords: Sequence[Expr]) -> list[Expr]:
     """What a value gives for a coordinate: itself, its entries, or its address in bits."""
     if isinstance(side, Layout):
         return [as_expr(address(side, coords))]
@@ -168,7 +168,7 @@ def _at(side: Value, coords: Sequence[Expr]) -> list[Expr]:
 
 def values_at(side: Value, coords: Sequence[Var], point: Mapping[str, int]) -> list[int | None]:
     """What one side gives at a witness: its value, its entries, or its address in bits."""
-    return [value_at(expr, point) for expr in _at(side, coords)]
+    return [value_at(expr, point) for expr in read_at(side, coords)]
 
 
 def value_at(expr: Expr, point: Mapping[str, int]) -> int | None:

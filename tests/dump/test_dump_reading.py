@@ -230,7 +230,7 @@ def test_explain_names_the_rules(run):
 def test_explain_layouts_and_unequal_terms():
     rows = rs.Layout.row_major((4, 6), bits=8)
     why = rs.explain(rs.Layout.strided((4, 6), (6, 1), bits=8), rows)
-    assert "strided-to-row-major" in [rule.name for rule in why.rules]
+    assert why.verdict and not why.rules
     unequal = rs.explain("i % 8", "i", vars={"i": 9})
     assert (unequal.rules, str(unequal)) == ((), "i % 8 differs from i, at {'i': 8}")
 

@@ -13,7 +13,7 @@ from ...errors import ArgumentError
 from ...expr.cost import DEFAULT_COST
 from ...expr.nodes import Expr
 from ...expr.parsing import read
-from ...simplifier.outcome import Report
+from ...simplifier.outcome import Report, Step
 from ..arguments import add_domain, add_outputs, parse_positive, read_domain, refuse_domain
 from ..cases import Case
 from ..dumps import write_dump
@@ -49,7 +49,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--statements", action="store_true", help="with --emit, give shared subexpressions names"
     )
-    parser.add_argument("--explain", action="store_true", help="also list the named rules that matched")
+    parser.add_argument("--explain", action="store_true", help="also list the steps, and the rules they use")
     parser.add_argument("--jobs", type=parse_positive, metavar="N", help="processes for --batch (default: 1)")
 
 
@@ -67,15 +67,16 @@ def run(arguments: argparse.Namespace) -> Status:
         raise ArgumentError(f"with --dump -, the dump is the only output: name a file, or drop {other}")
     names, facts = read_domain(arguments)
     expr = read(read_text("-") if arguments.expr == "-" else arguments.expr, names)
-    result, report = simplify_with_report(expr, assume=facts, **options)
+    steps: list[Step] | None = [] if arguments.explain else None
+    result, report = simplify_with_report(expr, assume=facts, steps=steps, **options)
     code = _code(result, names, facts, emission)
     if arguments.dump is not None:
         write_dump(arguments.dump, "input", expr, facts, result=result, effort=arguments.effort)
     if arguments.json and arguments.dump != "-":
-        rules = _rules(report) if arguments.explain else {}
+        rules = _explanation(steps)
         print(json.dumps({"expr": str(result), **code, **_details(expr, result, report), **rules}))
     elif arguments.dump != "-":
-        print(code.get("code", result), *(_describe(report) if arguments.explain else ()), sep="\n")
+        print(code.get("code", result), *_describe(steps), sep="\n")
         _note_names(code)
     if report.stop_reason == "budget" and not arguments.json:
         print(
@@ -110,16 +111,21 @@ def _details(expr: Expr, result: Expr, report: Report) -> dict[str, Any]:
     return {"input_cost": DEFAULT_COST(expr), "cost": DEFAULT_COST(result), "report": report._asdict()}
 
 
-def _rules(report: Report) -> dict[str, Any]:
-    from ...api.explaining import list_matches
+def _explanation(steps: Sequence[Step] | None) -> dict[str, Any]:
+    if steps is None:
+        return {}
+    from ...api.explaining import list_rules
+    from ...dump.explaining import write_step
 
-    return {"rules": [rule._asdict() for rule in list_matches(report.matches)]}
+    return {"rules": [rule._asdict() for rule in list_rules(steps)], "steps": list(map(write_step, steps))}
 
 
-def _describe(report: Report) -> list[str]:
-    from ...api.explaining import describe_matches, list_matches
+def _describe(steps: Sequence[Step] | None) -> list[str]:
+    if steps is None:
+        return []
+    from ...api.explaining import describe_steps, list_rules
 
-    return describe_matches(list_matches(report.matches))
+    return describe_steps(steps, list_rules(steps)) or ["no step was taken: nothing cheaper was found"]
 
 
 def _run_batch(
@@ -152,11 +158,12 @@ def _answer(
         result = simplify(expr, assume=facts, **options)
         ms = _milliseconds_since(start)
         return {"expr": str(result), "ms": ms, **_code(result, names, facts, emission)}
-    result, report = simplify_with_report(expr, assume=facts, **options)
+    steps: list[Step] | None = [] if explain else None
+    result, report = simplify_with_report(expr, assume=facts, steps=steps, **options)
     ms = _milliseconds_since(start)
     details = _details(expr, result, report) if detailed else {}
     code = _code(result, names, facts, emission)
-    return {"expr": str(result), "ms": ms, **code, **details, **(_rules(report) if explain else {})}
+    return {"expr": str(result), "ms": ms, **code, **details, **_explanation(steps)}
 
 
 def _milliseconds_since(start: float) -> float:
