@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar, overload
 
 from ..errors import ArgumentError, ArgumentTypeError
@@ -18,7 +18,7 @@ from ..layout.simplifying import simplify_value
 from ..layout.values import Value, exprs_of, named_sizes, sizes_of
 from ..prover.satisfiability import require_satisfiable
 from ..simplifier.arguments import Facts, SymPy, check_facts, check_options, list_facts
-from ..simplifier.outcome import Options, Report, sum_reports
+from ..simplifier.outcome import UNTRACED, Options, Report, Step, sum_reports
 from .extracting import Extractor, keeps_width
 from .history import recover_history
 from .members import Members
@@ -50,6 +50,9 @@ class Root(NamedTuple, Generic[V]):
 class _Answer(NamedTuple):
     value: Value
     effort: float
+    steps: Sequence[Step] = ()
+    reached: Value | None = None
+    """Where the steps end. Users' rules and extraction may go further."""
 
 
 class EGraph(NotAnArray):
@@ -157,10 +160,12 @@ class EGraph(NotAnArray):
         self._dump = None
         for value, known in self._answers.items():
             if known.effort < options.effort:
-                found = _simplify_root(value, findings, options)
+                steps: list[Step] = []
+                found = _simplify_root(value, findings, options._replace(on_steps=steps.extend))
                 new, old = exprs_of(found), exprs_of(known.value)
                 is_worse = known.effort and DEFAULT_COST(*new) > DEFAULT_COST(*old)
-                self._answers[value] = _Answer(known.value if is_worse else found, options.effort)
+                answer = known if is_worse else _Answer(found, 0, steps, found)
+                self._answers[value] = answer._replace(effort=options.effort)
         self._saturations.append((len(self._added), options.effort))
         self._effort = max(self._effort, options.effort)
         rewritten = self._apply_user_rules(findings, options)
@@ -229,8 +234,11 @@ class EGraph(NotAnArray):
             (root if isinstance(root, Term) else self._programs[root], name) for root, name in self._roots
         ]
         described = {value: self._describe(value) for value in dict.fromkeys(self._added)}
-        results = [described[value] for value in self._added]
-        return as_json(self._dump, roots, variables([*self._variables.values(), *facts]), facts, results)
+        results = [described[value][0] for value in self._added]
+        steps = [described[value][1] for value in self._added]
+        return as_json(
+            self._dump, roots, variables([*self._variables.values(), *facts]), facts, results, steps
+        )
 
     def __getstate__(self) -> dict[str, Any]:
         return {
@@ -264,13 +272,16 @@ class EGraph(NotAnArray):
 
         return render_html(self)
 
-    def _describe(self, value: Value | Listing) -> tuple[str, str, float, float]:
+    def _describe(self, value: Value | Listing) -> tuple[tuple[str, str, float, float], Sequence[Step]]:
         if isinstance(value, Value):
-            return describe_result(value, self.extract(value))
+            result, (_, _, steps, reached) = self.extract(value), self._answers[value]
+            if isinstance(result, Expr) and isinstance(reached, Expr) and reached is not result:
+                steps = [*steps, Step(reached, result, UNTRACED)]
+            return describe_result(value, result), steps
         from ..program.planner.planning import describe_plan
 
         seen = self._saturations[-1][0] if self._saturations else 0
-        return describe_plan(value, is_planned=value in self._added[:seen])
+        return describe_plan(value, is_planned=value in self._added[:seen]), ()
 
     def _apply_user_rules(self, findings: Recorder, options: Options) -> list[Report]:
         if self._rules is None or not options.effort:
@@ -354,12 +365,13 @@ def _simplify_root(value: Value, findings: Recorder, options: Options) -> Value:
     if isinstance(value, Expr):
         return findings.about_expr(value, options)
     facts = _facts_for(value, findings)
+    asked, options = options, options._replace(on_steps=None)  # Only the value's own question has its steps.
     if isinstance(value, IndexMap):
-        index_map, report = simplify_value(value, facts, options)
+        index_map, report = simplify_value(value, facts, asked)
         findings.reports.append(report)
         findings.about_index_map(value, index_map, options)
         return index_map
-    layout, report = simplify_value(value, facts, options)
+    layout, report = simplify_value(value, facts, asked)
     findings.reports.append(report)
     findings.about_layout(value, options)
     findings.same_layout(value, layout)

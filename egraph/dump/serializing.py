@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 
 from ..expr.nodes import Const, Expr, Var
 from ..extract.worklist import visit_bottom_up
+from ..simplifier.outcome import Step
+from .explaining import write_steps
 from .prices import PricedNode, price_nodes
 from .roots import RootRecord
 from .script import Term
@@ -110,6 +112,7 @@ def as_json(
     variables: Sequence[Var],
     facts: Sequence[Expr],
     results: Sequence[tuple[str, str, float, float]] = (),
+    derivations: Sequence[Sequence[Step]] = (),
 ) -> str:
     """The text of a dump, with these roots and their results. Variables follow those in their bounds."""
     dump = _avoiding(dump, {name for _, name in roots})
@@ -134,6 +137,7 @@ def as_json(
                     RootRecord(name, dump.classes[term.number], *result)._asdict()
                     for (term, name), result in zip(roots, results or [()] * len(roots), strict=True)
                 ],
+                **write_steps(derivations or [()] * len(roots)),
             },
         }
     )

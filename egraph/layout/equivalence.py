@@ -129,7 +129,7 @@ def _contents(
         if not (domain.sizes and _may_be_undefined([*first, *second])):
             yield from _strided_contents(domain, first, second, coords)
             return
-    for left, right in zip(read_at(a, coords), _at(b, coords), strict=True):
+    for left, right in zip(read_at(a, coords), read_at(b, coords), strict=True):
         yield from _agreement(left, right, domain, coords)
 
 

@@ -181,7 +181,9 @@ def _refine_logic(scope: Scope, atom: Atom, depth: int) -> Poly:
     return result
 
 
-def _simplify_under(scope: Scope, choice: Atom, poly: Poly, conditions: list[Poly], *, holds: bool, depth: int) -> Poly:
+def _simplify_under(
+    scope: Scope, choice: Atom, poly: Poly, conditions: list[Poly], *, holds: bool, depth: int
+) -> Poly:
     """A form of the polynomial that is equal where the conditions all hold, or all fail."""
     if scope.budget.is_spent():
         return poly
@@ -202,7 +204,9 @@ def _simplify_under(scope: Scope, choice: Atom, poly: Poly, conditions: list[Pol
     if better.weight >= poly.weight or not _stays_defined(scope, poly, better):
         return poly
     if scope.journal and inside.journal:
-        scope.journal.branches.setdefault(choice, []).append(Branch(poly, better, relevant, holds, inside.journal))
+        scope.journal.branches.setdefault(choice, []).append(
+            Branch(poly, better, relevant, holds, inside.journal)
+        )
     return better
 
 

@@ -7,7 +7,6 @@ from typing import Literal, NamedTuple
 from ..expr.cost import DEFAULT_COST, Cost
 from ..expr.nodes import Expr, brief
 
-
 REGROUPING = "regrouping"
 UNTRACED = "several rules"
 

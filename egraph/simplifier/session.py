@@ -49,7 +49,13 @@ class Session(ReusedEngine):
         self._plans: dict[object, tuple[list[Any], Any, list[str]]] = {}
 
     def saturate(
-        self, rows: Iterable[str], tags: frozenset[str], rulesets: frozenset[str], iterations: int, *, traced: bool = False
+        self,
+        rows: Iterable[str],
+        tags: frozenset[str],
+        rulesets: frozenset[str],
+        iterations: int,
+        *,
+        traced: bool = False,
     ) -> tuple[Any, list[str]]:
         """Replace the graph by these rows and run the rules.
 
@@ -67,7 +73,9 @@ class Session(ReusedEngine):
             filled = [name for name in arities() if name in present and name not in _LEAVES]
             steps = [self.schedule([_loader(tag) for tag in sorted(tags)], 1)]
             steps += [self.schedule(rules, count) for rules, count in stages if rules]
-            erase = self.schedule([_eraser(table) for table in (*_LEAVES, *filled)] + [_ERASE_WHY] * traced, 1)
+            erase = self.schedule(
+                [_eraser(table) for table in (*_LEAVES, *filled)] + [_ERASE_WHY] * traced, 1
+            )
             self._plans[key] = steps, erase, filled
         steps, erase, filled = self._plans[key]
         return self.run_on_rows(rows, steps, erase), filled

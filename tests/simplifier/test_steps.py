@@ -78,7 +78,9 @@ def test_every_step_of_random_expressions_is_true():
         variables = random_variables(rng)
         expr = random_expr(rng, variables)
         if seed % 2:
-            expr = rs.where(rng.choice(variables) < rng.randrange(-2, 5), expr, random_expr(rng, variables, 2))
+            expr = rs.where(
+                rng.choice(variables) < rng.randrange(-2, 5), expr, random_expr(rng, variables, 2)
+            )
         facts = [random_expr(rng, variables, 1) >= rng.randrange(-2, 3)] * (seed % 3 == 0)
         points = [p for p in all_points([expr], facts) if brute_value(expr, p) is not None]
         if points:

@@ -53,7 +53,9 @@ class Provenance:
             op, count = shape.split("/")
             return nodes.get((op, *operands[: int(count)]), [])
 
-        found = [(engine.egraph.value_to_string(row.inputs[0]), row.inputs) for row in reader.tables["why"].rows]
+        found = [
+            (engine.egraph.value_to_string(row.inputs[0]), row.inputs) for row in reader.tables["why"].rows
+        ]
         unions = []
         for tag, (_, number, *classes) in found:
             rule, kind, left, right, *inner = tag.split()
@@ -65,7 +67,11 @@ class Provenance:
                 if kind != "union":
                     self._bounds.append((old, kind, engine.egraph.value_to_i64(number), rule))
                     continue
-                made = [self._named(old, classes[3], right)] if right.endswith("/0") else find(right, classes[3:])
+                made = (
+                    [self._named(old, classes[3], right)]
+                    if right.endswith("/0")
+                    else find(right, classes[3:])
+                )
                 unions += [(old, new, rule, tuple(inner)) for new in made]
         for union in sorted(unions, key=lambda u: (u[1].weight, u[2], u[0].index, u[1].index)):
             self._link(*union)
@@ -92,6 +98,8 @@ class Provenance:
 
     def find_hops(self, old: Poly, new: Poly, depth: int = 0) -> list[Hop] | None:
         """A shortest way between two members of a class. Some hops may be about their operands."""
+        if old is not new and new.value is not None and not (old.atom and old.atom.args):
+            return [Hop(old, new, "single-value")]
         ways: dict[Poly, list[tuple[Poly, _Edge]]] = {old: []}
         reached = [old]
         for poly in reached:
@@ -103,13 +111,14 @@ class Provenance:
         if new not in ways:
             if new.value is None:
                 return None
-            bounded = [Hop(p, new, rule) for p in reached if (rule := self.bounding_rule(p, new.value))]
+            lighter = [poly for poly in reached if poly.weight <= old.weight]
+            bounded = [Hop(p, new, rule) for p in lighter if (rule := self.bounding_rule(p, new.value))]
             last = bounded[:1] or [Hop(old, new, "single-value")]
             new = last[0].old
         hops = []
         for poly, edge in ways[new]:
             for operand in poly.atom.args if poly.atom and depth < 4 else ():
-                if operand.atom and operand.atom.op not in edge.inner:
+                if operand.atom.op not in edge.inner if operand.atom else not edge.rule:
                     hops += self.find_hops(operand, self._best.get(operand, operand), depth + 1) or ()
             hops.append(Hop(poly, edge.to, edge.rule))
         return hops + last

@@ -7,6 +7,7 @@ replaced, earliest move first, so a finding about anything else is never listed.
 from __future__ import annotations
 
 import heapq
+import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -24,6 +25,7 @@ from .provenance import Hop, Provenance
 _MOST_WORK = 150_000
 """Subterms visited for one question. What is left after that is one step."""
 _MOST_SUMS_TRIED = 60
+_MOST_MEMBERS = 12
 
 
 class Guarded(NamedTuple):
@@ -48,6 +50,9 @@ class Replay:
         self._polys: dict[Expr, Poly] = {}
         self._aliases: dict[Poly, Poly] = {}
         """Some atoms are written as another would be. This leads from the one read to the one meant."""
+        self._replaced: set[Poly] = set()
+        self._kept: set[Poly] = set()
+        """Atoms of the result, to be left as they are."""
         self._provenance: dict[int, Provenance] = {}
         self._equations: dict[Journal, tuple[Equations, dict[Poly, tuple[RoundResult, Poly, Poly]]]] = {}
 
@@ -59,14 +64,23 @@ class Replay:
             return []
         choices = {item: new for item, new in draft.choices.items() if item in draft.written}
         self.steps, place = [], _Place(journal, ())
+        self._kept, self._replaced = set(), set()
         self._aliases.clear()
         self._polys.clear()
         try:
-            term = self._open_guards(root)
-            term = self._normalize(term, goal, place, result)
+            start = self._open_guards(root)
+            opening = list(self.steps)
+            term = self._normalize(start, goal, place, result)
             if self._lower(term) is not self._lower(result):
                 term = self._respell(term, choices, place, result)
             self._step(term, term, result, REGROUPING, place)
+            # Extraction may have undone a rewrite. If so, try for a shorter way that never makes it.
+            self._kept = self._replaced & {atom.poly for atom in atoms_within([self._lower(result)])}
+            if self._kept and self.work < _MOST_WORK:
+                longer, self.steps = self.steps, opening
+                term = self._normalize(start, self._lower(result), place)
+                self._step(term, term, result, REGROUPING, place)
+                return min(longer, self.steps, key=lambda s: (sum(x.rule == UNTRACED for x in s), len(s)))
         except (Oversized, ZeroDivisionError):  # Reading a term can make what the question never made.
             return [Step(root, result, UNTRACED)]
         return self.steps
@@ -135,6 +149,7 @@ class Replay:
                     return self._step(term, term, result, UNTRACED, place)
                 return self._close(term, goal, place)
             before, old, move = min(options, key=lambda option: option[2].time)
+            self._replaced.add(old)
             taken.add((whole, old, move.new))
             term = self._replace(term, before, self._take(before, old, move, place))
         return term
@@ -146,8 +161,8 @@ class Replay:
             self._lower(expr)
             poly = self._polys[expr]
             if live.issuperset(poly.atoms):
-                for old in (poly, *_hidden_in(poly)):
-                    for journal in journals:
+                for old in _find_parts(expr, poly):
+                    for journal in () if old in self._kept else journals:
                         for move in journal.moves.get(old, ()):
                             yield expr, old, move
 
@@ -173,22 +188,31 @@ class Replay:
 
     def _follow(self, term: Expr, old: Poly, hops: Sequence[Hop], place: _Place) -> Expr:
         """Take hops from `old`, which is the term's polynomial or is hidden in it."""
-        whole = self._lower(term)
+        whole, unseen = self._lower(term), UNTRACED
         for hop in hops:
             if hop.old is old:
                 whole, old = self._put(whole, old, hop.new), hop.new
                 is_done = not hop.rule and self._lower(term) is whole
                 if not is_done:
-                    term = self._step(term, term, self._write(whole), hop.rule or UNTRACED, place)
+                    term = self._step(term, term, self._write(whole), hop.rule or unseen, place)
             elif inner := [expr for expr in self._subterms(term) if self._lower(expr) is hop.old]:
                 if hop.rule:
                     term = self._step(term, inner[-1], self._write(hop.new), hop.rule, place)
+            else:  # It is about a part that is no subterm, so it shows only in the whole.
+                unseen = hop.rule or unseen
         return term
 
     def _put(self, whole: Poly, old: Poly, new: Poly) -> Poly:
-        if whole is old or whole.atom is None or old not in _hidden_in(whole):
+        """The polynomial with one of its `_find_parts` replaced."""
+        if whole is old:
             return new
-        return self.ring.apply(whole.atom.op, self._put(whole.atom.args[0], old, new))
+        values = {}
+        for atom in whole.atoms:
+            if atom.poly is old:
+                values[atom] = new
+            elif atom.args and old in (atom.args[0], *_find_tested(atom.args[0])):
+                values[atom] = self.ring.apply(atom.op, self._put(atom.args[0], old, new), *atom.args[1:])
+        return self.ring.substitute(whole, values)
 
     def _enter(self, term: Expr, branch: Branch, place: _Place) -> Expr:
         """Simplify one operand of a choice under its conditions."""
@@ -231,7 +255,7 @@ class Replay:
             options = [
                 (expr, old)
                 for expr in reversed(self._subterms(term))
-                for old in (self._lower(expr), *_hidden_in(self._lower(expr)))
+                for old in _find_parts(expr, self._lower(expr))
                 if old in chosen
             ]
             if not options:
@@ -272,11 +296,15 @@ class Replay:
             provenance = self._trace(result)
             rule = provenance.identities.get((a, b))
             if rule is None:
-                rule = next((hop.rule for hop in (provenance.find_hops(a, b) or ())[::-1] if hop.rule), UNTRACED)
+                rule = next(
+                    (hop.rule for hop in (provenance.find_hops(a, b) or ())[::-1] if hop.rule), UNTRACED
+                )
             hops.append(Hop(old, old := self.ring.add(new, left), rule))
         return hops
 
-    def _gather_equations(self, journal: Journal) -> tuple[Equations, dict[Poly, tuple[RoundResult, Poly, Poly]]]:
+    def _gather_equations(
+        self, journal: Journal
+    ) -> tuple[Equations, dict[Poly, tuple[RoundResult, Poly, Poly]]]:
         """Every equation that a round gave, also as it was rewritten since, each with its origin."""
         if journal in self._equations:
             return self._equations[journal]
@@ -287,7 +315,8 @@ class Replay:
             return [image for each in journals for image in each.images.get(poly, ())]
 
         for result in [result for each in journals[::-1] for result in each.rounds]:
-            pairs = [(a, b) for members in result.classes for k, b in enumerate(members) for a in members[k + 1 :]]
+            classes = [members[:_MOST_MEMBERS] for members in result.classes]
+            pairs = [(a, b) for members in classes for b, a in itertools.combinations(members, 2)]
             for a, b in (*result.identities, *pairs):
                 origins.setdefault(ring.add(a, b, -1), (result, a, b))
         for origin in list(origins.values()):
@@ -310,7 +339,14 @@ class Replay:
         return equations, origins
 
 
-def _hidden_in(poly: Poly) -> list[Poly]:
+def _find_parts(expr: Expr, poly: Poly) -> list[Poly]:
+    """A term's polynomial, and those inside it that no subterm has: cdiv(x, d) is -(-x // d)."""
+    if expr.op not in ("cdiv", "var") or len(poly.atoms) != 1:
+        return [poly, *_find_tested(poly)]
+    return [poly, poly.atoms[0].poly, *poly.atoms[0].args[:1]]
+
+
+def _find_tested(poly: Poly) -> list[Poly]:
     """What a comparison tests, such as the difference of its sides, which need be no subterm of it."""
     atom = poly.atom
-    return [atom.args[0], *_hidden_in(atom.args[0])] if atom and atom.op in ("NonNeg", "Zero") else []
+    return [atom.args[0], *_find_tested(atom.args[0])] if atom and atom.op in ("NonNeg", "Zero") else []
