@@ -24,7 +24,7 @@ from ..prover.verdict import Verdict
 from ..simplifier.arguments import Facts, check_options
 from ..simplifier.claims import nonempty
 from ..simplifier.domain import Domain, is_always_empty
-from ..simplifier.outcome import REGROUPING, UNTRACED, Step
+from ..simplifier.outcome import REGROUPING, UNTRACED, RewriteStep
 from .questions import read_pair
 from .reading import ValueLike
 from .simplifying import simplify_with_report
@@ -51,10 +51,10 @@ class _Fields(NamedTuple):
 class Explanation(_Fields):
     """Why two terms are equal. As a tuple it is `(a, b, verdict, rules)`."""
 
-    _steps: tuple[Step, ...] = ()
+    _steps: tuple[RewriteStep, ...] = ()
 
     @property
-    def steps(self) -> tuple[Step, ...]:
+    def steps(self) -> tuple[RewriteStep, ...]:
         """In the order taken, and empty unless the terms are equal.
 
         >>> (step,) = explain("i % 8", vars={"i": 8}).steps
@@ -98,7 +98,7 @@ def explain(
     options = check_options(cost)
     # Without `b` nothing is searched, and `work` goes unread.
     first, second, domain = read_pair(a, a if b is None else b, vars, assume, None if b is None else work)
-    steps: list[Step] = []
+    steps: list[RewriteStep] = []
     if b is None:
         second, _ = simplify_with_report(first, assume=domain.facts, cost=cost, steps=steps)
         verdict = Verdict("proved", None, "e-graph")
@@ -111,7 +111,7 @@ def explain(
     return explanation
 
 
-def _join_values(a: Value, b: Value, domain: Domain) -> list[Step]:
+def _join_values(a: Value, b: Value, domain: Domain) -> list[RewriteStep]:
     """The steps that join two expressions, or the offsets or entries of two values of one shape."""
     if isinstance(a, Expr) or isinstance(b, Expr):
         return _join(as_expr(a), as_expr(b), domain)
@@ -126,20 +126,20 @@ def _join_values(a: Value, b: Value, domain: Domain) -> list[Step]:
     return [step for pair in zip(*sides, strict=True) for step in _join(*pair, inside)]
 
 
-def _join(a: Expr, b: Expr, domain: Domain) -> list[Step]:
+def _join(a: Expr, b: Expr, domain: Domain) -> list[RewriteStep]:
     """Each side's steps until they meet, or else those of their difference. Empty if the rules fall short."""
 
-    def simplify(root: Expr) -> tuple[Expr, list[Step]]:
-        steps: list[Step] = []
+    def simplify(root: Expr) -> tuple[Expr, list[RewriteStep]]:
+        steps: list[RewriteStep] = []
         return domain.simplify([root], domain.options._replace(on_steps=steps.extend)).exprs[0], steps
 
-    def subtract(x: Expr, y: Expr) -> list[Step] | None:
+    def subtract(x: Expr, y: Expr) -> list[RewriteStep] | None:
         if x is y:
             return []
         difference, steps = simplify(node("-", x, y))
         if difference is not const(0):
             return None
-        return steps if any(step.rule != REGROUPING for step in steps) else [Step(x, y, REGROUPING)]
+        return steps if any(step.rule != REGROUPING for step in steps) else [RewriteStep(x, y, REGROUPING)]
 
     with contextlib.suppress(UndefinedError, ContradictionError):
         direct = subtract(a, b)
@@ -154,12 +154,12 @@ def _join(a: Expr, b: Expr, domain: Domain) -> list[Step]:
     return []
 
 
-def list_rules(steps: Sequence[Step]) -> tuple[RuleMatch, ...]:
+def list_rules(steps: Sequence[RewriteStep]) -> tuple[RuleMatch, ...]:
     counts = Counter(step.rule for step in steps if step.rule not in (REGROUPING, UNTRACED))
     return tuple(RuleMatch(name, count, identities().get(name, "")) for name, count in sorted(counts.items()))
 
 
-def describe_steps(steps: Sequence[Step], used: Sequence[RuleMatch]) -> list[str]:
+def describe_steps(steps: Sequence[RewriteStep], used: Sequence[RuleMatch]) -> list[str]:
     lines = [f"  {number}. {step}" for number, step in enumerate(steps, 1)]
     rows = [(f"  {rule.name}", f"{rule.matches}x", rule.identity) for rule in used]
     return [*lines, "rules used:", *align_columns(rows, "<", ">4", "<0")] if rows else lines

@@ -18,7 +18,7 @@ from ..layout.layout import Layout
 from ..layout.values import Value, named_sizes, parts_of
 from ..simplifier import arithmetic
 from ..simplifier.arguments import Facts, SymPy, check_options, check_satisfiable_facts, list_facts
-from ..simplifier.outcome import Options, Report, Step
+from ..simplifier.outcome import Options, Report, RewriteStep
 from .parallel import ordered_map
 from .reading import ValueLike, read_arguments, read_value
 
@@ -69,7 +69,7 @@ def simplify(
 
 
 def simplify_with_report(
-    value: ValueLike, *, assume: Facts = (), steps: list[Step] | None = None, **options: Any
+    value: ValueLike, *, assume: Facts = (), steps: list[RewriteStep] | None = None, **options: Any
 ) -> tuple[Any, Report]:
     """If `steps` is a list, the steps to the result are added to it."""
     on_steps = None if steps is None else steps.extend

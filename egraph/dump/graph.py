@@ -18,7 +18,7 @@ from ..layout.simplifying import simplify_value
 from ..layout.values import Value, exprs_of, named_sizes, sizes_of
 from ..prover.satisfiability import require_satisfiable
 from ..simplifier.arguments import Facts, SymPy, check_facts, check_options, list_facts
-from ..simplifier.outcome import UNTRACED, Options, Report, Step, sum_reports
+from ..simplifier.outcome import UNTRACED, Options, Report, RewriteStep, sum_reports
 from .extracting import Extractor, keeps_width
 from .history import recover_history
 from .members import Members
@@ -50,7 +50,7 @@ class Root(NamedTuple, Generic[V]):
 class _Answer(NamedTuple):
     value: Value
     effort: float
-    steps: Sequence[Step] = ()
+    steps: Sequence[RewriteStep] = ()
     reached: Value | None = None
     """Where the steps end. Users' rules and extraction may go further."""
 
@@ -160,7 +160,7 @@ class EGraph(NotAnArray):
         self._dump = None
         for value, known in self._answers.items():
             if known.effort < options.effort:
-                steps: list[Step] = []
+                steps: list[RewriteStep] = []
                 found = _simplify_root(value, findings, options._replace(on_steps=steps.extend))
                 new, old = exprs_of(found), exprs_of(known.value)
                 is_worse = known.effort and DEFAULT_COST(*new) > DEFAULT_COST(*old)
@@ -272,11 +272,14 @@ class EGraph(NotAnArray):
 
         return render_html(self)
 
-    def _describe(self, value: Value | Listing) -> tuple[tuple[str, str, float, float], Sequence[Step]]:
+    def _describe(
+        self,
+        value: Value | Listing,
+    ) -> tuple[tuple[str, str, float, float], Sequence[RewriteStep]]:
         if isinstance(value, Value):
             result, (_, _, steps, reached) = self.extract(value), self._answers[value]
             if isinstance(result, Expr) and isinstance(reached, Expr) and reached is not result:
-                steps = [*steps, Step(reached, result, UNTRACED)]
+                steps = [*steps, RewriteStep(reached, result, UNTRACED)]
             return describe_result(value, result), steps
         from ..program.planner.planning import describe_plan
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from ..expr.nodes import Const, Expr, Var
 from ..extract.worklist import visit_bottom_up
-from ..simplifier.outcome import Step
+from ..simplifier.outcome import RewriteStep
 from .explaining import write_steps
 from .prices import PricedNode, price_nodes
 from .roots import RootRecord
@@ -112,7 +112,7 @@ def as_json(
     variables: Sequence[Var],
     facts: Sequence[Expr],
     results: Sequence[tuple[str, str, float, float]] = (),
-    derivations: Sequence[Sequence[Step]] = (),
+    derivations: Sequence[Sequence[RewriteStep]] = (),
 ) -> str:
     """The text of a dump, with these roots and their results. Variables follow those in their bounds."""
     dump = _avoiding(dump, {name for _, name in roots})

@@ -16,7 +16,7 @@ from .context import refine
 from .equations import cofactor
 from .inequalities import Inconsistent
 from .normalizing import Normalizer
-from .outcome import Options, Outcome, Step
+from .outcome import Options, Outcome, RewriteStep
 from .ring import Atom, Oversized, Poly, Ring, atoms_within
 from .rounds import BUDGET, Budget
 from .scope import DEEPEST_RESTUDY, Scope
@@ -183,7 +183,7 @@ class _Simplification:
                     plain, other = self.write([item if isinstance(item, Poly) else item.poly, choice])
                     yield plain, other
 
-    def derive(self) -> list[list[Step]]:
+    def derive(self) -> list[list[RewriteStep]]:
         """Each root's steps. This makes terms, so it waits until nothing more depends on the budget."""
         from .steps.replaying import Guarded, Replay
 

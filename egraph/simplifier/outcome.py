@@ -11,7 +11,7 @@ REGROUPING = "regrouping"
 UNTRACED = "several rules"
 
 
-class Step(NamedTuple):
+class RewriteStep(NamedTuple):
     """A subterm, and an equal one that took its place."""
 
     before: Expr
@@ -35,7 +35,7 @@ class Options(NamedTuple):
     """Count iterations and matches, which takes time in every round."""
     record: bool = False
     """Also fill in the outcome's `equalities` and `ranges`."""
-    on_steps: Callable[[Sequence[Step]], object] | None = None
+    on_steps: Callable[[Sequence[RewriteStep]], object] | None = None
     """Is given the steps from each root to its result. Without it, nothing is noted for them."""
 
 

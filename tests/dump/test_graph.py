@@ -142,6 +142,7 @@ def test_the_dump_states_its_variables_and_facts():
         "assume": ["a < 9", "j > 2", "n % 16 == 0"],
         "multiples": {"n": 16},
         "roots": stated["roots"],
+        "steps": [[], []],
     }
     assert [root["eclass"] for root in stated["roots"]] == dump["root_eclasses"]
     assert list(stated["vars"]).index("n") < list(stated["vars"]).index("a")
@@ -234,6 +235,7 @@ def test_a_failed_add_leaves_the_graph_as_it_was():
     after = json.loads(graph.to_json())
     after["root_eclasses"].pop()
     after["restride"]["roots"].pop()
+    after["restride"]["steps"].pop()
     assert after == json.loads(before)
 
 

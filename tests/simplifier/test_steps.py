@@ -134,7 +134,7 @@ def test_two_sides_are_brought_together():
 
 
 def test_a_layout_has_the_steps_of_its_offset():
-    layout = rs.Layout.from_element_offset((4, 6), lambda r, k: (r * 6 + k) // 6 * 6 + k, bits=8)
+    layout = rs.Layout.from_offset((4, 6), lambda r, k: (r * 6 + k) // 6 * 6 + k, bits=8)
     for why in (rs.explain(layout), rs.explain(layout, rs.Layout.row_major((4, 6), bits=8))):
         assert [rule.name for rule in why.rules] == ["div-picks-high-digit"]
 
@@ -164,8 +164,8 @@ def test_a_dump_has_the_steps_of_each_root():
 
 def test_the_steps_in_a_dump_are_bounded():
     x = rs.var("x", 1 << 20)
-    for k in range(12):
-        x = (x // 8 * 8 + x % 8) * 3 // 5 + k
+    for k in range(40):
+        x = (x * 16 + rs.var(f"{'y' * 100}{k}", 8)) // 8 % 1009 + k
     info = dumped(x)
     assert len(json.dumps(info["steps"])) < 60_000
     assert info["steps_left_out"] == [len(rs.explain(x).steps) - len(info["steps"][0])]

@@ -13,7 +13,7 @@ from ...errors import ArgumentError
 from ...expr.cost import DEFAULT_COST
 from ...expr.nodes import Expr
 from ...expr.parsing import read
-from ...simplifier.outcome import Report, Step
+from ...simplifier.outcome import Report, RewriteStep
 from ..arguments import add_domain, add_outputs, parse_positive, read_domain, refuse_domain
 from ..cases import Case
 from ..dumps import write_dump
@@ -67,7 +67,7 @@ def run(arguments: argparse.Namespace) -> Status:
         raise ArgumentError(f"with --dump -, the dump is the only output: name a file, or drop {other}")
     names, facts = read_domain(arguments)
     expr = read(read_text("-") if arguments.expr == "-" else arguments.expr, names)
-    steps: list[Step] | None = [] if arguments.explain else None
+    steps: list[RewriteStep] | None = [] if arguments.explain else None
     result, report = simplify_with_report(expr, assume=facts, steps=steps, **options)
     code = _code(result, names, facts, emission)
     if arguments.dump is not None:
@@ -111,7 +111,7 @@ def _details(expr: Expr, result: Expr, report: Report) -> dict[str, Any]:
     return {"input_cost": DEFAULT_COST(expr), "cost": DEFAULT_COST(result), "report": report._asdict()}
 
 
-def _explanation(steps: Sequence[Step] | None) -> dict[str, Any]:
+def _explanation(steps: Sequence[RewriteStep] | None) -> dict[str, Any]:
     if steps is None:
         return {}
     from ...api.explaining import list_rules
@@ -120,7 +120,7 @@ def _explanation(steps: Sequence[Step] | None) -> dict[str, Any]:
     return {"rules": [rule._asdict() for rule in list_rules(steps)], "steps": list(map(write_step, steps))}
 
 
-def _describe(steps: Sequence[Step] | None) -> list[str]:
+def _describe(steps: Sequence[RewriteStep] | None) -> list[str]:
     if steps is None:
         return []
     from ...api.explaining import describe_steps, list_rules
@@ -158,7 +158,7 @@ def _answer(
         result = simplify(expr, assume=facts, **options)
         ms = _milliseconds_since(start)
         return {"expr": str(result), "ms": ms, **_code(result, names, facts, emission)}
-    steps: list[Step] | None = [] if explain else None
+    steps: list[RewriteStep] | None = [] if explain else None
     result, report = simplify_with_report(expr, assume=facts, steps=steps, **options)
     ms = _milliseconds_since(start)
     details = _details(expr, result, report) if detailed else {}

@@ -15,7 +15,7 @@ from ...expr.nodes import Expr, const, node
 from ...expr.walk import postorder, substitute
 from ..equations import Equations
 from ..normalizing import Normalizer
-from ..outcome import REGROUPING, UNTRACED, Step
+from ..outcome import REGROUPING, UNTRACED, RewriteStep
 from ..ring import Atom, Oversized, Poly, atoms_within
 from ..rounds import RoundResult
 from ..selection.writing import Choices, Draft, PolyWriter
@@ -32,7 +32,7 @@ class Guarded(NamedTuple):
     """An operand of a choice that guards a division, which was a question of its own."""
 
     result: Expr
-    steps: Callable[[], list[list[Step]]]
+    steps: Callable[[], list[list[RewriteStep]]]
 
 
 class _Place(NamedTuple):
@@ -44,7 +44,7 @@ class Replay:
     def __init__(self, lowering: Normalizer, guarded: Mapping[tuple[Expr, Expr], Guarded]) -> None:
         self.lowering, self.guarded, self.ring = lowering, guarded, lowering.ring
         self.writer = PolyWriter(lowering.scope.known, lowering.multiples)
-        self.steps: list[Step] = []
+        self.steps: list[RewriteStep] = []
         self.work = 0
         self._opaque = set(lowering.choices.values())
         self._polys: dict[Expr, Poly] = {}
@@ -56,7 +56,7 @@ class Replay:
         self._provenance: dict[int, Provenance] = {}
         self._equations: dict[Journal, tuple[Equations, dict[Poly, tuple[RoundResult, Poly, Poly]]]] = {}
 
-    def derive(self, root: Expr, goal: Poly, result: Expr, draft: Draft) -> list[Step]:
+    def derive(self, root: Expr, goal: Poly, result: Expr, draft: Draft) -> list[RewriteStep]:
         """The steps from a root, by way of its normal form and the spellings chosen, to its result."""
         journal = self.lowering.scope.journal
         assert journal is not None
@@ -82,7 +82,7 @@ class Replay:
                 self._step(term, term, result, REGROUPING, place)
                 return min(longer, self.steps, key=lambda s: (sum(x.rule == UNTRACED for x in s), len(s)))
         except (Oversized, ZeroDivisionError):  # Reading a term can make what the question never made.
-            return [Step(root, result, UNTRACED)]
+            return [RewriteStep(root, result, UNTRACED)]
         return self.steps
 
     def _step(self, term: Expr, before: Expr, after: Expr, rule: str, place: _Place) -> Expr:
@@ -92,7 +92,7 @@ class Replay:
         if last and last.after is before and last.under == place.under and rule == last.rule == REGROUPING:
             self.steps[-1:] = [last._replace(after=after)] * (last.before is not after)
         else:
-            self.steps.append(Step(before, after, rule, place.under))
+            self.steps.append(RewriteStep(before, after, rule, place.under))
         return self._replace(term, before, after)
 
     def _replace(self, term: Expr, before: Expr, after: Expr) -> Expr:
@@ -135,7 +135,7 @@ class Replay:
                     self.steps += [step._replace(under=(*under, *step.under)) for step in inner.steps()[0]]
                     operands[place] = inner.result
             if (reached := node(expr.op, *operands)) is not choices[expr]:
-                self.steps.append(Step(reached, choices[expr], REGROUPING))
+                self.steps.append(RewriteStep(reached, choices[expr], REGROUPING))
         return substitute([root], {expr: choices[expr] for expr in found})[0]
 
     def _normalize(self, term: Expr, goal: Poly, place: _Place, result: Expr | None = None) -> Expr:
