@@ -123,7 +123,7 @@ def _join_values(a: Value, b: Value, domain: Domain) -> list[RewriteStep]:
         formulas = [formula_of(side) for side in (a, b)]
         sides = [substitute(f.exprs, dict(zip(f.coords, coords, strict=True))) for f in formulas]
     inside = domain.assuming(nonempty(a.shape))
-    return [step for pair in zip(*sides, strict=True) for step in _join(*pair, inside)]
+    return [step for x, y in zip(*sides, strict=True) for step in _join(x, y, inside)]
 
 
 def _join(a: Expr, b: Expr, domain: Domain) -> list[RewriteStep]:

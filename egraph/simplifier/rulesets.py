@@ -76,7 +76,7 @@ def add_provenance(rule: Rule) -> Rule:
     A row has a tag, the bound, and three operands for each side. The tag holds the rule's name, the kind of
     action, each side's operator and number of operands, and the operators that the rule looks for inside.
     """
-    equations = [fact[1:] for fact in rule.query if fact[0] == "=" and isinstance(fact[1], str)]
+    equations = [(fact[1], fact[2]) for fact in rule.query if fact[0] == "=" and isinstance(fact[1], str)]
     patterns = {name: form for name, form in equations[::-1] if form[0] in arities()}
 
     def describe(side: Form) -> tuple[str, list[Form]]:

@@ -163,9 +163,7 @@ def test_a_dump_has_the_steps_of_each_root():
 
 
 def test_the_steps_in_a_dump_are_bounded():
-    x = rs.var("x", 1 << 20)
-    for k in range(40):
-        x = (x * 16 + rs.var(f"{'y' * 100}{k}", 8)) // 8 % 1009 + k
+    x = sum(rs.var(f"{'y' * 900}{k}", 8) % 8 for k in range(40))
     info = dumped(x)
     assert len(json.dumps(info["steps"])) < 60_000
     assert info["steps_left_out"] == [len(rs.explain(x).steps) - len(info["steps"][0])]

@@ -115,7 +115,7 @@ class Provenance:
             bounded = [Hop(p, new, rule) for p in lighter if (rule := self.bounding_rule(p, new.value))]
             last = bounded[:1] or [Hop(old, new, "single-value")]
             new = last[0].old
-        hops = []
+        hops: list[Hop] = []
         for poly, edge in ways[new]:
             for operand in poly.atom.args if poly.atom and depth < 4 else ():
                 if operand.atom.op not in edge.inner if operand.atom else not edge.rule:
