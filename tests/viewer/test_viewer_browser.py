@@ -241,6 +241,11 @@ def test_the_page_opens_on_the_input_the_result_and_their_costs(tab, view, tmp_p
     assert tab.texts(".end code") == [str(expr), str(rs.simplify(expr))]
     assert tab.texts(".end .cost") == ["cost 37", "cost 5"]
     assert tab.is_in_view(".end.result")
+    (steps,) = json.loads(path.read_text())["restride"]["steps"]
+    assert tab.is_in_view(".steps li")
+    assert tab.texts(".rule, .before, .after") == [
+        s[key] for s in steps for key in ("rule", "before", "after")
+    ]
     assert tab.texts("#members .extracted .costs p") == ["cost 5", "operator alone 1"]
 
 
