@@ -51,6 +51,7 @@ class Extractor:
         shapes = [self._class(self._write.shape(each.shape)) for each in (value, *known)]  # type: ignore[union-attr]
         leaves = self._members.leaves(sizes, dict.fromkeys(shapes, value.coords))
         chosen: Any
+        order: Sequence[Value]
         if isinstance(value, IndexMap):
             # Its class cannot hold a result without coordinates if the shape may be empty.
             pool = [*known, value, *self._index_maps(value, root, leaves)]

@@ -111,7 +111,7 @@ def as_json(
     roots: Sequence[tuple[Term, str | None]],
     variables: Sequence[Var],
     facts: Sequence[Expr],
-    results: Sequence[tuple[str, str, float, float]] = (),
+    results: Sequence[tuple[Any, ...]] = (),
     derivations: Sequence[Sequence[RewriteStep]] = (),
 ) -> str:
     """The text of a dump, with these roots and their results. Variables follow those in their bounds."""
