@@ -2,10 +2,14 @@
 
 import json
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from ..expr.nodes import Expr
 from ..layout.layout import Layout
 from .files import write_text
+
+if TYPE_CHECKING:
+    from ..dump.rule import UserRule
 
 
 def write_dump(
@@ -16,11 +20,12 @@ def write_dump(
     *,
     result: Expr | None = None,
     effort: float = 1,
+    rules: Sequence["UserRule"] = (),
 ) -> None:
     """Write the saturated e-graph of a value. The class of the `result` that was printed gets that name."""
     from ..dump.graph import EGraph
 
-    egraph = EGraph(assume=facts)
+    egraph = EGraph(assume=facts, rules=rules)
     egraph.add(value, name=name)
     egraph.saturate(effort=effort)
     if result is not None and egraph.extract(name) is not result:

@@ -52,7 +52,7 @@ class _Answer(NamedTuple):
     effort: float
     steps: Sequence[RewriteStep] = ()
     reached: Value | None = None
-    """Where the steps end. Users' rules and extraction may go further."""
+    """Where the steps end. Extraction may go further."""
 
 
 class EGraph(NotAnArray):
@@ -290,15 +290,16 @@ class EGraph(NotAnArray):
         if self._rules is None or not options.effort:
             return []
         best, report = self._rules.apply(
-            {value: answer.value for value, answer in self._answers.items()},
+            {value: (answer.value, answer.steps) for value, answer in self._answers.items()},
             list(self._variables.values()),
             findings.everywhere,
-            lambda value: _simplify_root(value, findings, options),
+            lambda value, asked: _simplify_root(value, findings, asked),
             options,
         )
-        for value, old in self._answers.items():
-            if best[value] != old.value and keeps_width(value, best[value], _facts_for(value, findings)):
-                self._answers[value] = old._replace(value=best[value])
+        for value, (form, steps) in best.items():
+            old = self._answers[value]
+            if form != old.value and keeps_width(value, form, _facts_for(value, findings)):
+                self._answers[value] = _Answer(form, old.effort, steps, form)
         return [report]
 
     def _run_rules(self) -> tuple[Serialized, Report]:

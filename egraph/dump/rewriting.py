@@ -9,7 +9,7 @@ import functools
 import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from ..errors import ArgumentError, ContradictionError, InternalError, LimitError, UndefinedError
 from ..expr.cost import DEFAULT_COST
@@ -19,7 +19,7 @@ from ..expr.walk import postorder, substitute, variables
 from ..layout.index_map import IndexMap, build_index_map
 from ..layout.layout import Layout, build_layout
 from ..layout.values import Value, exprs_of
-from ..simplifier.outcome import Options, Report
+from ..simplifier.outcome import Options, Report, RewriteStep
 from .canonical import Canonicalizer, conditions
 from .matching import MEMBERS, Queries, TermReader, group_members
 from .rule import UserRule
@@ -36,6 +36,9 @@ _FORMS_KEPT = 3
 """How many of a value's newest forms are rewritten again, besides the first and the cheapest."""
 _CROSSED_BOUNDS = "holds unequal values"
 """From the rule interval-is-not-empty."""
+
+
+Steps: TypeAlias = Sequence[RewriteStep]
 
 
 class Firing(NamedTuple):
@@ -62,21 +65,23 @@ class UserRules:
         self._replaceable: dict[tuple[Expr, Expr], bool] = {}
         self._fired: dict[Firing, int] = {}
         """The number of a term in the class that each matched."""
-        self._forms: dict[Value, dict[Value, None]] = {}
-        """Every form of each added value that rewriting has given, oldest first."""
+        self._forms: dict[Value, dict[Value, Steps]] = {}
+        """Every form of each added value, oldest first, and the steps that lead to it."""
 
     def apply(
         self,
-        answers: Mapping[Value, Value],
+        answers: Mapping[Value, tuple[Value, Steps]],
         declared: Sequence[Var],
         known: Canonicalizer,
-        simplify: Callable[[Value], Value],
+        simplify: Callable[[Value, Options], Value],
         options: Options,
-    ) -> tuple[dict[Value, Value], Report]:
+    ) -> tuple[dict[Value, tuple[Value, Steps]], Report]:
         """The cheapest form of each value, from its simplified one. `simplify` also records what it finds."""
-        self._known, self._options = known, options
+        self._known, self._simplify, self._options = known, simplify, options
         self._names = {var.name: var for var in variables([*declared, *known.facts])}
-        self._best = dict(answers)
+        self._best = {value: form for value, (form, _) in answers.items()}
+        for value, (form, steps) in answers.items():
+            self._forms.setdefault(value, {value: ()}).setdefault(form, steps)
         # The class of a root that may have no value holds terms that are equal only where it has one.
         self._is_exact = all(known.is_whole([value]) for value in answers if isinstance(value, Expr))
         size = sum(len(postorder(exprs_of(value))) for value in answers)
@@ -84,12 +89,12 @@ class UserRules:
         self._is_cut_short = False
         self.rounds = math.ceil(min(options.effort * _ROUNDS, 10**6))
         self._read_new()
-        self._simplify = simplify
         with self.blaming():
             _, report = saturate(self._script, options.effort, self)
         stop_reason = "budget" if self._is_cut_short else report.stop_reason
         matches = Counter(firing.rule.name for firing in self._fired)
-        return self._best, Report(report.iterations, 0, stop_reason, matches)
+        best = {value: (form, self._forms[value][form]) for value, form in self._best.items()}
+        return best, Report(report.iterations, 0, stop_reason, matches)
 
     @contextlib.contextmanager
     def blaming(self) -> Iterator[None]:
@@ -161,7 +166,7 @@ class UserRules:
         # These arise where the match has no value, or one that is too large.
         with contextlib.suppress(UndefinedError, LimitError, ContradictionError):
             before, after, *where = substitute([rule.pattern, rule.result, *rule.where], binding)
-            if isinstance(before, Const) or before is after or (rule, before) in self._tried:
+            if before is after or (rule, before) in self._tried:
                 return
             self._charge([before, after, *where], _WORK_PER_MATCH)
             self._tried.add((rule, before))
@@ -199,28 +204,29 @@ class UserRules:
 
     def _rewrite_value(self, value: Value) -> None:
         """Put results in place of matches, and simplify the whole, in which they may cancel or combine."""
-        forms = self._forms.setdefault(value, {})
+        forms = self._forms[value]
         for form in dict.fromkeys([value, self._best[value], *list(forms)[-_FORMS_KEPT:]]):
             for rule in self._rules:
                 with contextlib.suppress(UndefinedError, LimitError, ContradictionError):
-                    made = self._rewrite(form, rule)
-                    if made is None or made in forms:
+                    made, steps = self._rewrite(form, rule)
+                    if made in forms:
                         continue
                     self._charge(exprs_of(made))
-                    forms[made] = None
+                    forms[made] = (*forms[form], *steps)
                     self._script.unite(write_value(self._script, value), write_value(self._script, made))
-                    simpler = self._simplify(made)
-                    forms[simpler] = None
+                    steps = list(forms[made])
+                    simpler = self._simplify(made, self._options._replace(on_steps=steps.extend))
+                    forms.setdefault(simpler, steps)
                     self._best[value] = min(self._best[value], simpler, key=_price)
 
-    def _rewrite(self, form: Value, rule: UserRule) -> Value | None:
-        """The value with each subexpression that the rule fired on replaced, if there is one."""
+    def _rewrite(self, form: Value, rule: UserRule) -> tuple[Value, list[RewriteStep]]:
+        """The value with each subexpression that the rule fired on replaced, and a step for each."""
         firings: dict[int, list[Firing]] = {}
         for firing, number in self._fired.items():
             if firing.rule is rule:
                 firings.setdefault(self._class_of.get(number, number), []).append(firing)
         if not firings:
-            return None
+            return form, []
         write, exprs, coords = self._open(form)
         own = {self._class_of.get(write(coord).number): coord for coord in coords}
         moved: dict[Expr, Expr] = {
@@ -241,13 +247,15 @@ class UserRules:
                     (replaced[part],) = substitute([firing.after], moved)
                     break
         if not replaced:
-            return None
+            return form, []
         made = substitute(exprs, replaced)
+        outermost = postorder(exprs, lambda expr: () if expr in replaced else expr.args)
+        steps = [RewriteStep(part, replaced[part], rule.name) for part in outermost if part in replaced]
         if isinstance(form, Layout):
-            return build_layout(form.form, form.shape, form.bits, made, form.coords)
+            return build_layout(form.form, form.shape, form.bits, made, form.coords), steps
         if isinstance(form, IndexMap):
-            return build_index_map(form.shape, form.source, made, form.coords)
-        return made[0]
+            return build_index_map(form.shape, form.source, made, form.coords), steps
+        return made[0], steps
 
     def _open(self, form: Value) -> tuple[TermWriter, Sequence[Expr], Sequence[Var]]:
         if isinstance(form, Layout):

@@ -1,5 +1,6 @@
 import contextlib
 import itertools
+import json
 import pickle
 import random
 
@@ -214,3 +215,21 @@ def test_whatever_is_extracted_is_equal():
         for expr, root in zip(exprs, roots, strict=True):
             assert_refines(expr, graph.extract(root))
     assert fired >= {rule.name for rule in rules}
+
+
+def test_a_trusted_rule_is_named_where_it_matches_only_constants():
+    with pytest.raises(rs.ArgumentError, match="'wrong' is false: it rewrote `1` to `0`"):
+        run([rs.rule("wrong", "x + 1", "x", trusted=True)], "i // 8 + 1", {"i": 8})
+
+
+def test_a_dump_names_the_rule_among_its_steps():
+    _, _, graph = run([CUBE], "i // 3 * 3 + i*i*i % 3", {"i": 500})
+    (steps,) = json.loads(graph.to_json())["restride"]["steps"]
+    assert steps[0] == {"before": "i * i * i % 3", "after": "i % 3", "rule": "cube", "under": []}
+    assert steps[-1]["after"] == "i"
+
+
+def test_another_cost_model_can_choose_what_a_rule_made():
+    square = rs.rule("odd-square", "x*x % 8", "1", where=["x % 2 == 1", "x > 0", "x < 999"])
+    _, _, graph = run([square], expr := rs.parse("i*i % 8 + j", vars={"i": 99, "j": 9}), assume="i % 2 == 1")
+    assert str(graph.extract(expr, cost=rs.CostModel(multiply=9))) in ("j + 1", "1 + j")

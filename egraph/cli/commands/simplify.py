@@ -11,7 +11,7 @@ from typing import Any
 from ...api.simplifying import simplify, simplify_with_report
 from ...errors import ArgumentError
 from ...expr.cost import DEFAULT_COST
-from ...expr.nodes import Expr
+from ...expr.nodes import Expr, const
 from ...expr.parsing import read
 from ...simplifier.outcome import Report, RewriteStep
 from ..arguments import add_domain, add_outputs, parse_positive, read_domain, refuse_domain
@@ -50,6 +50,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--statements", action="store_true", help="with --emit, give shared subexpressions names"
     )
     parser.add_argument("--explain", action="store_true", help="also list the steps, and the rules they use")
+    parser.add_argument("--rules", metavar="FILE", help="also use your own rules: NAME: PATTERN -> RESULT")
     parser.add_argument("--jobs", type=parse_positive, metavar="N", help="processes for --batch (default: 1)")
 
 
@@ -58,6 +59,8 @@ def run(arguments: argparse.Namespace) -> Status:
     if arguments.statements and arguments.emit is None:
         raise ArgumentError("--statements says how to lay out code: add --emit python, numpy, c or triton")
     emission = {"target": arguments.emit, "statements": arguments.statements} if arguments.emit else {}
+    if arguments.rules is not None:
+        options["rules"] = _read_rules(arguments)
     if arguments.batch is not None:
         return _run_batch(arguments, options, emission)
     if arguments.jobs is not None:
@@ -68,13 +71,14 @@ def run(arguments: argparse.Namespace) -> Status:
     names, facts = read_domain(arguments)
     expr = read(read_text("-") if arguments.expr == "-" else arguments.expr, names)
     steps: list[RewriteStep] | None = [] if arguments.explain else None
-    result, report = simplify_with_report(expr, assume=facts, steps=steps, **options)
+    result, report = _simplify(expr, facts, steps, options)
     code = _code(result, names, facts, emission)
     if arguments.dump is not None:
-        write_dump(arguments.dump, "input", expr, facts, result=result, effort=arguments.effort)
+        rules = options.get("rules", ())
+        write_dump(arguments.dump, "input", expr, facts, result=result, effort=arguments.effort, rules=rules)
     if arguments.json and arguments.dump != "-":
-        rules = _explanation(steps)
-        print(json.dumps({"expr": str(result), **code, **_details(expr, result, report), **rules}))
+        why = _explanation(steps)
+        print(json.dumps({"expr": str(result), **code, **_details(expr, result, report), **why}))
     elif arguments.dump != "-":
         print(code.get("code", result), *_describe(steps), sep="\n")
         _note_names(code)
@@ -83,6 +87,31 @@ def run(arguments: argparse.Namespace) -> Status:
             "restride: the work budget ran out; a higher --effort may give a cheaper result", file=sys.stderr
         )
     return Status.DONE
+
+
+def _read_rules(arguments: argparse.Namespace) -> Sequence[object]:
+    from ..rule_file import read_rules
+
+    if arguments.index_bits is not None:
+        raise ArgumentError("--rules simplifies in an e-graph, which does not take --index-bits: drop one")
+    if arguments.rules == "-" and "-" in (arguments.expr, arguments.batch):
+        raise ArgumentError("standard input can be read only once: name a file for --rules")
+    return read_rules(arguments.rules)
+
+
+def _simplify(
+    expr: Expr, facts: Sequence[Expr], steps: list[RewriteStep] | None, options: Mapping[str, Any]
+) -> tuple[Expr, Report]:
+    if "rules" not in options:
+        return simplify_with_report(expr, assume=facts, steps=steps, **options)
+    from ...dump.graph import EGraph
+
+    egraph = EGraph(assume=facts, rules=options["rules"])
+    root = egraph.add(expr)
+    report = egraph.saturate(effort=options["effort"])
+    if steps is not None:
+        steps.extend(egraph._describe(expr)[1])
+    return egraph.extract(root), report
 
 
 def _code(
@@ -136,7 +165,7 @@ def _run_batch(
     refuse_domain(arguments)
     if arguments.dump is not None:
         raise ArgumentError("--dump writes the e-graph of one expression, so it does not go with --batch")
-    simplify_with_report(0, **options)  # A bad option is one error, not one for each case.
+    _simplify(const(0), (), None, options)  # A bad option is one error, not one for each case.
     answer = functools.partial(
         _answer, options=options, emission=emission, detailed=arguments.json, explain=arguments.explain
     )
@@ -154,12 +183,12 @@ def _answer(
     start = time.process_time()  # Not the thread's: egglog 13.2 may work on another.
     names, facts = case.domain()
     expr = case.expr("expr", names)
-    if not (detailed or explain):  # Counting the rules' matches takes time.
+    if not (detailed or explain or "rules" in options):  # Counting the rules' matches takes time.
         result = simplify(expr, assume=facts, **options)
         ms = _milliseconds_since(start)
         return {"expr": str(result), "ms": ms, **_code(result, names, facts, emission)}
     steps: list[RewriteStep] | None = [] if explain else None
-    result, report = simplify_with_report(expr, assume=facts, steps=steps, **options)
+    result, report = _simplify(expr, facts, steps, options)
     ms = _milliseconds_since(start)
     details = _details(expr, result, report) if detailed else {}
     code = _code(result, names, facts, emission)
