@@ -167,3 +167,8 @@ def test_the_steps_in_a_dump_are_bounded():
     info = dumped(x)
     assert len(json.dumps(info["steps"])) < 60_000
     assert info["steps_left_out"] == [len(rs.explain(x).steps) - len(info["steps"][0])]
+
+
+def test_a_huge_term_has_one_step():
+    why = rs.explain(sum(rs.var(f"v{k}", 8) % 8 for k in range(800)))
+    assert [step.rule for step in why.steps] == ["several rules"] and is_derivation(why)

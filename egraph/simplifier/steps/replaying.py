@@ -23,7 +23,7 @@ from .journal import Branch, Journal, Move
 from .provenance import Hop, Provenance
 
 _MOST_WORK = 150_000
-"""Subterms visited for one question. What is left after that is one step."""
+"""Subterms visited and terms made for one question. What is left after that is one step."""
 _MOST_SUMS_TRIED = 60
 _MOST_MEMBERS = 12
 
@@ -111,7 +111,9 @@ class Replay:
                 operands = [] if expr in self._opaque else [polys[arg] for arg in expr.args]
                 poly = self.lowering.read(expr, operands)
                 polys[expr] = self._aliases.get(poly, poly)
-                self.work += len(poly.terms) // 8
+                self.work += len(poly.terms)
+                if self.work > 2 * _MOST_WORK:  # Each partial sum of a long sum is a polynomial.
+                    raise Oversized
         return polys[term]
 
     def _write(self, poly: Poly) -> Expr:
