@@ -1,6 +1,7 @@
 """The `--rules` option: a file with one rule on each line."""
 
 import re
+import sys
 
 from ..dump.rule import UserRule, rule
 from ..errors import ArgumentError, RestrideError
@@ -24,6 +25,8 @@ def read_rules(path: str) -> tuple[UserRule, ...]:
                     raise ArgumentError(f"the rule on line {first} is also named {quote(made.name)}")
             except RestrideError as error:
                 raise type(error)(f"{source}, line {number}: {error}") from None
+    if not rules:
+        print(f"restride: {source} holds no rules", file=sys.stderr)
     return tuple(rules)
 
 

@@ -1,6 +1,8 @@
 """Users' patterns as egglog queries, and the matched terms of a script as expressions."""
 
 import itertools
+import math
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -36,6 +38,7 @@ class Queries:
         self.tables = [f"matches-{place}" for place in range(len(patterns))]
         self._read: set[str] = set()
         """The constructors in the patterns, and "-" if one subtracts a name."""
+        self._patterns: list[tuple[Script, Term]] = []
         queries = list(map(self._write_query, self.tables, patterns))
         self.text = "\n".join([_NUMBERING, *map(_either_order, sorted(self._read & _COMMUTATIVE)), *queries])
 
@@ -43,6 +46,7 @@ class Queries:
         script = Script()
         write = TermWriter(script)  # So a pattern is respelled just as the terms are.
         columns = [f"t{write(part).number}" for part in (pattern, *variables([pattern]))]
+        self._patterns.append((script, write(pattern)))
         atoms = [f"(= number-{column} (class-number {column}))" for column in columns]
         for term, op, args in script.definitions():
             operands = " ".join(f"t{arg.number}" if isinstance(arg, Term) else arg for arg in args)
@@ -56,6 +60,41 @@ class Queries:
             f"(relation {table} ({' '.join(['i64'] * len(columns))}))\n"
             f'(rule ({" ".join(atoms)}) (({table} {row})) :ruleset document :name "{table}")'
         )
+
+    def estimate_matches(self, script: Script, class_of: Mapping[int, int]) -> int:
+        """About the most matches that a pattern can have, as egglog cannot be stopped while it lists them.
+
+        `class_of` is from the last run. Congruence since then, and the names that repeat, are ignored.
+        """
+        parents: dict[int, int] = {}
+
+        def find(number: int) -> int:
+            while number in parents:
+                number = parents[number]
+            return number
+
+        for pair in (*class_of.items(), *script.unions()):
+            low, high = sorted(map(find, pair))
+            if low != high:
+                parents[high] = low
+        nodes: dict[str, set[tuple[Any, ...]]] = {}
+        for term, op, args in script.definitions():
+            parts = [find(arg.number) if isinstance(arg, Term) else arg for arg in args]
+            for order in (parts, parts[::-1]) if op in _COMMUTATIVE else (parts,):
+                nodes.setdefault(op, set()).add((find(term.number), *order))
+        most = 0
+        for pattern, root in self._patterns:
+            counts: dict[Term, Counter[int]] = {}
+            for term, op, args in pattern.definitions():
+                if op != "IntVar":
+                    counts[term] = Counter()
+                    for eclass, *parts in nodes.get(op, ()):
+                        counts[term][eclass] += math.prod(
+                            counts[arg][part] if arg in counts else isinstance(arg, Term) or arg == part
+                            for arg, part in zip(args, parts, strict=True)
+                        )
+            most = max(most, counts[root].total())
+        return most
 
     def respell_literals(
         self, script: Script, op: str, term: Term, args: Sequence[Any], reader: "TermReader"

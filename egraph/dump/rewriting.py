@@ -32,6 +32,7 @@ _BASE_WORK = 2000
 _WORK_PER_NODE = 60
 """Work is counted in the subexpressions that are proved or simplified."""
 _WORK_PER_MATCH = 4
+_MATCHES_PER_WORK = 10
 _FORMS_KEPT = 3
 """How many of a value's newest forms are rewritten again, besides the first and the cheapest."""
 _CROSSED_BOUNDS = "holds unequal values"
@@ -88,8 +89,11 @@ class UserRules:
         self._work = options.effort * (_BASE_WORK + _WORK_PER_NODE * size)
         self._is_cut_short = False
         self.rounds = math.ceil(min(options.effort * _ROUNDS, 10**6))
-        self._read_new()
-        with self.blaming():
+        self._most_matches = _MATCHES_PER_WORK * self._work
+        self._class_of: dict[int, int] = {}
+        report = Report(0, 0, "budget", {})
+        with self.blaming(), contextlib.suppress(_ShareSpent):
+            self._prepare_round()
             _, report = saturate(self._script, options.effort, self)
         stop_reason = "budget" if self._is_cut_short else report.stop_reason
         matches = Counter(firing.rule.name for firing in self._fired)
@@ -123,18 +127,17 @@ class UserRules:
             if (expr := self._reader.exprs.get(Term("IntExpr", number))) is not None:
                 members.setdefault(eclass, []).append(expr)
         choose = functools.cache(lambda eclass: self._choose(members[eclass]))
-        # Each rule, and then rewriting, gets a share, so that a rule that grows does not starve the others.
-        share = self._work / (len(self._rules) + 1)
+        self._is_cut_short = False
         for rule, table in zip(self._rules, self._queries.tables, strict=True):
             rows = dict.fromkeys(tuple(self._class_of.get(n, n) for n in row) for row in asked[table])
-            with self._spending(share):
+            with self._spending(self._work / 3):  # A rule that grows must not starve the others.
                 for eclass, *bound in rows:
                     if all(each in members for each in bound):
                         self._try(rule, eclass, [choose(each) for each in bound])
         with self._spending(self._work):
             for value in self._best:
                 self._rewrite_value(value)
-        self._read_new()
+        self._prepare_round()
 
     @contextlib.contextmanager
     def _spending(self, share: float) -> Iterator[None]:
@@ -150,10 +153,12 @@ class UserRules:
         self._work -= len(postorder(exprs)) + extra
         self._is_cut_short |= self._work < 0
 
-    def _read_new(self) -> None:
+    def _prepare_round(self) -> None:
         while new := self._reader.read_new(self._names):
             for term, op, args in new:
                 self._queries.respell_literals(self._script, op, term, args, self._reader)
+        if self._queries.estimate_matches(self._script, self._class_of) > self._most_matches:
+            raise _ShareSpent
 
     def _choose(self, members: Sequence[Expr]) -> Expr:
         """The member that stands for a class: if possible one that always has a value, and is cheap."""

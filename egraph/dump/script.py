@@ -71,6 +71,12 @@ class Script:
             constructor, _, rest = text[1:-1].partition(" ")
             yield term, constructor, [word or Term(sort, int(n)) for sort, n, word in _PART.findall(rest)]
 
+    def unions(self) -> Iterator[list[int]]:
+        """The numbers of each two integer terms that were united."""
+        for command in self.commands:
+            if command.startswith("(equal-IntExpr "):
+                yield [int(number) for _, number, _ in _PART.findall(command) if number]
+
     def text(self, value: str) -> str:
         return f'"#{self.texts.setdefault(value, len(self.texts))}"'
 

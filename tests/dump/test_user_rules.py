@@ -233,3 +233,10 @@ def test_another_cost_model_can_choose_what_a_rule_made():
     square = rs.rule("odd-square", "x*x % 8", "1", where=["x % 2 == 1", "x > 0", "x < 999"])
     _, _, graph = run([square], expr := rs.parse("i*i % 8 + j", vars={"i": 99, "j": 9}), assume="i % 2 == 1")
     assert str(graph.extract(expr, cost=rs.CostModel(multiply=9))) in ("j + 1", "1 + j")
+
+
+def test_a_pattern_with_too_many_matches_stops_at_the_budget():
+    grow = rs.rule("grow", "x + y", "(x + 1) + (y - 1)")
+    wide = rs.rule("wide", "p+q+r+s+t+u+v+w", "p+q+r+s+t+u+(v+w)")
+    _, report, _ = run([grow, wide], "a+b+c+d+e+f+g+h", dict.fromkeys("abcdefgh", 50), effort=0.2)
+    assert report.stop_reason == "budget"
