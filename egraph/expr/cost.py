@@ -8,17 +8,26 @@ from typing import NamedTuple, TypeAlias
 from ..errors import ArgumentError, ArgumentTypeError
 from .nodes import Const, Expr, ExprLike, as_expr, brief, fingerprint_with, quote
 from .operators import OPERATORS, QUOTIENT_OF
+from .signs import is_ever_negative
+
+ROUNDED = frozenset({"//", "%", "cdiv"})
+"""Hardware rounds toward zero, so these need a correction where an operand is negative."""
+_CORRECTION_STEPS = 3
 
 
 class CostModel(NamedTuple):
     """A price for each kind of operator, summed over the DAG: a repeated subexpression is paid once.
 
-    The defaults approximate instruction counts on a GPU.
+    The defaults approximate instruction counts on a GPU. Hardware rounds toward zero, so `//`, `%` and
+    `cdiv` cost three `simple` operators more where an operand can be negative, unless they are a shift
+    or a mask.
 
     >>> import restride as rs
     >>> i = rs.var("i", 100)
     >>> CostModel()(i // 7 + i % 7), CostModel(divide_by_constant=30)(i // 7)
     (10, 30)
+    >>> CostModel()((i - 1) // 7), CostModel()((i - 1) // 8), CostModel()(i // -8)
+    (10, 2, 4)
     """
 
     simple: float = 1
@@ -43,9 +52,9 @@ class CostModel(NamedTuple):
         if not expr.args:
             return 0
         a, b = expr.args[0], expr.args[-1]
-        return price_operator(
-            self, expr.op, a.value if type(a) is Const else None, b.value if type(b) is Const else None
-        )
+        first, last = a.value if type(a) is Const else None, b.value if type(b) is Const else None
+        signed = expr.op in ROUNDED and not is_shift(last) and (is_ever_negative(a) or is_ever_negative(b))
+        return price_operator(self, expr.op, first, last, signed=signed)
 
     def __call__(self, *exprs: ExprLike) -> float:
         _check_model(self)
@@ -75,15 +84,27 @@ class CostModel(NamedTuple):
         return total
 
 
-def price_operator(model: CostModel, op: str, first: int | None, last: int | None) -> float:
-    """The one price of an operator, given its first and last operands where those are literals."""
+def is_shift(divisor: int | None) -> bool:
+    """Whether a floor division by this is a shift and its remainder a mask, whatever the dividend's sign."""
+    return divisor is not None and divisor > 0 and divisor.bit_count() == 1
+
+
+def price_operator(
+    model: CostModel, op: str, first: int | None, last: int | None, *, signed: bool = False
+) -> float:
+    """The one price of an operator, given its first and last operands where those are literals.
+
+    `signed` says that an operand can be negative. A negative literal divisor says so itself.
+    """
     kind = OPERATORS[op].kind
     if kind == "multiply":
-        is_shift = (last and last.bit_count() == 1) or (first and first.bit_count() == 1)
-        return model.by_power_of_two if is_shift else model.multiply
+        shifts = (last and last.bit_count() == 1) or (first and first.bit_count() == 1)
+        return model.by_power_of_two if shifts else model.multiply
     if kind == "divide":
         general = model.divide if last is None else model.divide_by_constant
         price = model.by_power_of_two if last and last.bit_count() == 1 else general
+        if (signed or (last or 0) < 0) and op in ROUNDED and not is_shift(last):
+            price += _CORRECTION_STEPS * model.simple
         return price + model.simple if op == "cdiv" else price
     return model.bit_operation if kind in ("bits", "shift") else model.simple
 

@@ -48,7 +48,7 @@ class Expr(Scalar):
     (i * 4 + 1, '+', 9)
     """
 
-    __slots__ = ("__weakref__", "args", "depth", "fingerprint", "op")
+    __slots__ = ("__weakref__", "_interval", "_is_ever_negative", "args", "depth", "fingerprint", "op")
     # NumPy's scalars then leave `numpy.int64(2) * expr` to us.
     __array_ufunc__ = None  # type: ignore[assignment]
     _numpy_functions: ClassVar[frozenset[str] | None] = ON_INTEGERS

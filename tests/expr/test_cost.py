@@ -64,3 +64,27 @@ def test_a_tuple_breaks_ties():
         (i * 4 + 3) // 4 + i * 3, cost=lambda *exprs: (rs.CostModel()(*exprs), len(str(exprs)))
     )
     assert result == i * 4
+
+
+@pytest.mark.parametrize(
+    ("text", "plain", "corrections"),
+    [
+        ("(i - j) // 3", 7, 0),
+        ("(n - 1) // 3 + (n - 1 - i) % 5", 15, 0),
+        ("(i - i % 7) // 3", 13, 0),
+        ("(i - i // 2) // n", 22, 0),
+        ("(x // 8 + x % 8) >> 2", 4, 0),
+        ("x % 5 // 3", 12, 1),
+        ("tdiv(x, 3)", 6, 0),
+        ("(j - i) // 3", 7, 1),
+        ("(i - 1) % n", 21, 1),
+        ("i // x", 20, 1),
+        ("i // -8", 1, 1),
+        ("cdiv(x, 3)", 7, 1),
+        ("x // 3 + x % 3", 10, 1),
+    ],
+)
+def test_only_a_negative_operand_costs_a_correction(text, plain, corrections):
+    expr = rs.parse(text, vars={"n": (1, None), "i": "n", "j": "i + 1", "x": (None, None)})
+    assert rs.CostModel()(expr) == plain + 3 * corrections
+    assert rs.CostModel(*[2 * price for price in rs.CostModel()])(expr) == 2 * (plain + 3 * corrections)

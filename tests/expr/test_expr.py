@@ -184,12 +184,12 @@ def test_threads_build_one_object():
         ("(i - j) * (j - i)", 4),
         ("cdiv(i, j)", 21),
         ("tdiv(i, j) + trem(i, j)", 24),
-        ("i // -4", 1),
+        ("i // -4", 4),
         ("(i + -1) * (i + -2)", 4),
     ],
 )
 def test_prices(text, cost):
-    assert rs.CostModel()(rs.parse(text, vars=[i, j])) == cost
+    assert rs.CostModel()(rs.parse(text, vars={"i": 100, "j": (1, 100)})) == cost
 
 
 def test_expressions_priced_together_share_their_work():
