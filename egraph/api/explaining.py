@@ -11,6 +11,7 @@ from typing import NamedTuple
 from .. import rules
 from ..backend import syntax
 from ..dump.columns import align_columns
+from ..dump.rule import UserRule
 from ..errors import ContradictionError, UndefinedError
 from ..expr.cost import Cost
 from ..expr.nodes import Expr, as_expr, brief, const, node
@@ -154,9 +155,10 @@ def _join(a: Expr, b: Expr, domain: Domain) -> list[RewriteStep]:
     return []
 
 
-def list_rules(steps: Sequence[RewriteStep]) -> tuple[RuleMatch, ...]:
+def list_rules(steps: Sequence[RewriteStep], own: Sequence[UserRule] = ()) -> tuple[RuleMatch, ...]:
+    said = identities() | {rule.name: str(rule) for rule in own}
     counts = Counter(step.rule for step in steps if step.rule not in (REGROUPING, UNTRACED))
-    return tuple(RuleMatch(name, count, identities().get(name, "")) for name, count in sorted(counts.items()))
+    return tuple(RuleMatch(name, count, said.get(name, "")) for name, count in sorted(counts.items()))
 
 
 def describe_steps(steps: Sequence[RewriteStep], used: Sequence[RuleMatch]) -> list[str]:

@@ -21,11 +21,12 @@ def write_dump(
     result: Expr | None = None,
     effort: float = 1,
     rules: Sequence["UserRule"] = (),
+    index_bits: int | None = None,
 ) -> None:
     """Write the saturated e-graph of a value. The class of the `result` that was printed gets that name."""
     from ..dump.graph import EGraph
 
-    egraph = EGraph(assume=facts, rules=rules)
+    egraph = EGraph(assume=facts, rules=rules, index_bits=index_bits)
     egraph.add(value, name=name)
     egraph.saturate(effort=effort)
     if result is not None and egraph.extract(name) is not result:

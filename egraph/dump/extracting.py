@@ -12,7 +12,6 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from ..errors import ContradictionError, LimitError, UndefinedError
-from ..expr.cost import Cost
 from ..expr.definedness import definedness
 from ..expr.extents import plain
 from ..expr.nodes import Const, Expr, Var, as_expr, const, node
@@ -23,6 +22,7 @@ from ..layout.values import Value, exprs_of, sizes_of
 from ..simplifier import arithmetic
 from ..simplifier.claims import nonempty
 from ..simplifier.domain import Domain
+from ..simplifier.outcome import Options
 from .members import Members
 from .script import Script, Term
 from .vocabulary import FORMS
@@ -37,8 +37,9 @@ _MOST_NODES = 8
 class Extractor:
     """Reads one saturated e-graph. `is_exact` says that every root has a value wherever the facts hold."""
 
-    def __init__(self, members: Members, script: Script, cost: Cost, *, is_exact: bool) -> None:
-        self._members, self._script, self._cost, self._is_exact = members, script, cost, is_exact
+    def __init__(self, members: Members, script: Script, options: Options, *, is_exact: bool) -> None:
+        self._members, self._script, self._cost, self._is_exact = members, script, options.cost, is_exact
+        self._index_bits = options.index_bits
         self._write = TermWriter(script)
 
     def extract(self, value: Value, known: Sequence[Value], facts: Sequence[Expr]) -> Value:
@@ -154,14 +155,16 @@ class Extractor:
         claims = [c for c in itertools.chain(map(definedness, new), equal) if c is not const(1)]
         try:
             domain = Domain(variables(old), [*facts, *given])
-            return all(map(domain.proves, claims)) and arithmetic.keeps_width(old, new, facts)
+            return all(map(domain.proves, claims)) and arithmetic.keeps_width(
+                old, new, facts, self._index_bits
+            )
         except (ContradictionError, LimitError, UndefinedError):
             return False
 
 
-def keeps_width(value: Value, other: Value, facts: Sequence[Expr]) -> bool:
+def keeps_width(value: Value, other: Value, facts: Sequence[Expr], index_bits: int | None) -> bool:
     """Whether an equal value overflows no integer width that `value` fits."""
-    return arithmetic.keeps_width(exprs_of(value), _exprs_over(value, other), facts)
+    return arithmetic.keeps_width(exprs_of(value), _exprs_over(value, other), facts, index_bits)
 
 
 def _exprs_over(value: Value, other: Value) -> Sequence[Expr]:

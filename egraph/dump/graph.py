@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar, overload
 
 from ..errors import ArgumentError, ArgumentTypeError
@@ -23,7 +23,7 @@ from .extracting import Extractor, keeps_width
 from .history import recover_history
 from .members import Members
 from .recording import Recorder
-from .rewriting import UserRules
+from .rewriting import FalseRules, UserRules
 from .roots import describe_result
 from .rule import UserRule, check_rules
 from .saturation import saturate
@@ -60,6 +60,7 @@ class EGraph(NotAnArray):
 
     The facts in `assume` hold for the whole graph. Text among them may name the variables of any value that
     is added before the graph is first saturated or dumped. `rules` lists rules of your own, from `rs.rule`.
+    `index_bits` is as for `rs.simplify`.
 
     >>> import restride as rs
     >>> g = rs.EGraph()
@@ -72,7 +73,10 @@ class EGraph(NotAnArray):
     True
     """
 
-    def __init__(self, *, assume: Facts = (), rules: Iterable[UserRule] = ()) -> None:
+    def __init__(
+        self, *, assume: Facts = (), rules: Iterable[UserRule] = (), index_bits: int | None = None
+    ) -> None:
+        self._index_bits = check_options(index_bits=index_bits).index_bits
         self._assume = list_facts(assume)
         # Text and SymPy have to wait for their variables. The other facts are checked now.
         built = check_facts([f for f in self._assume if not (isinstance(f, str) or is_sympy(f))])
@@ -154,7 +158,11 @@ class EGraph(NotAnArray):
         >>> g.saturate().matches["strided-to-row-major"] > 0
         True
         """
-        options = check_options(effort=effort)
+        with self._dropping_false_rules():
+            return self._saturate(effort)
+
+    def _saturate(self, effort: float) -> Report:
+        options = check_options(effort=effort, index_bits=self._index_bits)
         facts = self._facts()
         self._findings = findings = self._findings or Recorder(self._script, facts)
         self._dump = None
@@ -192,7 +200,7 @@ class EGraph(NotAnArray):
         >>> g.extract(root)
         i
         """
-        options = check_options(cost=cost)
+        options = check_options(cost=cost, index_bits=self._index_bits)
         value = self._look_up(root)
         if not isinstance(value, Value):
             if cost is not None:
@@ -211,11 +219,10 @@ class EGraph(NotAnArray):
             known.insert(0, _simplify_root(value, findings, options._replace(effort=answer.effort)))
             if len(self._script.commands) > written:
                 self._dump = None
-        if self._dump is None:
-            self._dump, _ = self._run_rules()
-        if self._members is None or self._members.dump is not self._dump:
-            self._members = Members(self._dump)
-        extractor = Extractor(self._members, self._script, options.cost, is_exact=findings.is_exact)
+        dump = self._refresh_dump()
+        if self._members is None or self._members.dump is not dump:
+            self._members = Members(dump)
+        extractor = Extractor(self._members, self._script, options, is_exact=findings.is_exact)
         return extractor.extract(value, known, _facts_for(value, findings))
 
     def to_json(self) -> str:
@@ -228,21 +235,18 @@ class EGraph(NotAnArray):
         {'i': 8}
         """
         facts = self._findings.everywhere.facts if self._findings else self._facts()
-        if self._dump is None:
-            self._dump, _ = self._run_rules()
+        dump = self._refresh_dump()
         roots = [
             (root if isinstance(root, Term) else self._programs[root], name) for root, name in self._roots
         ]
         described = {value: self._describe(value) for value in dict.fromkeys(self._added)}
         results = [described[value][0] for value in self._added]
         steps = [described[value][1] for value in self._added]
-        return as_json(
-            self._dump, roots, variables([*self._variables.values(), *facts]), facts, results, steps
-        )
+        return as_json(dump, roots, variables([*self._variables.values(), *facts]), facts, results, steps)
 
     def __getstate__(self) -> dict[str, Any]:
         return {
-            "arguments": {"assume": self._assume, "rules": self._given_rules},
+            "arguments": {"assume": self._assume, "rules": self._given_rules, "index_bits": self._index_bits},
             "added": [(value, name) for value, (_, name) in zip(self._added, self._roots, strict=True)],
             "saturations": self._saturations,
             "programs": self._as_added,
@@ -256,7 +260,7 @@ class EGraph(NotAnArray):
             for value, name in state["added"][len(self._added) : count]:
                 self._insert(value, name)
             if effort:
-                self.saturate(effort=effort)
+                self._saturate(effort)
         self._as_added = list(state["programs"])
 
     def __repr__(self) -> str:
@@ -298,9 +302,35 @@ class EGraph(NotAnArray):
         )
         for value, (form, steps) in best.items():
             old = self._answers[value]
-            if form != old.value and keeps_width(value, form, _facts_for(value, findings)):
+            if form != old.value and keeps_width(
+                value, form, _facts_for(value, findings), options.index_bits
+            ):
                 self._answers[value] = _Answer(form, old.effort, steps, form)
         return [report]
+
+    @contextlib.contextmanager
+    def _dropping_false_rules(self) -> Iterator[None]:
+        """A union cannot be undone, so the graph is made again without the rules behind a false one."""
+        try:
+            yield
+        except FalseRules as error:
+            state, errors = self.__getstate__(), [error]
+            while True:
+                arguments = state["arguments"]
+                arguments["rules"] = [rule for rule in arguments["rules"] if rule not in errors[-1].rules]
+                try:
+                    self.__setstate__(state)
+                    break
+                except FalseRules as another:
+                    errors.append(another)
+            causes = "; ".join(map(str, errors))
+            raise ArgumentError(f"{causes}. The e-graph has dropped each rule named here") from None
+
+    def _refresh_dump(self) -> Serialized:
+        if self._dump is None:
+            with self._dropping_false_rules():
+                self._dump, _ = self._run_rules()
+        return self._dump
 
     def _run_rules(self) -> tuple[Serialized, Report]:
         programs = dict.fromkeys(root for root, _ in self._roots if not isinstance(root, Term))

@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
-from ..errors import ArgumentError, ContradictionError, InternalError, LimitError, UndefinedError
+from ..errors import ContradictionError, InternalError, LimitError, UndefinedError
 from ..expr.cost import DEFAULT_COST
 from ..expr.definedness import definedness
 from ..expr.nodes import Const, Expr, Var, brief, const, node, quote
@@ -48,6 +48,14 @@ class Firing(NamedTuple):
     rule: UserRule
     before: Expr
     after: Expr
+
+
+class FalseRules(Exception):
+    """Trusted rules united unequal values, and the script holds that union."""
+
+    def __init__(self, message: str, rules: Sequence[UserRule]) -> None:
+        super().__init__(message)
+        self.rules = rules
 
 
 class _ShareSpent(Exception):
@@ -111,12 +119,16 @@ class UserRules:
                 raise
             for rule, before, after in suspects:
                 if self._known.domain.decide(node("==", before, after)).status == "refuted":
-                    raise ArgumentError(
+                    raise FalseRules(
                         f"the trusted rule {quote(rule.name)} is false: it rewrote `{brief(before)}` to "
-                        f"`{brief(after)}`, and so united unequal values. Mend it, and make a new e-graph"
+                        f"`{brief(after)}`, and so united unequal values",
+                        [rule],
                     ) from None
-            names = ", ".join(dict.fromkeys(quote(firing.rule.name) for firing in suspects))
-            raise ArgumentError(f"unequal values were united, so a trusted rule is false: {names}") from None
+            rules = list(dict.fromkeys(firing.rule for firing in suspects))
+            names = ", ".join(quote(rule.name) for rule in rules)
+            raise FalseRules(
+                f"unequal values were united, so a trusted rule is false: {names}", rules
+            ) from None
 
     def answer(self, asked: Mapping[str, Sequence[tuple[int, ...]]]) -> None:
         if self._work < 0:

@@ -263,11 +263,14 @@ def simplify(roots: Sequence[Expr], facts: Sequence[Expr] = (), options: Options
     return outcome
 
 
-def keeps_width(roots: Sequence[Expr], exprs: Sequence[Expr], facts: Sequence[Expr] = ()) -> bool:
+def keeps_width(
+    roots: Sequence[Expr], exprs: Sequence[Expr], facts: Sequence[Expr] = (), index_bits: int | None = None
+) -> bool:
     """Whether `exprs`, which are defined wherever the roots are, overflow no width that the roots fit."""
-    if all(low >= -(2**31) and high < 2**31 for low, high in intervals(exprs).values()):
+    limit = 2 ** (min(32, index_bits or 32) - 1)
+    if all(low >= -limit and high < limit for low, high in intervals(exprs).values()):
         return True
-    question = _Simplification(roots, facts, _DEFAULTS)
+    question = _Simplification(roots, facts, _DEFAULTS._replace(index_bits=index_bits))
     with contextlib.suppress(Oversized, Inconsistent):
         question.normalize()
         return question.guard.admits(exprs)

@@ -38,6 +38,8 @@ function drawnStory(story, isAlone) {
     !isAlone && story.name && element("h3", {}, story.name),
     drawnEnd("input", "Input", story.input, story.input_cost),
     drawnEnd("result", "Result", story.result, story.cost),
+    [story.input, story.result].some((text) => text?.startsWith("Layout.strided(")) &&
+      quiet("Here a strided layout pays only for its strides. A member below also pays for its coordinates' products."),
     story.steps?.length ? [element("h3", {}, `Steps (${story.steps.length})`), steps] : null,
     story.left_out
       ? quiet(`The file leaves out the last ${counted(story.left_out, "step")}, for length.`)

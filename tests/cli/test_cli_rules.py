@@ -52,3 +52,17 @@ def test_rules_apply_to_each_case_of_a_batch(simplify, tmp_path):
 def test_an_error_names_the_line(simplify, line, message):
     status, out, err = simplify("1", rules=RULES + line)
     assert (status, out) == (2, "") and f"my.rules, line 5: {message}" in err
+
+
+def test_an_explanation_states_a_users_rule(simplify):
+    arguments = "i*i*i % 3", "--var", "i=500", "--explain"
+    identity = "x * x * x % 3 -> x % 3 if x >= 0 and x < 1000"
+    assert simplify(*arguments)[1].endswith(f"1x  {identity}\n")
+    assert json.loads(simplify(*arguments, "--json")[1])["rules"][0]["identity"] == identity
+
+
+@pytest.mark.parametrize(("bits", "result"), [("8", "i // 7"), ("12", "(i * 37) >> 8")])
+def test_a_rule_keeps_to_the_index_width(simplify, bits, result):
+    rules = "by-seven: x // 7 -> x * 37 >> 8 if x >= 0 and x < 49"
+    _, out, _ = simplify("i // 7", "--var", "i=49", "--index-bits", bits, "--dump", "out.json", rules=rules)
+    assert [root.result for root in rs.load("out.json").results] == [out.strip()] == [result]

@@ -178,11 +178,27 @@ def test_a_false_trusted_rule_is_named(result, capfd):
         rs.rule("wrong", "x // 8", result, trusted=True),
     ]
     graph = rs.EGraph(rules=rules)
-    graph.add(rs.parse("i // 8 + i", vars={"i": 8}))
-    for call in (graph.saturate, graph.to_json):
-        with pytest.raises(rs.ArgumentError, match="the trusted rule 'wrong' is false"):
-            call()
+    root = graph.add(rs.parse("i // 8 + i", vars={"i": 8}))
+    with pytest.raises(rs.ArgumentError, match="the trusted rule 'wrong' is false"):
+        graph.saturate()
     assert capfd.readouterr() == ("", "")
+    matches = graph.saturate().matches
+    assert "fine" in matches and "wrong" not in matches and str(graph.extract(root)) == "i"
+
+
+def test_a_graph_forgets_what_its_false_rules_made_earlier(tmp_path):
+    false = [rs.rule("three", "x % 8", "3", trusted=True), rs.rule("five", "x % 7", "5", trusted=True)]
+    graph, i, j = rs.EGraph(rules=[*false, CUBE]), rs.var("i", 500), rs.var("j", 2)
+    graph.add(i % 8 + i * i * i % 3, name="first")
+    graph.saturate()
+    assert graph.extract("first").evaluate({"i": 0}) == 3
+    graph.add(j % 8 + j % 7, name="second")
+    with pytest.raises(rs.ArgumentError, match=r"(?=.*'three' is false)(?=.*'five' is false)"):
+        graph.saturate()
+    assert_refines(i % 8 + i % 3, graph.extract("first"))
+    assert_refines(j * 2, graph.extract("second"))
+    assert check_dump(graph, tmp_path) == "proved"
+    assert pickle.loads(pickle.dumps(graph)).to_json() == graph.to_json()
 
 
 def test_whatever_is_extracted_is_equal():

@@ -262,6 +262,11 @@ def test_steps_come_in_order_with_their_branches(tab, view):
     assert tab.texts("#stories p") == ["The input is unchanged."]
 
 
+def test_a_strided_layout_says_what_its_cost_counts(tab, view):
+    view(small_dump(roots=[{"eclass": "F", "result": str(rs.Layout.strided((4, 6), (12, 2), bits=8))}]))
+    assert "pays only for its strides" in tab.texts("#stories p")[0]
+
+
 def test_damaged_records_leave_the_rest_of_the_page(tab, view):
     root = {"eclass": "F", "input": "p", "result": 7, "input_cost": "dear", "cost": 10**400}
     step = {"before": "a", "after": "b", "rule": "r"}

@@ -74,13 +74,12 @@ def run(arguments: argparse.Namespace) -> Status:
     result, report = _simplify(expr, facts, steps, options)
     code = _code(result, names, facts, emission)
     if arguments.dump is not None:
-        rules = options.get("rules", ())
-        write_dump(arguments.dump, "input", expr, facts, result=result, effort=arguments.effort, rules=rules)
+        write_dump(arguments.dump, "input", expr, facts, result=result, **options)
     if arguments.json and arguments.dump != "-":
-        why = _explanation(steps)
+        why = _explanation(steps, options)
         print(json.dumps({"expr": str(result), **code, **_details(expr, result, report), **why}))
     elif arguments.dump != "-":
-        print(code.get("code", result), *_describe(steps), sep="\n")
+        print(code.get("code", result), *_describe(steps, options), sep="\n")
         _note_names(code)
     if report.stop_reason == "budget" and not arguments.json:
         print(
@@ -92,8 +91,6 @@ def run(arguments: argparse.Namespace) -> Status:
 def _read_rules(arguments: argparse.Namespace) -> Sequence[object]:
     from ..rule_file import read_rules
 
-    if arguments.index_bits is not None:
-        raise ArgumentError("--rules simplifies in an e-graph, which does not take --index-bits: drop one")
     if arguments.rules == "-" and "-" in (arguments.expr, arguments.batch):
         raise ArgumentError("standard input can be read only once: name a file for --rules")
     return read_rules(arguments.rules)
@@ -106,7 +103,7 @@ def _simplify(
         return simplify_with_report(expr, assume=facts, steps=steps, **options)
     from ...dump.graph import EGraph
 
-    egraph = EGraph(assume=facts, rules=options["rules"])
+    egraph = EGraph(assume=facts, rules=options["rules"], index_bits=options["index_bits"])
     root = egraph.add(expr)
     report = egraph.saturate(effort=options["effort"])
     if steps is not None:
@@ -140,21 +137,23 @@ def _details(expr: Expr, result: Expr, report: Report) -> dict[str, Any]:
     return {"input_cost": DEFAULT_COST(expr), "cost": DEFAULT_COST(result), "report": report._asdict()}
 
 
-def _explanation(steps: Sequence[RewriteStep] | None) -> dict[str, Any]:
+def _explanation(steps: Sequence[RewriteStep] | None, options: Mapping[str, Any]) -> dict[str, Any]:
     if steps is None:
         return {}
     from ...api.explaining import list_rules
     from ...dump.explaining import write_step
 
-    return {"rules": [rule._asdict() for rule in list_rules(steps)], "steps": list(map(write_step, steps))}
+    used = list_rules(steps, options.get("rules", ()))
+    return {"rules": [rule._asdict() for rule in used], "steps": list(map(write_step, steps))}
 
 
-def _describe(steps: Sequence[RewriteStep] | None) -> list[str]:
+def _describe(steps: Sequence[RewriteStep] | None, options: Mapping[str, Any]) -> list[str]:
     if steps is None:
         return []
     from ...api.explaining import describe_steps, list_rules
 
-    return describe_steps(steps, list_rules(steps)) or ["no step was taken: nothing cheaper was found"]
+    used = list_rules(steps, options.get("rules", ()))
+    return describe_steps(steps, used) or ["no step was taken: nothing cheaper was found"]
 
 
 def _run_batch(
@@ -192,7 +191,7 @@ def _answer(
     ms = _milliseconds_since(start)
     details = _details(expr, result, report) if detailed else {}
     code = _code(result, names, facts, emission)
-    return {"expr": str(result), "ms": ms, **code, **details, **_explanation(steps)}
+    return {"expr": str(result), "ms": ms, **code, **details, **_explanation(steps, options)}
 
 
 def _milliseconds_since(start: float) -> float:
