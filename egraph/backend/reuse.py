@@ -13,6 +13,7 @@ from .runtime import Engine, bindings
 from .syntax import Rule
 
 _MOST_RUNS = 1500  # egglog's union-find and its record of past runs only grow.
+_ROW = "%s\t%d\t%d\t%d\t%d\n"
 _local = threading.local()
 
 
@@ -53,10 +54,10 @@ class ReusedEngine(Engine):
             self._schedules[names, iterations], self._runs = command.schedule, runs
         return self._schedules[names, iterations]
 
-    def run_on_rows(self, rows: Iterable[str], steps: Sequence[Any], erase: Any) -> Any:
+    def run_on_rows(self, fields: tuple[str | int, ...], steps: Sequence[Any], erase: Any) -> Any:
         """Run schedules on these rows alone, and give egglog's output. `erase` runs before the next rows."""
         runs, self._runs = self._runs, _MOST_RUNS  # If it is interrupted, it is not used again.
-        data, egglog = "".join(rows).encode(), bindings()
+        data, egglog = (_ROW * (len(fields) // 5) % fields).encode(), bindings()
         schedule = egglog.RunSchedule(egglog.Sequence(self._span, [*self._erase, *steps]))
         try:
             output = self._send(data, schedule)

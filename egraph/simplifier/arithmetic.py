@@ -1,4 +1,4 @@
-"""The engine's entry points. Each call is one question, and shares nothing with any other."""
+"""The engine's entry points. Each call is one question, whose answer depends on no other."""
 
 from __future__ import annotations
 

@@ -6,11 +6,12 @@ from collections import Counter
 from typing import Any, NamedTuple, TypeAlias
 
 from ..expr.intervals import INF, Interval
+from . import findings
 from .inequalities import Inconsistent, Inequalities
 from .outcome import Report
 from .ring import SYMMETRIC, Atom, Poly, Ring
 from .rulesets import need_literals
-from .session import Session
+from .session import EClass, Findings, Request
 from .steps.journal import Journal
 
 _LIMIT = 2**62
@@ -30,7 +31,6 @@ _RULESETS = {
     **dict.fromkeys(("NonNeg", "Zero", "Both", "Either", "Where"), ("logic", "arithmetic")),
     **dict.fromkeys(("And", "Or", "Xor", "Shl", "Shr"), ("bits", "division", "arithmetic")),
 }
-_RESULTS = frozenset({*_RULESETS, "Mad", "Sub", "Mul"})
 _BOTH_ORDERS = SYMMETRIC | {"Both", "Either"}
 
 Row: TypeAlias = tuple[str, Poly, tuple[Poly, ...]]
@@ -76,7 +76,7 @@ class RoundResult(NamedTuple):
     exceeds: list[tuple[Poly, Poly, int]]
     identities: list[tuple[Poly, Poly]]
     source: Any = None
-    """With a journal, the rows and the arguments of `Session.saturate`, with which to run it again."""
+    """With a journal, the rows, the request and its terms, with which to run it again."""
 
 
 class Round:
@@ -113,59 +113,55 @@ class Round:
     def use(self, ruleset: str) -> None:
         self.uses.append(ruleset)
 
-    def _lines(self, *, literals: bool) -> tuple[list[str], set[str], bool]:
-        """The rows as text, their tags, and whether some term may be negative."""
-        lines, tags, named = [], set(), dict[Poly, None]()
+    def _write(self, *, literals: bool) -> tuple[list[str | int], list[Poly], bool]:
+        """The rows' fields, the terms in the order of their numbers, and whether some may be negative."""
+        fields: list[str | int] = []
+        numbers: dict[Poly, int] = {}
+        number = numbers.setdefault
         for tag, whole, operands in dict.fromkeys(self.rows):
-            named[whole] = None
-            first, last = operands[0], operands[-1]
-            named[first] = named[last] = None
+            e, first = number(whole, len(numbers)), number(operands[0], len(numbers))
+            last = number(operands[-1], len(numbers))
             if len(operands) == 3:
-                named[operands[1]] = None
-                lines.append(f"{tag}\t{whole.index}\t{first.index}\t{operands[1].index}\t{last.index}\n")
+                fields += (tag, e, first, number(operands[1], len(numbers)), last)
             elif tag in ("gap", "strict-gap"):
-                lines.append(f"gap\t{whole.index}\t{first.index}\t{int(tag != 'gap')}\t0\n")
-                tag = "gap"
+                fields += ("gap", e, first, int(tag != "gap"), 0)
             else:
-                lines.append(f"{tag}\t{whole.index}\t{first.index}\t{last.index}\t0\n")
-            tags.add(tag)
-        negatives = False
-        for poly in named:
-            low, high = self.known.range(poly)
+                fields += (tag, e, first, last, 0)
+        negatives, find_range = False, self.known.range
+        for poly, e in numbers.items():
+            low, high = find_range(poly)
             negatives = negatives or (low < 0 and (low > -INF or high < INF))
             if low <= -_LIMIT:
-                if high >= _LIMIT:
-                    continue
-                tag, low = "hi", max(high, -_LIMIT)
+                if high < _LIMIT:
+                    fields += ("hi", e, int(max(high, -_LIMIT)), 0, 0)
             elif high >= _LIMIT:
-                tag, low, high = "lo", min(low, _LIMIT), 0
+                fields += ("lo", e, int(min(low, _LIMIT)), 0, 0)
             else:
-                tag = "Lit" if literals and low == high else "range"
-            tags.add(tag)
-            lines.append(f"{tag}\t{poly.index}\t{low}\t{0 if tag == 'hi' else high}\t0\n")
-        return lines, tags, negatives
+                fields += ("Lit" if literals and low == high else "range", e, int(low), int(high), 0)
+        return fields, list(numbers), negatives
 
     def saturate(self, *, only_proposed: bool = False) -> RoundResult:
         """Run the candidates' rulesets, and unless `only_proposed` those of each operator too."""
         rulesets = self.rulesets.union(self.uses)
         if not only_proposed:
             rulesets.update(*[_RULESETS.get(op, ()) for op in {row[0] for row in self.rows}])
-        lines, tags, negatives = self._lines(literals=need_literals(frozenset(rulesets)))
+        fields, terms, negatives = self._write(literals=need_literals(frozenset(rulesets)))
         if negatives and "division" in rulesets:
             rulesets.add("negatives")
-        engine, budget = Session.current(), self.budget
-        request = lines, frozenset(tags), frozenset(rulesets), self.iterations
-        output, filled = engine.saturate(*request)
+        budget = self.budget
+        tags: Any = frozenset(fields[::5])
+        request = Request(
+            tuple(fields), tags, frozenset(rulesets), self.iterations, budget.matches is not None
+        )
+        found = findings.saturate(request)
         if budget.matches is not None:
             budget.iterations += self.iterations
-            for rule, count in output.report.num_matches_per_rule.items():
-                if count and not rule.startswith(("load-", "erase-")):
-                    budget.matches[rule] += count
-        budget.nodes += len(lines)
+            budget.matches.update(found.matches)
+        budget.nodes += len(fields) // 5
         self.ring.work += _WORK_PER_ROUND
-        result = RoundReader(self.ring, engine.egraph, filled).read()
+        result = RoundReader(self.ring, terms, found).read()
         if budget.journal is not None:
-            result = result._replace(source=(self.rows, request))
+            result = result._replace(source=(self.rows, request, terms))
             budget.journal.note_round(result)
         return result
 
@@ -173,46 +169,34 @@ class Round:
 class RoundReader:
     """Turns an e-graph back into polynomials, in an order that does not depend on egglog's."""
 
-    def __init__(self, ring: Ring, egraph: Any, filled: list[str]) -> None:
-        self.ring, self.egraph = ring, egraph
-        self.filled = filled
-        self.tables = egraph.freeze().functions
-        self.best: dict[Any, Poly] = {}
-        self.members: dict[Any, list[Poly]] = {}
-        self.atoms: dict[Atom, Any] = {}
+    def __init__(self, ring: Ring, terms: list[Poly], found: Findings) -> None:
+        self.ring, self.terms, self.found = ring, terms, found
+        self.best: dict[EClass, Poly] = {}
+        self.members: dict[EClass, list[Poly]] = {}
+        self.ranges: dict[Atom, Interval] = {}
         self.nodes: list[tuple[str, Any, Poly]] = []
         """Each operator, with its operands' classes and its polynomial."""
 
     def read(self) -> RoundResult:
-        self._read_leaves()
+        best, found = self.best, self.found
+        for number, eclass in found.terms:
+            self._add(eclass, self.terms[number])
+        for value, eclass in found.literals:
+            self._add(eclass, self.ring.const(value))
         self._read_nodes()
-        best, number = self.best, self.egraph.value_to_i64
         classes = [members for members in self.members.values() if len(members) > 1]
         for members in classes:
             members.sort(key=_order)
             if members[0].value is not None and members[1].value is not None:
                 raise Inconsistent
-        exceeds = [(best[a], best[b], number(k)) for a, b, k in self._inputs("exceeds")]
-        identities = [(best[a], best[b]) for a, b in self._inputs("identity")]
-        return RoundResult(
-            sorted(classes, key=lambda members: [member.index for member in members]),
-            {atom: self._range(eclass) for atom, eclass in self.atoms.items()},
-            sorted(exceeds, key=lambda row: (row[0].index, row[1].index, row[2])),
-            sorted(identities, key=lambda row: (row[0].index, row[1].index)),
-        )
+        exceeds = [(best[a], best[b], k) for a, b, k in found.exceeds]
+        identities = [(best[a], best[b]) for a, b in found.identities]
+        classes.sort(key=lambda members: [member.index for member in members])
+        exceeds.sort(key=lambda row: (row[0].index, row[1].index, row[2]))
+        identities.sort(key=lambda row: (row[0].index, row[1].index))
+        return RoundResult(classes, self.ranges, exceeds, identities)
 
-    def _inputs(self, table: str) -> list[Any]:
-        return [row.inputs for row in self.tables[table].rows] if table in self.filled else []
-
-    def _range(self, eclass: Any) -> Interval:
-        egraph = self.egraph
-        low, high = egraph.lookup_function("lo", [eclass]), egraph.lookup_function("hi", [eclass])
-        return (
-            -INF if low is None else egraph.value_to_i64(low),
-            INF if high is None else egraph.value_to_i64(high),
-        )
-
-    def _add(self, eclass: Any, poly: Poly) -> None:
+    def _add(self, eclass: EClass, poly: Poly) -> None:
         members = self.members.get(eclass)
         if members is None:
             self.members[eclass], self.best[eclass] = [poly], poly
@@ -221,22 +205,8 @@ class RoundReader:
             if _order(poly) < _order(self.best[eclass]):
                 self.best[eclass] = poly
 
-    def _read_leaves(self) -> None:
-        number, ring = self.egraph.value_to_i64, self.ring
-        for row in self.tables["Term"].rows:
-            self._add(row.output, ring.polys[number(row.inputs[0])])
-        literals = {number(row.inputs[0]): row.output for row in self.tables["Lit"].rows}
-        for value in sorted(literals):
-            self._add(literals[value], ring.const(value))
-
     def _read_nodes(self) -> None:
-        ring, best = self.ring, self.best
-        waiting = [
-            (op, row.inputs, row.output)
-            for op in self.filled
-            if op in _RESULTS
-            for row in self.tables[op].rows
-        ]
+        ring, best, waiting = self.ring, self.best, self.found.nodes
         while waiting:
             ready, later = [], []
             for row in waiting:
@@ -256,7 +226,7 @@ class RoundReader:
                 else:
                     poly = ring.apply(op, *args)
                     if (atom := poly.atom) is not None and atom.op == op:
-                        self.atoms[atom] = eclass
+                        self.ranges[atom] = self.found.ranges[eclass]
                 self._add(eclass, poly)
                 self.nodes.append((op, inputs, poly))
             waiting = later

@@ -11,6 +11,7 @@ TOPICS = ("arithmetic", "division", "truncation", "order", "logic", "bits", "spe
 _BOUNDING = frozenset({"division", "negatives", "offsets", "size-bounds"})
 _COLLAPSING = frozenset({"small", "known-quotient"})
 _WAIT_FOR_BOUNDS = frozenset({"arithmetic", "truncation", "order", "logic", "bits", "assumptions"})
+_WITHOUT_ARITHMETIC = frozenset({"lo", "hi", "set", "union", "=", "!=", "<", "<=", ">", ">=", "min", "max"})
 
 
 @functools.cache
@@ -39,6 +40,7 @@ def _find_tables(rule: Rule) -> tuple[set[str], set[str]]:
     return tables & syntax.find_heads(rule.query), tables & syntax.find_heads(rule.actions)
 
 
+@functools.lru_cache(maxsize=1024)
 def phases(
     rulesets: frozenset[str], present: frozenset[str], iterations: int
 ) -> tuple[list[tuple[list[Rule], int]], frozenset[str]]:
@@ -61,6 +63,19 @@ def phases(
             present = present.union(*[_find_tables(rule)[1] for rule in able])
         found.append((able, count))
     return found, present
+
+
+@functools.lru_cache(maxsize=1024)
+def find_largest_literal(rulesets: frozenset[str], present: frozenset[str], iterations: int) -> int | None:
+    """The largest magnitude that a round's rules mention. None if they do arithmetic."""
+    stages, _ = phases(rulesets, present, iterations)
+    forms = [form for stage, _ in stages for rule in stage for form in (*rule.query, *rule.actions)]
+    if not syntax.find_heads(forms) <= _WITHOUT_ARITHMETIC.union(arities()):
+        return None
+    for form in forms:
+        forms += form if isinstance(form, list) else ()
+    words = [form.lstrip("-") for form in forms if isinstance(form, str)]
+    return max([int(word) for word in words if word.isdigit()], default=0)
 
 
 @functools.cache

@@ -3,12 +3,14 @@
 Each round fills it, runs the rules, reads it and empties it, so that no question sees another's rows.
 """
 
-from collections.abc import Iterable
-from typing import Any
+import functools
+from collections.abc import Hashable, Sequence
+from typing import Any, NamedTuple, TypeAlias
 
 from ..backend import syntax
 from ..backend.reuse import ReusedEngine
 from ..backend.syntax import Rule
+from ..expr.intervals import INF, Interval
 from .rulesets import add_provenance, arities, phases
 
 _LOADS = {
@@ -18,11 +20,44 @@ _LOADS = {
     "hi": "(set (hi (Term e)) a)",
     "gap": "(set (gap (Term e) (Term a)) b)",
 }
-_LEAVES = ("Term", "Lit")
+NUMBER_FIELDS = {**dict.fromkeys(("Lit", "range", "lo", "hi"), (2, 3)), "gap": (3,)}
+"""Where the rows of `_LOADS` hold numbers. Any other field names a term, or is not used."""
 _NEVER_BOUNDED = frozenset({"gap", "exceeds", "identity", "Split", "Product", "Mad", "Sub", "Mul"})
 """A class of these tables has bounds only through a member in another table."""
+_ONLY_GIVEN = frozenset({"gap", "Split", "Product"})
+"""These tables tell Python nothing new."""
+
+EClass: TypeAlias = Hashable
 
 
+class Request(NamedTuple):
+    """All that egglog is told about a round."""
+
+    fields: tuple[str | int, ...]
+    """The rows, end to end. Each is a tag and four integers."""
+    tags: frozenset[str]
+    rulesets: frozenset[str]
+    iterations: int
+    count_matches: bool
+
+
+class Findings(NamedTuple):
+    """A saturated e-graph, copied out of egglog. Questions and threads share it, so never change one."""
+
+    terms: Sequence[tuple[int, EClass]]
+    literals: Sequence[tuple[int, EClass]]
+    """In order."""
+    nodes: Sequence[tuple[str, Sequence[EClass], EClass]]
+    ranges: dict[EClass, Interval]
+    """Of each class with an operator that is not ring arithmetic."""
+    exceeds: Sequence[tuple[EClass, EClass, int]]
+    identities: Sequence[Sequence[EClass]]
+    matches: dict[str, int]
+    why: Sequence[tuple[str, int, Sequence[EClass]]]
+    """If it was traced, the rows that `add_provenance` describes."""
+
+
+@functools.cache
 def _loader(tag: str) -> Rule:
     """A rule that turns rows of integers into terms, which is several times faster than parsing terms."""
     operands = " ".join(f"(Term {name})" for name in "abc"[: arities().get(tag, 0)])
@@ -30,6 +65,7 @@ def _loader(tag: str) -> Rule:
     return Rule(f"load-{tag}", "", "", [row], [action, f"(delete {row})"])
 
 
+@functools.cache
 def _eraser(table: str) -> Rule:
     """A rule that empties a table, which is several times faster than egglog's push and pop."""
     row = f"({table} {' '.join('abc'[: arities()[table]])})"
@@ -46,36 +82,61 @@ class Session(ReusedEngine):
         super().__init__()
         self.load(command for command in syntax.load("arithmetic").commands if not isinstance(command, Rule))
         self._has_why = False
-        self._plans: dict[object, tuple[list[Any], Any, list[str]]] = {}
+        self._plans: dict[object, tuple[Any, Any, list[str]]] = {}
 
-    def saturate(
-        self,
-        rows: Iterable[str],
-        tags: frozenset[str],
-        rulesets: frozenset[str],
-        iterations: int,
-        *,
-        traced: bool = False,
-    ) -> tuple[Any, list[str]]:
-        """Replace the graph by these rows and run the rules.
-
-        Gives egglog's output, and the tables that may have rows now, besides Term and Lit. If `traced`,
-        the rules also fill the table `why`.
-        """
+    def saturate(self, request: Request, *, traced: bool = False) -> Findings:
+        """Replace the graph by these rows and run the rules. If `traced`, they also say what they did."""
+        fields, tags, rulesets, iterations, count_matches = request
         key = (tags, rulesets, iterations, traced)
         if key not in self._plans:
-            stages, present = phases(rulesets, tags, iterations)
-            if traced:
-                stages = [([add_provenance(rule) for rule in rules], count) for rules, count in stages]
-                if not self._has_why:
-                    self._has_why = True
-                    self.run("(relation why (String i64 E E E E E E))")
-            filled = [name for name in arities() if name in present and name not in _LEAVES]
-            steps = [self.schedule([_loader(tag) for tag in sorted(tags)], 1)]
-            steps += [self.schedule(rules, count) for rules, count in stages if rules]
-            erase = self.schedule(
-                [_eraser(table) for table in (*_LEAVES, *filled)] + [_ERASE_WHY] * traced, 1
-            )
-            self._plans[key] = steps, erase, filled
+            self._plans[key] = self._plan(*key)
         steps, erase, filled = self._plans[key]
-        return self.run_on_rows(rows, steps, erase), filled
+        output = self.run_on_rows(fields, steps, erase)
+        counts = output.report.num_matches_per_rule.items() if count_matches else ()
+        matches = {rule: n for rule, n in counts if n and not rule.startswith(("load-", "erase-"))}
+        return self._read(filled, matches)
+
+    def _plan(
+        self, tags: frozenset[str], rulesets: frozenset[str], iterations: int, traced: bool
+    ) -> tuple[Any, Any, list[str]]:
+        """The schedules that load and saturate, the one that erases, and the tables to read between them."""
+        stages, present = phases(rulesets, tags, iterations)
+        if traced:
+            stages = [([add_provenance(rule) for rule in rules], count) for rules, count in stages]
+            if not self._has_why:
+                self._has_why = True
+                self.run("(relation why (String i64 E E E E E E))")
+        filled = [name for name in arities() if name in present]
+        steps = [self.schedule([_loader(tag) for tag in sorted(tags)], 1)]
+        steps += [self.schedule(rules, count) for rules, count in stages if rules]
+        erase = self.schedule([_eraser(table) for table in ("Term", *filled)] + [_ERASE_WHY] * traced, 1)
+        return tuple(steps), erase, [name for name in filled if name not in _ONLY_GIVEN] + ["why"] * traced
+
+    def _read(self, filled: list[str], matches: dict[str, int]) -> Findings:
+        egraph = self.egraph
+        tables, number, lookup = egraph.freeze().functions, egraph.value_to_i64, egraph.lookup_function
+        terms = [(number(row.inputs[0]), row.output) for row in tables["Term"].rows]
+        literals: list[tuple[int, Any]] = []
+        nodes, ranges, exceeds, identities, why = [], {}, [], [], []
+        for name in filled:
+            rows = tables[name].rows
+            if name == "Lit":
+                literals = sorted([(number(row.inputs[0]), row.output) for row in rows])
+            elif name == "exceeds":
+                exceeds = [(a, b, number(k)) for a, b, k in [row.inputs for row in rows]]
+            elif name == "identity":
+                identities = [row.inputs for row in rows]
+            elif name == "why":
+                inputs = [row.inputs for row in rows]
+                why = [(egraph.value_to_string(tag), number(n), classes) for tag, n, *classes in inputs]
+            else:
+                for row in rows:
+                    eclass = row.output
+                    nodes.append((name, row.inputs, eclass))
+                    if name not in _NEVER_BOUNDED and eclass not in ranges:
+                        low, high = lookup("lo", [eclass]), lookup("hi", [eclass])
+                        ranges[eclass] = (
+                            -INF if low is None else number(low),
+                            INF if high is None else number(high),
+                        )
+        return Findings(terms, literals, nodes, ranges, exceeds, identities, matches, why)

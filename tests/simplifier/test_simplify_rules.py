@@ -11,7 +11,7 @@ import restride as rs
 from benchmarks.cases import FAMILIES
 from benchmarks.tools import score
 from restride.backend import reuse, syntax
-from restride.simplifier import arithmetic, rulesets
+from restride.simplifier import arithmetic, findings, rulesets
 
 NAMES = {"n": (1, 9), "i": 6, "j": 8, "k": "n", "x": 64}
 GOALS = {
@@ -34,12 +34,18 @@ GOALS = {
 def use_rules(monkeypatch):
     """Replaces the rules for the rest of a test, in a session that no other test sees."""
 
+    def forget():
+        findings.forget()
+        for cached in (rulesets.need_literals, rulesets.phases, rulesets.find_largest_literal):
+            cached.cache_clear()
+
     def use(find):
         monkeypatch.setattr(rulesets, "find_rules", find)
         monkeypatch.setattr(reuse, "_local", threading.local())
+        forget()
 
     yield use
-    rulesets.need_literals.cache_clear()
+    forget()
 
 
 @pytest.mark.parametrize(("text", "goal"), GOALS.items())

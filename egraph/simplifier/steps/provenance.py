@@ -5,6 +5,7 @@ A round that a step needs is run again, with every rule extended to write down w
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from ..ring import Poly, Ring
@@ -28,9 +29,8 @@ class _Edge(NamedTuple):
 
 class Provenance:
     def __init__(self, ring: Ring, result: RoundResult) -> None:
-        rows, request = result.source
-        engine = Session.current()
-        reader = RoundReader(ring, engine.egraph, engine.saturate(*request, traced=True)[1])
+        rows, request, terms = result.source
+        reader = RoundReader(ring, terms, Session.current().saturate(request, traced=True))
         reader.read()
         self.identities: dict[tuple[Poly, Poly], str] = {}
         self._bounds: list[tuple[Poly, str, int, str]] = []
@@ -49,15 +49,12 @@ class Provenance:
             for other in others:
                 self._link(first, other, "", ())
 
-        def find(shape: str, operands: list[Any]) -> list[Poly]:
+        def find(shape: str, operands: Sequence[Any]) -> list[Poly]:
             op, count = shape.split("/")
             return nodes.get((op, *operands[: int(count)]), [])
 
-        found = [
-            (engine.egraph.value_to_string(row.inputs[0]), row.inputs) for row in reader.tables["why"].rows
-        ]
         unions = []
-        for tag, (_, number, *classes) in found:
+        for tag, number, classes in reader.found.why:
             rule, kind, left, right, *inner = tag.split()
             if kind == "identity":
                 pair = reader.best[classes[0]], reader.best[classes[3]]
@@ -65,7 +62,7 @@ class Provenance:
                 continue
             for old in find(left, classes):
                 if kind != "union":
-                    self._bounds.append((old, kind, engine.egraph.value_to_i64(number), rule))
+                    self._bounds.append((old, kind, number, rule))
                     continue
                 made = (
                     [self._named(old, classes[3], right)]
