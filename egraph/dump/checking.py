@@ -198,7 +198,12 @@ class _Checker:
             self.problems.append(Problem(class_id, "unknown", f"{subject}: {error}", nodes))
 
     def _is_never_defined(self, expr: Expr) -> bool:
-        return self._decide(node("not", definedness(expr)), self.reader.facts).status == "proved"
+        """Nothing is claimed of a term that has no point, such as a coordinate of an empty shape."""
+        facts = self.reader.facts
+        return (
+            self._decide(node("not", definedness(expr)), facts).status == "proved"
+            and self._decide(const(0), facts, variables([expr])).status != "proved"
+        )
 
     def _check_bounds(self, class_id: str, members: Sequence[str], *, is_total: bool) -> None:
         """A member that always has a value stands for the class. Otherwise each is checked."""

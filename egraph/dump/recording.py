@@ -8,9 +8,9 @@ wherever the shape has a coordinate, even if the offsets differ elsewhere.
 import contextlib
 from collections.abc import Sequence
 
-from ..errors import ContradictionError
+from ..errors import ContradictionError, LimitError, UndefinedError
 from ..expr.extents import Extent
-from ..expr.nodes import Expr, Var, as_expr
+from ..expr.nodes import Expr, Var, as_expr, const, node
 from ..expr.walk import substitute
 from ..layout.index_map import IndexMap
 from ..layout.layout import Layout
@@ -64,8 +64,23 @@ class Recorder:
         # An `IndexMapLit` names its shape only through its coordinates. Without any, it would claim
         # for all sizes what was found for those at which the shape is not empty.
         terms = write.as_written(), write_result.as_written()
-        if is_whole or any(map(write.has_coordinate, entries)):
+        if is_whole or (
+            any(map(write.has_coordinate, entries))
+            and (
+                any(map(write_result.has_coordinate, result.entries))
+                or self._agree_at_origin(index_map, result)
+            )
+        ):
             self.script.unite(*terms)
+
+    def _agree_at_origin(self, index_map: IndexMap, result: IndexMap) -> bool:
+        """Even if the shape is empty. The rules may drop a coordinate that does nothing, as in `c * 0`."""
+        try:
+            entries = substitute(index_map.entries, dict.fromkeys(index_map.coords, const(0)))
+            pairs = zip(entries, result.entries, strict=True)
+            return all(a is b or self.everywhere.proves(node("==", a, b)) for a, b in pairs)
+        except (ContradictionError, LimitError, UndefinedError):
+            return False
 
     def about_layout(self, layout: Layout, options: Options) -> None:
         """Give the layout's offset the spellings from which the rules find its other forms."""

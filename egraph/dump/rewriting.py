@@ -230,7 +230,9 @@ class UserRules:
                         continue
                     self._charge(exprs_of(made))
                     forms[made] = (*forms[form], *steps)
-                    self._script.unite(write_value(self._script, value), write_value(self._script, made))
+                    # A map that may be empty need not share a class with its simpler forms.
+                    source = form if isinstance(form, IndexMap) else value
+                    self._script.unite(write_value(self._script, source), write_value(self._script, made))
                     steps = list(forms[made])
                     simpler = self._simplify(made, self._options._replace(on_steps=steps.extend))
                     forms.setdefault(simpler, steps)

@@ -256,3 +256,24 @@ def test_a_pattern_with_too_many_matches_stops_at_the_budget():
     wide = rs.rule("wide", "p+q+r+s+t+u+v+w", "p+q+r+s+t+u+(v+w)")
     _, report, _ = run([grow, wide], "a+b+c+d+e+f+g+h", dict.fromkeys("abcdefgh", 50), effort=0.2)
     assert report.stop_reason == "budget"
+
+
+@pytest.mark.parametrize(
+    ("rules", "text", "zero"),
+    [([], "min(n, 1) + k % 3", True), ([CUBE], "min(n, 1) + k*k*k*min(n, 1) % 3", False)],
+)
+def test_a_map_that_may_be_empty_claims_nothing_of_other_shapes(rules, text, zero, tmp_path):
+    entry = rs.parse(text, vars={"n": 4, "k": 500})
+    index_map = rs.IndexMap.from_function(
+        (rs.var("n", 4),), lambda c: (entry + c * 0 if zero else entry,), source=(5,)
+    )
+    result, _, graph = run(rules, index_map)
+    assert str(result.entries[0]) in ("k % 3 + 1", "1 + k % 3")
+    assert check_dump(graph, tmp_path) == "proved"
+
+
+def test_a_rule_in_an_empty_layout_leaves_a_true_dump(tmp_path):
+    wrap = rs.rule("wrap", "x % y", "where(x >= y, x - y, x)", where=["0 <= x", "x < 2*y"])
+    n = rs.var("n", 4)
+    _, _, graph = run([wrap], rs.Layout.from_offset((3, 0), lambda r, c: (r + c) % n, bits=8), assume="n > 0")
+    assert check_dump(graph, tmp_path) == "proved"
