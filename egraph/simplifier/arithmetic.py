@@ -120,7 +120,7 @@ class _Simplification:
         choices = find_spellings(self.scope, polys, live, self.writer.share(polys, live))
         for overflows in (None, self.guard.overflows):
             search = LocalSearch(self.writer, polys, choices, self.budget, cost, overflows)
-            drafts = search.run()
+            drafts = search.run(ceiling)
             self.considered.append((search, drafts))
             priced = sorted([(cost(*draft.exprs), draft) for draft in drafts], key=lambda pair: pair[0])
             if priced[0][0] > ceiling:

@@ -101,10 +101,12 @@ def test_no_trap_is_fallen_into():
 
 
 def test_the_simple_form_of_every_trap_is_reached_or_beaten():
-    price = score.cost
-    answers = [(case["id"], answer(case), case["simple"]) for case in corpus("traps") if "simple" in case]
-    assert answers
-    assert [row for row in answers if price(row[1]) > price(row[2])] == []
+    def price(text, case):
+        return rs.CostModel()(parsed_case({**case, "expr": text})[0])
+
+    cases = [case for case in corpus("traps") if "simple" in case]
+    assert cases
+    assert [case["id"] for case in cases if price(answer(case), case) > price(case["simple"], case)] == []
 
 
 @pytest.mark.parametrize("family", FAMILIES)

@@ -9,25 +9,24 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ...expr.cost import CostModel, price_operator
-from ...expr.operators import OPERATORS, QUOTIENT_OF
-from ..ring import NOTATION, Atom, Poly, Ring
+from ..ring import Atom, Poly
+from .prices import QUOTIENTS, ListedPrices
 from .writing import Item, PolyWriter, Spelling
 
-_QUOTIENTS = {OPERATORS[op].atom: pair[1] for pair in QUOTIENT_OF.items() for op in pair}
 _CYCLE_REACH = 4
 _STEPS_PER_WORK = 4
 
 
 class RunningCost:
-    def __init__(self, writer: PolyWriter, model: CostModel, roots: Sequence[Poly]) -> None:
-        self.writer, self.model = writer, model
+    def __init__(self, writer: PolyWriter, prices: ListedPrices, roots: Sequence[Poly]) -> None:
+        self.writer, self.prices = writer, prices
         self.total: float = 0
         self.choices: dict[Item, Poly] = {}
         self.live: dict[Item, Spelling] = {}
         self._uses: dict[Item, int] = {}
         self._halves: dict[object, int] = {}
         self._sum_prices: dict[Poly, float] = {}
+        self._operator_prices: dict[tuple[Spelling, bool], float] = {}
         self._move(list(roots), 1)
 
     def choose(self, item: Item, choice: Poly | None) -> None:
@@ -66,14 +65,17 @@ class RunningCost:
         if total is not None:
             price = self._sum_prices.get(total)
             if price is None:
-                price = self._sum_prices[total] = _sum_price(self.writer.ring, total, self.model)
+                price = self._sum_prices[total] = self.prices.of_sum(total)
         else:
-            price = operator_price(op, operands, self.model)
-            if op in _QUOTIENTS and price > self.model.remainder_beside_quotient:
-                key = (_QUOTIENTS[op], operands)
+            paired = False
+            if op in QUOTIENTS:
+                key = (QUOTIENTS[op], operands)
                 halves = self._halves[key] = self._halves.get(key, 0) + sign
-                if halves - (sign > 0) == 1:  # The other half is computed too.
-                    price = self.model.remainder_beside_quotient
+                paired = halves - (sign > 0) == 1
+            price = self._operator_prices.get((plan, paired))
+            if price is None:
+                price = self.prices.of_operator(op, operands, paired=paired)
+                self._operator_prices[plan, paired] = price
         self.total += sign * price
 
     def is_circular(self, item: Item) -> bool:
@@ -93,37 +95,3 @@ class RunningCost:
 
 def _depth(item: Item) -> int:
     return item.depth if isinstance(item, Atom) else max([atom.depth for atom in item.atoms], default=0)
-
-
-def operator_price(op: str, operands: Sequence[Item], model: CostModel) -> float:
-    if op in ("Leaf", "Same"):
-        return 0
-    if op not in NOTATION:  # A comparison.
-        return model.simple
-    divisor = operands[-1] if op in _QUOTIENTS else None  # A literal factor is priced with its sum.
-    return price_operator(model, NOTATION[op], None, divisor.value if isinstance(divisor, Poly) else None)
-
-
-def _sum_price(ring: Ring, poly: Poly, model: CostModel) -> float:
-    """Follows sums.py: equal coefficients share a multiplication, and those a shift apart, most of it."""
-    if not poly.atoms:
-        return 0
-    strides, factors, families = set(), set(), set()
-    needs_negation = True
-    for monomial, coefficient in poly.terms:
-        needs_negation = needs_negation and coefficient == -1 and monomial != 1
-        if monomial != 1:
-            atoms = ring.factored[monomial]
-            size = 1
-            if len(atoms) > 1:
-                youngest = max(atoms, key=lambda atom: (not atom.is_size, atom.prime))
-                factors.add(size := monomial // youngest.prime)
-            if (coefficient := abs(coefficient)) > 1:
-                strides.add((coefficient, size))
-                families.add(coefficient // (coefficient & -coefficient))
-    families.discard(1)
-    return (
-        (len(poly.terms) - 1 + needs_negation) * model.simple
-        + (len(factors) + len(families)) * model.multiply
-        + (len(strides) - len(families)) * model.by_power_of_two
-    )

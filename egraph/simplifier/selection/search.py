@@ -13,7 +13,8 @@ from ...expr.cost import DEFAULT_COST, Cost, CostModel
 from ...expr.walk import postorder
 from ..ring import Atom, Poly
 from ..rounds import Budget
-from .pricing import RunningCost, operator_price
+from .prices import ListedPrices, MachinePrices
+from .pricing import RunningCost
 from .spellings import Spellings
 from .writing import Draft, Item, PolyWriter
 
@@ -35,15 +36,29 @@ class LocalSearch:
         """`overflows` counts the intermediates that are too wide, which the search then avoids first."""
         self.writer, self.roots, self.spellings, self.budget = writer, roots, spellings, budget
         self.cost, self.overflows = cost, overflows
+        self.running: RunningCost
         self.has_moves = bool(spellings.atoms or spellings.sums.about)
-        model = cost if type(cost) is CostModel else DEFAULT_COST
-        self.running = RunningCost(writer, model, roots if self.has_moves else ())
         self.price = math.inf
         self.tried: dict[tuple[Item, Poly | None], None] = {}
         """Each spelling that was priced, with the atom or the sum that it equals."""
 
-    def run(self) -> list[Draft]:
-        """The best choices that were found, written in each style that differs."""
+    def run(self, ceiling: float = math.inf) -> list[Draft]:
+        """The best choices that were found, written in each style that differs.
+
+        The default prices stand for the machine's, which the search then follows. It goes by the list
+        itself only if that gives nothing within the ceiling.
+        """
+        known, cost, drafts = self.writer.known, self.cost, []
+        if type(cost) is CostModel and cost == DEFAULT_COST:
+            drafts = self._search(MachinePrices(known))
+            if any(cost(*draft.exprs) <= ceiling for draft in drafts):
+                return drafts
+        return drafts + self._search(ListedPrices(known, cost if type(cost) is CostModel else DEFAULT_COST))
+
+    def _search(self, prices: ListedPrices) -> list[Draft]:
+        self.running = RunningCost(self.writer, prices, self.roots if self.has_moves else ())
+        self.price = math.inf
+        self.writer.fuses = isinstance(prices, MachinePrices)
         if self.has_moves:
             self.price = self._price()
             for atom, choice in self._likely_spellings():
@@ -93,17 +108,15 @@ class LocalSearch:
 
     def _likely_spellings(self) -> Iterator[tuple[Atom, Poly]]:
         """Each quotient in its locally cheapest spelling, even where that pays only after a later move."""
-        live, model = self.running.live, self.running.model
+        live, price_of = self.running.live, self.running.prices.of_operator
         for atom, others in self.spellings.atoms.items():
             if atom.op == "Div":
                 steps = [
                     other for other in others if other.op == "NonNeg" or _steps_from(other, atom) in live
                 ]
-                prices = [
-                    (operator_price(o.op, o.args, model), o.args[-1].terms[::-1], o.prime) for o in steps
-                ]
-                price = operator_price(atom.op, atom.args, model)
-                if steps and min(prices)[0] <= price > model.remainder_beside_quotient:
+                prices = [(price_of(o.op, o.args), o.args[-1].terms[::-1], o.prime) for o in steps]
+                price = price_of(atom.op, atom.args)
+                if steps and min(prices)[0] <= price > price_of(atom.op, atom.args, paired=True):
                     yield atom, steps[prices.index(min(prices))].poly
 
     def _sums(self) -> list[Item]:

@@ -47,6 +47,8 @@ def find_spellings(scope: Scope, roots: Sequence[Poly], live: list[Atom], shared
     graph = Round(scope.known, scope.budget)
     divisions = [atom for atom in live if atom.op in ("Div", "Mod")]
     _propose_steps(graph, list(dict.fromkeys([*divisions, *quotients])), found.atoms)
+    for atom in dict.fromkeys([*divisions, *quotients]):
+        _propose_nonnegative_dividend(graph, atom)
     if len(shared) <= 4 * _MOST_SIBLINGS:
         _propose_congruent_operands(graph, divisions, shared)
     sums = dict.fromkeys([*roots, *[arg for atom in live for arg in atom.args]])
@@ -158,16 +160,13 @@ def _steps(ring: Ring, d: Poly, others: list[Poly]) -> list[Poly]:
 
 def _propose_for_sum(graph: Round, poly: Poly, uses: Counter[Atom]) -> None:
     for atom in poly.atoms:
-        if (atom.op == "TDiv" and poly.terms == ((atom.prime, -1),)) or (
-            atom.op in ("NonNeg", "Zero") and (atom.prime, -poly.constant) in poly.terms
-        ):
+        if atom.op in ("NonNeg", "Zero") and (atom.prime, -poly.constant) in poly.terms:
             graph.atom(atom)
             graph.use("signs")
         if atom.op in ("Div", "Mod", "Min", "Max", "Where") and len(place := cofactor(poly, atom)) == 1:
             monomial, coefficient = place[0]
             if atom.op in ("Div", "Mod"):
                 _propose_mask(graph, atom, coefficient, uses)
-                _propose_negative_divisor(graph, atom)
             if atom.op == "Div":
                 _propose_residue(graph, atom)
             if monomial == 1 and atom.op != "Mod":
@@ -190,18 +189,15 @@ def _propose_mask(graph: Round, atom: Atom, coefficient: int, uses: Counter[Atom
         graph.product(d, graph.ring.divide(d, unit)[0], unit)
 
 
-def _propose_negative_divisor(graph: Round, atom: Atom) -> None:
+def _propose_nonnegative_dividend(graph: Round, atom: Atom) -> None:
+    """Adding a multiple of the divisor saves the correction that a negative dividend needs."""
     ring, (x, d) = graph.ring, atom.args
-    if d.value is not None and x.constant == d.value - 1 > 0:
-        bare = ring.shift(x, -x.constant)
+    low, least = graph.known.range(x)[0], graph.known.range(d)[0]
+    if -math.inf < low < 0 < least and not is_power_of_two(d):
+        times = -(int(low) // int(least))
         graph.atom(atom)
-        graph.split(x, ring.one, d, ring.shift(bare, -1))
-        graph.split(ring.shift(bare, -1), bare, ring.one, ring.minus_one)
-        graph.use("signs")
-    elif atom.op == "Div" and all([c < 0 for _, c in x.terms]):
-        graph.atom(atom)
-        graph.product(x, ring.scale(x, -1), ring.minus_one)
-        graph.use("signs")
+        graph.split(x, ring.const(-times), d, ring.add(x, d, times))
+        graph.use("multiples")
 
 
 def _propose_residue(graph: Round, atom: Atom) -> None:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from ...expr.nodes import Expr, const, node
+from ...expr.nodes import Expr, Var, const, node
 from ..ring import Atom, Poly, Ring, add_product, content
 
 _MOST_FACTORED_TERMS = 64
@@ -19,8 +19,11 @@ class _Summand(NamedTuple):
 
 
 class SumWriter:
-    def __init__(self, ring: Ring, written: Mapping[Atom | Poly, Expr], *, factor_sizes: bool) -> None:
+    def __init__(
+        self, ring: Ring, written: Mapping[Atom | Poly, Expr], *, factor_sizes: bool, fuses: bool
+    ) -> None:
         self.ring, self.written, self.factor_sizes = ring, written, factor_sizes
+        self.fuses = fuses
         self.met_products = False
 
     def write(self, poly: Poly) -> Expr:
@@ -28,7 +31,7 @@ class SumWriter:
             return const(poly.value)
         if (atom := poly.atom) is not None:
             return self.written[atom]
-        return _total(self._parts(poly))
+        return _total(self._parts(poly), fuses=self.fuses)
 
     def _parts(self, poly: Poly) -> list[_Summand]:
         ring, parts = self.ring, []
@@ -77,8 +80,9 @@ class SumWriter:
         atoms = self.ring.factored[monomial]
         if len(atoms) == 1:
             return _Summand(coefficient, self.written[atoms[0]], None)
-        index = _multiply([self.written[atom] for atom in atoms if not atom.is_size])
-        return _Summand(coefficient, index, _multiply([self.written[atom] for atom in atoms if atom.is_size]))
+        indices = sorted([self.written[atom] for atom in atoms if not atom.is_size], key=rank)
+        sizes = sorted([self.written[atom] for atom in atoms if atom.is_size], key=rank)
+        return _Summand(coefficient, _multiply(indices), _multiply(sizes))
 
 
 def _exact_part(ring: Ring, poly: Poly, factor: Poly) -> tuple[Poly, Poly]:
@@ -90,6 +94,16 @@ def _exact_part(ring: Ring, poly: Poly, factor: Poly) -> tuple[Poly, Poly]:
         cofactor = ring.sorted_terms(tuple(kept))
         rest = ring.add(poly, ring.poly(add_product({}, factor.terms, kept)), -1)
     return cofactor, rest
+
+
+def rank(expr: Expr | None) -> tuple[int, str, int]:
+    """An order that does not depend on the input's. Variables tie, since they are in order already."""
+    if expr is None or not expr.args:
+        return 0, "", 0
+    first = expr
+    while first.args:
+        first = first.args[-1] if first.args[0].op == "const" else first.args[0]
+    return expr.depth, first.name if isinstance(first, Var) else "", expr.fingerprint
 
 
 def _multiply(factors: Iterable[Expr]) -> Expr | None:
@@ -114,8 +128,8 @@ def _either(a: Expr | None, b: Expr | None) -> Expr:
     return found
 
 
-def _total(parts: list[_Summand]) -> Expr:
-    """Coefficients that differ by a power of two share one real multiplication, and equal ones share all."""
+def _total(parts: list[_Summand], *, fuses: bool = False) -> Expr:
+    """Equal coefficients share a multiplication. Unless it `fuses`, so do those a power of two apart."""
     constant = 0
     families: dict[int, list[_Summand]] = {}
     for part in parts:
@@ -124,7 +138,7 @@ def _total(parts: list[_Summand]) -> Expr:
         else:
             size = abs(part.coefficient)
             odd = size // (size & -size)
-            families.setdefault(odd if odd > 1 else -size, []).append(part)
+            families.setdefault(odd if odd > 1 and not fuses else -size, []).append(part)
     merged = []
     for key, family in families.items():
         if len(family) == 1 or key == -1:
@@ -139,7 +153,15 @@ def _total(parts: list[_Summand]) -> Expr:
 
 
 def _add(parts: list[_Summand], constant: int) -> Expr:
-    parts.sort(key=lambda part: (part.coefficient < 0, part.size is None, -abs(part.coefficient)))
+    parts.sort(
+        key=lambda part: (
+            part.coefficient < 0,
+            part.size is None,
+            -abs(part.coefficient),
+            rank(part.index_),
+            rank(part.size),
+        )
+    )
     first, *rest = parts
     if first.coefficient > 0:
         total = _scale(first, first.coefficient)

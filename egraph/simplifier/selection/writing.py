@@ -7,8 +7,8 @@ from typing import NamedTuple, TypeAlias
 
 from ...expr.nodes import Expr, const, is_condition, node
 from ..inequalities import Inequalities
-from ..ring import NOTATION, Atom, Poly
-from .sums import SumWriter
+from ..ring import NOTATION, SYMMETRIC, Atom, Poly
+from .sums import SumWriter, rank
 
 Item: TypeAlias = Atom | Poly
 Choices: TypeAlias = Mapping[Item, Poly]
@@ -35,6 +35,8 @@ class PolyWriter:
         self.known, self.ring, self.multiples = known, known.ring, multiples
         self.met_products = False
         """Whether some sum has had terms with a size in common, so that `factor_sizes` matters."""
+        self.fuses = False
+        """Whether a multiplication is free beside an addition, so that sums are best left flat."""
         self._operands: dict[int, list[Poly]] = {}
         self._shaped: dict[Poly, Poly] = {}
         self._plans: dict[object, Spelling] = {}
@@ -164,10 +166,10 @@ class PolyWriter:
                 return const(poly.value)
             if poly is poly.atoms[0].poly:
                 return operands[0]
-            key = (poly, *map(id, operands))
+            key = (poly, self.fuses, *map(id, operands))
             expr = self._sums.get(key if key in self._sums else (key, factor_sizes))
             if expr is None:
-                writer = SumWriter(self.ring, written, factor_sizes=factor_sizes)
+                writer = SumWriter(self.ring, written, factor_sizes=factor_sizes, fuses=self.fuses)
                 expr = writer.write(poly)
                 self._sums[(key, factor_sizes) if writer.met_products else key] = expr
                 self.met_products = self.met_products or writer.met_products
@@ -176,6 +178,8 @@ class PolyWriter:
             return item.expr
         if op == "Same":
             return operands[0]
+        if op in SYMMETRIC and operands[0].args and operands[1].args:
+            operands.sort(key=rank)
         if op in ("Both", "Either"):  # `and` and `or` give an operand, which must then be 0 or 1.
             for place in (1,) if op == "Both" else (0, 1):
                 low, high = self.known.range(item.args[place])
