@@ -9,14 +9,14 @@ import functools
 from typing import Any
 
 from .rulesets import find_largest_literal
-from .session import NUMBER_FIELDS, Findings, Request, Session
+from .session import NUMBER_FIELDS, RoundFindings, Request, Session
 
 _MOST_REQUESTS = 1024
 _MOST_FIELDS = 5 * 64
 """Rounds of more than 64 rows seldom repeat, and would fill memory."""
 
 
-def saturate(request: Request) -> Findings:
+def saturate(request: Request) -> RoundFindings:
     """What the rules find in these rows."""
     session = Session.current()  # Even if it is not needed, so that a fork is refused whatever is remembered.
     if len(request.fields) > _MOST_FIELDS:
@@ -25,7 +25,7 @@ def saturate(request: Request) -> Findings:
     return _recall(request) if largest is None else _recall_by_rank(request, largest)
 
 
-def _recall_by_rank(request: Request, largest: int) -> Findings:
+def _recall_by_rank(request: Request, largest: int) -> RoundFindings:
     """Rules that only compare and copy numbers find the same for any numbers that lie in the same order.
 
     So each number beyond the rules' own literals is replaced by its rank, and put back in the findings.
@@ -49,7 +49,7 @@ def _recall_by_rank(request: Request, largest: int) -> Findings:
 
 
 @functools.lru_cache(maxsize=_MOST_REQUESTS)
-def _recall(request: Request) -> Findings:
+def _recall(request: Request) -> RoundFindings:
     return Session.current().saturate(request)
 
 

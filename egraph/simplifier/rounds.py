@@ -11,7 +11,7 @@ from .inequalities import Inconsistent, Inequalities
 from .outcome import Report
 from .ring import SYMMETRIC, Atom, Poly, Ring
 from .rulesets import need_literals
-from .session import EClass, Findings, Request
+from .session import EClass, RoundFindings, Request
 from .steps.journal import Journal
 
 _LIMIT = 2**62
@@ -169,7 +169,7 @@ class Round:
 class RoundReader:
     """Turns an e-graph back into polynomials, in an order that does not depend on egglog's."""
 
-    def __init__(self, ring: Ring, terms: list[Poly], found: Findings) -> None:
+    def __init__(self, ring: Ring, terms: list[Poly], found: RoundFindings) -> None:
         self.ring, self.terms, self.found = ring, terms, found
         self.best: dict[EClass, Poly] = {}
         self.members: dict[EClass, list[Poly]] = {}

@@ -41,7 +41,7 @@ class Request(NamedTuple):
     count_matches: bool
 
 
-class Findings(NamedTuple):
+class RoundFindings(NamedTuple):
     """A saturated e-graph, copied out of egglog. Questions and threads share it, so never change one."""
 
     terms: Sequence[tuple[int, EClass]]
@@ -84,7 +84,7 @@ class Session(ReusedEngine):
         self._has_why = False
         self._plans: dict[object, tuple[Any, Any, list[str]]] = {}
 
-    def saturate(self, request: Request, *, traced: bool = False) -> Findings:
+    def saturate(self, request: Request, *, traced: bool = False) -> RoundFindings:
         """Replace the graph by these rows and run the rules. If `traced`, they also say what they did."""
         fields, tags, rulesets, iterations, count_matches = request
         key = (tags, rulesets, iterations, traced)
@@ -112,7 +112,7 @@ class Session(ReusedEngine):
         erase = self.schedule([_eraser(table) for table in ("Term", *filled)] + [_ERASE_WHY] * traced, 1)
         return tuple(steps), erase, [name for name in filled if name not in _ONLY_GIVEN] + ["why"] * traced
 
-    def _read(self, filled: list[str], matches: dict[str, int]) -> Findings:
+    def _read(self, filled: list[str], matches: dict[str, int]) -> RoundFindings:
         egraph = self.egraph
         tables, number, lookup = egraph.freeze().functions, egraph.value_to_i64, egraph.lookup_function
         terms = [(number(row.inputs[0]), row.output) for row in tables["Term"].rows]
@@ -139,4 +139,4 @@ class Session(ReusedEngine):
                             -INF if low is None else number(low),
                             INF if high is None else number(high),
                         )
-        return Findings(terms, literals, nodes, ranges, exceeds, identities, matches, why)
+        return RoundFindings(terms, literals, nodes, ranges, exceeds, identities, matches, why)

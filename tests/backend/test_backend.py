@@ -10,6 +10,7 @@ from helpers.simplifying import run_python
 
 import restride as rs
 from restride.backend.row_file import RowFile
+from restride.simplifier import findings
 
 ASK = "import restride as rs; assert rs.simplify('(i*8 + j) // 8', vars={'i': 4, 'j': 8}).name == 'i'"
 
@@ -28,6 +29,7 @@ print(graph.extract(egglog.i64(1) + 2).value)
 
 
 def ask():
+    findings.forget()  # Or the working file would not be needed.
     assert str(rs.simplify("(i*8 + j) // 8", vars={"i": 4, "j": 8})) == "i"
 
 
