@@ -20,6 +20,7 @@ from .outcome import Options, Outcome, RewriteStep
 from .ring import Atom, Oversized, Poly, Ring, atoms_within
 from .rounds import BUDGET, Budget
 from .scope import DEEPEST_RESTUDY, Scope
+from .selection.clamps import rearrange_clamps
 from .selection.overflow import WidthGuard
 from .selection.search import LocalSearch
 from .selection.spellings import find_spellings, is_power_of_two
@@ -77,6 +78,13 @@ class _Simplification:
                 self.scope.drop_caution()
                 polys = refine(self.scope, normalize(self.scope, polys))
             yield polys
+
+    def _find_forms(self) -> Iterator[list[Poly]]:
+        """The normal forms, and then the last with its clamps rearranged."""
+        for polys in self.normal_forms():
+            yield polys
+        if (rearranged := rearrange_clamps(self.scope, polys)) is not None:
+            yield rearranged
 
     def normalize(self) -> list[Poly]:
         return list(self.normal_forms())[-1]
@@ -156,7 +164,7 @@ class _Simplification:
         exprs, best = tuple(self.roots), None
         lowest = self.options.cost(*exprs)
         try:
-            for polys in self.normal_forms():
+            for polys in self._find_forms():
                 if (found := self._select(polys, lowest)) is not None:
                     price, best = found
                     if price < lowest or len(postorder(best.exprs)) < len(postorder(exprs)):

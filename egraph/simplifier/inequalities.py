@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator
 
 from ..errors import InternalError
 from ..expr.intervals import EVERYTHING, INF, LARGEST, Interval, clamp, times
+from .cases import Cases, has_related_parts
 from .ring import Atom, Poly, Ring, add_product
 
 _MOST_TERMS = 48
@@ -148,16 +149,27 @@ class Inequalities:
             found = self.interval(poly)
             if self._may_cancel(poly):
                 found = _meet(found, (self._search(poly, 1), -self._search(poly, -1)))
+            if self.ring.clamped and self._has_cases(poly) and has_related_parts(self, poly):
+                low, high = found
+                cases = Cases(self).find_least(poly, 1, low), -Cases(self).find_least(poly, -1, -high)
+                found = _meet(found, cases)
             self._tight[poly] = found
         return found
 
     def gap(self, a: Poly, b: Poly) -> float:
         """A lower bound of a - b."""
-        if a.value is not None:
+        if a.value is not None and not self._has_cases(b):
             return a.value - self.range(b)[1]
         difference = self.ring.add(a, b, -1)
         low = max(self.interval(difference)[0], self.interval(a)[0] - self.interval(b)[1])
-        return max(low, self._search(difference, 1)) if low < 1 and self._may_cancel(difference) else low
+        if low < 1 and self._may_cancel(difference):
+            low = max(low, self._search(difference, 1))
+        if low < 1 and self._has_cases(difference) and has_related_parts(self, difference):
+            low = max(low, Cases(self).find_least(difference, 1, max(low, -1), 1))
+        return low
+
+    def _has_cases(self, poly: Poly) -> bool:
+        return not self.ring.clamped.isdisjoint(poly.atoms)
 
     def _may_cancel(self, poly: Poly) -> bool:
         if len(poly.terms) > _MOST_TERMS:
@@ -173,8 +185,12 @@ class Inequalities:
         return sum([len(self.ring.factored[m]) == 1 for m, _ in terms])
 
     def _search(self, poly: Poly, sign: int) -> float:
+        return self.find_least({m: c * sign for m, c in poly.terms})
+
+    def find_least(self, terms: dict[int, int]) -> float:
+        """A lower bound of the sum of these terms."""
         self._steps = _STEPS
-        low = self._least({m: c * sign for m, c in poly.terms})
+        low = self._least(terms)
         self.ring.work += _STEPS - self._steps
         return low
 

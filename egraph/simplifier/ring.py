@@ -26,6 +26,7 @@ _LONGEST_SHIFT = 128
 
 NOTATION = {row.atom: op for op, row in OPERATORS.items() if row.atom}
 SYMMETRIC = frozenset(atom for atom, op in NOTATION.items() if op in COMMUTATIVE) - {"Mul"}
+CLAMPS = ("Min", "Max")
 _DIVISIONS = frozenset(atom for atom, op in NOTATION.items() if op in DIVISIONS)
 _MEANING: dict[str, Callable[..., int]] = {
     **{op: MEANING[symbol] for op, symbol in NOTATION.items()},
@@ -133,6 +134,8 @@ class Ring:
         """How many terms have been made: the Python side of the budget."""
         self.known_factors: dict[Poly, None] = {}
         """Sums that the input multiplied by, such as n + 1, which expansion would otherwise hide."""
+        self.clamped: set[Atom] = set()
+        """Each min and max, and each atom with one inside it."""
         self._interned: dict[tuple[Term, ...], Poly] = {}
         self._atoms: dict[object, Atom] = {}
         self.factored: dict[int, tuple[Atom, ...]] = {1: ()}
@@ -249,6 +252,8 @@ class Ring:
             else:
                 weight += nesting * sum([arg.weight for arg in args])
             atom = self._new_atom((op, args), op, args, weight)
+            if op in CLAMPS or (self.clamped and any([not self.clamped.isdisjoint(a.atoms) for a in args])):
+                self.clamped.add(atom)
         return atom
 
     def add(self, a: Poly, b: Poly, times: int = 1) -> Poly:

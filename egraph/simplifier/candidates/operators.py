@@ -16,6 +16,7 @@ from .division import (
     propose_division,
     propose_quotient,
 )
+from .order import propose_clamp, propose_shortening
 from .regroup import as_digits, find_common_part, find_units
 
 _MOST_ITERATIONS = 5
@@ -31,7 +32,10 @@ def propose(graph: Round, atom: Atom) -> None:
         case "TDiv" | "TRem":
             _truncation(graph, *atom.args)
         case "Min" | "Max":
-            _order(graph, atom)
+            propose_clamp(graph, atom)
+            _common_part(graph, *atom.args)
+        case "NonNeg" | "Zero" if propose_shortening(graph, atom):
+            pass
         case "NonNeg":
             _inequality(graph, *atom.args)
         case "Zero":
@@ -63,22 +67,6 @@ def _truncation(graph: Round, x: Poly, d: Poly) -> None:
         inner = expose(graph, x, "TDiv", "TRem")
         if inner is not None and (k := ring.exact_quotient(inner.args[1], d)) is not None:
             graph.product(inner.args[1], k, d)
-
-
-def _compare(graph: Round, a: Poly, b: Poly) -> None:
-    graph.gap(a, b, graph.known.gap(a, b))
-    graph.gap(b, a, graph.known.gap(b, a))
-
-
-def _order(graph: Round, atom: Atom) -> None:
-    a, b = atom.args
-    _compare(graph, a, b)
-    _common_part(graph, a, b)
-    for operand, other in ((a, b), (b, a)):
-        inner = expose(graph, operand, "Min", "Max", "Div", "TDiv")
-        if inner is not None and inner.op == atom.op:
-            for nested in inner.args:
-                _compare(graph, nested, other)
 
 
 def _common_part(graph: Round, a: Poly, b: Poly) -> None:

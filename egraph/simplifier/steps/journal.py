@@ -29,6 +29,13 @@ class Branch(NamedTuple):
     journal: Journal
 
 
+class Detour(NamedTuple):
+    """How a normal form's clamps were rearranged: each later form, with the equality that led to it."""
+
+    start: Poly
+    steps: list[tuple[Poly, tuple[Poly, Poly]]]
+
+
 class Journal:
     def __init__(self, outer: Journal | None = None) -> None:
         self.outer = outer
@@ -38,6 +45,8 @@ class Journal:
         self.images: dict[Poly, dict[Poly, None]] = {}
         """What rewriting made of each polynomial. Equations are rewritten too."""
         self.branches: dict[Atom, list[Branch]] = {}
+        self.detours: dict[Poly, Detour] = {}
+        """By the form that each ends with."""
 
     def note(self, old: Poly, new: Poly, cause: RoundResult | str) -> None:
         if isinstance(cause, str):  # The findings of one round share their time.

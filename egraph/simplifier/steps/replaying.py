@@ -70,7 +70,14 @@ class Replay:
         try:
             start = self._open_guards(root)
             opening = list(self.steps)
-            term = self._normalize(start, goal, place, result)
+            normal, rearranged = journal.detours.get(goal, (goal, []))
+            term = self._normalize(start, normal, place, result)
+            for form, sides in rearranged:
+                if self._lower(term) is not self._lower(result):
+                    hops = self._bridge(*sides, place)
+                    term = self._step(
+                        term, term, self._write(form), hops[0].rule if hops else UNTRACED, place
+                    )
             if self._lower(term) is not self._lower(result):
                 term = self._respell(term, choices, place, result)
             self._step(term, term, result, REGROUPING, place)
