@@ -6,6 +6,7 @@ docs/benchmarks.md.
 
 NAMES = (
     "corpus",
+    "stream",
     "startup",
     "chains",
     "memory",

@@ -2,19 +2,17 @@
 
 import contextlib
 import functools
-import importlib.metadata
 import statistics
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from .cases import FAMILIES, OUTSIDE, Case, read_family
-from .contenders import PEERS, TITLES, Answer, Contender
-from .harness import Figure, Missing, Result, Settings, Table, at_most, progress
+from .contenders import PEERS, TITLES, Answer, choose_warm_up, interleave, start_contenders
+from .harness import Figure, Result, Settings, Table, at_most, progress
 from .tools import score
 
 TIME_TARGETS = {"tinygrad": 1.0, "inductor": 0.1}
 _SMT_MS = 200
-_WARM_UP_CASES = 12
 _COLOURS = {"restride": "#d55e00", "tinygrad": "#0072b2", "tvm": "#009e73", "inductor": "#cc79a7"}
 
 
@@ -32,20 +30,12 @@ class Scored(NamedTuple):
 def run(settings: Settings) -> Result:
     families = {family: read_family(family, settings.shared) for family in FAMILIES}
     chosen = [(family, case) for family, cases in families.items() for case in cases[:: settings.every]]
-    by_length = sorted((case for cases in families.values() for case in cases), key=lambda c: len(c["expr"]))
-    warm_up = [by_length[k * len(by_length) // (2 * _WARM_UP_CASES)] for k in range(_WARM_UP_CASES)]
-
-    notes = [] if families[OUTSIDE] else [f"Without the outside family `{OUTSIDE}`."]
+    warm_up = choose_warm_up([case for cases in families.values() for case in cases])
     with contextlib.ExitStack() as stack:
-        start = functools.partial(Contender, warm_up=warm_up)
-        contenders = [stack.enter_context(contextlib.closing(start("restride")))]
-        for name in dict.fromkeys(settings.peers):
-            try:
-                contenders.append(stack.enter_context(contextlib.closing(start(name))))
-                notes.append(f"{PEERS[name]} {_version(PEERS[name])}.")
-            except Missing as error:
-                notes.append(f"Not timed: {error}.")
-        answers = list(_interleaved(contenders, [case for _, case in chosen]))
+        contenders, notes = start_contenders(stack, settings._replace(against=None), warm_up)
+        answers = list(interleave(contenders, [case for _, case in chosen]))
+    if not families[OUTSIDE]:
+        notes.insert(0, f"Without the outside family `{OUTSIDE}`.")
 
     rows = [
         _scored(*labelled, answered)
@@ -59,20 +49,6 @@ def run(settings: Settings) -> Result:
         wrong=[row.fault for row in rows if row.fault],
         draw=functools.partial(_draw, rows, names),
     )
-
-
-def _version(package: str) -> str:
-    try:
-        return importlib.metadata.version(package)
-    except importlib.metadata.PackageNotFoundError:
-        return "of unknown version"
-
-
-def _interleaved(contenders: Sequence[Contender], cases: Sequence[Case]) -> Iterator[dict[str, Answer]]:
-    """All answer a case before any sees the next, so a drift in the speed of the machine hits all alike."""
-    for number, case in enumerate(progress(cases, "timing")):
-        first = number % len(contenders)
-        yield {each.name: each.answer(case) for each in [*contenders[first:], *contenders[:first]]}
 
 
 def _scored(family: str, case: Case, answers: Mapping[str, Answer]) -> Scored:

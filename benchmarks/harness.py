@@ -22,6 +22,8 @@ class Settings(NamedTuple):
     peers: Sequence[str]
     every: int
     """Do one part in this many of the work."""
+    against: str | None = None
+    """A checkout or a git revision of restride, for `stream` to compare with."""
 
 
 class Figure(NamedTuple):

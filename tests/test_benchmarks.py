@@ -9,11 +9,12 @@ import pytest
 from helpers.corpus import corpus
 from helpers.files import ROOT
 
-from benchmarks import NAMES, cases, report
+from benchmarks import NAMES, cases, contenders, report
 from benchmarks import corpus as benchmark
 from benchmarks.__main__ import main
 from benchmarks.contenders import Answer
 from benchmarks.tools import peers, score
+from restride.simplifier import findings
 
 
 def test_wrong_answers_are_counted_and_ratios_use_the_cases_that_both_answer():
@@ -51,6 +52,30 @@ def test_the_command_scores_a_sample_without_peers(has_suites, tmp_path, capsys,
     assert f"Wrong or missing answers, of {5 + has_suites}" in printed
     assert ("best peer: suites" in printed) == has_suites
     assert ("Without the outside family" in printed) != has_suites
+
+
+def test_the_stream_times_another_checkout(tmp_path, capsys):
+    (tmp_path / "pyproject.toml").write_text('tool.setuptools.package-dir.restride = "source"', "utf-8")
+    (tmp_path / "source").mkdir()
+    source = """
+import itertools
+calls = itertools.count()
+def simplify(expr, **options):
+    return expr if sum(range(10**6)) and next(calls) % 2 else 1 // 0
+"""
+    (tmp_path / "source" / "__init__.py").write_text(source, "utf-8")
+    assert main(["--only", "stream", "--peers", "--every", "100", "--against", str(tmp_path)]) == 0
+    answered = re.findall(r"(?m)^\| (restride.*?) +\| (\d+) ", capsys.readouterr().out)
+    assert answered == [("restride", "4"), (f"restride at {tmp_path}", "2")]
+
+
+def test_only_the_stream_keeps_our_findings_between_cases():
+    case = {"expr": "x % 8 // 3", "vars": {"x": 99}}
+    for keep_caches in (False, True):
+        findings.forget()
+        for _ in range(2):
+            assert contenders._answer(case, keep_caches).text
+        assert (findings._recall.cache_info().hits > 0) == keep_caches
 
 
 def test_the_readme_of_the_corpus_counts_each_file():

@@ -9,7 +9,7 @@ import functools
 from typing import Any
 
 from .rulesets import find_largest_literal
-from .session import NUMBER_FIELDS, RoundFindings, Request, Session
+from .session import NUMBER_FIELDS, Request, RoundFindings, Session
 
 _MOST_REQUESTS = 1024
 _MOST_FIELDS = 5 * 64

@@ -11,7 +11,7 @@ from .inequalities import Inconsistent, Inequalities
 from .outcome import Report
 from .ring import SYMMETRIC, Atom, Poly, Ring
 from .rulesets import need_literals
-from .session import EClass, RoundFindings, Request
+from .session import EClass, Request, RoundFindings
 from .steps.journal import Journal
 
 _LIMIT = 2**62
