@@ -97,7 +97,7 @@ class _Agenda:
         """Propose an atom, unless egglog would see nothing new. Says whether it was proposed."""
         rows, uses, iterations = len(self.graph.rows), len(self.graph.uses), self.graph.iterations
         if atom.op in _COMPARES:
-            propose_brackets(self.graph, atom.args, self.scope.asked)
+            propose_brackets(self.graph, atom, self.scope.asked)
             if len(self.graph.rows) > rows:
                 return True
         premises = self._premises(atom)

@@ -16,7 +16,7 @@ from .division import (
     propose_division,
     propose_quotient,
 )
-from .order import propose_clamp, propose_shortening
+from .order import propose_choice, propose_clamp, propose_shortening
 from .regroup import as_digits, find_common_part, find_units
 
 _MOST_ITERATIONS = 5
@@ -43,6 +43,7 @@ def propose(graph: Round, atom: Atom) -> None:
         case "Both":
             _opposite_bounds(graph, atom)
         case "Where":
+            propose_choice(graph, atom)
             expose(graph, atom.args[0], "Zero")
             expose(graph, atom.args[1], "Where")
             _common_part(graph, *atom.args[1:])

@@ -19,6 +19,7 @@ from ..rounds import Round, Row
 from .division import expose, find_atoms
 
 _OPPOSITE = {"Min": "Max", "Max": "Min"}
+_JOINED_BY = {"Both": "Min", "Either": "Max"}
 _MOST_SHORTENINGS = 16
 _DEEPEST_CLAMP = 6
 
@@ -57,6 +58,21 @@ def propose_shortening(graph: Round, atom: Atom) -> bool:
     if guess is not None:
         guess.propose(graph)
     return guess is not None
+
+
+def propose_choice(graph: Round, atom: Atom) -> None:
+    """Propose a `where` whose condition says which branch is the greater."""
+    ring, (condition, a, b) = graph.ring, atom.args
+    test = condition.atom
+    if test is None or test.op != "NonNeg" or (difference := ring.add(a, b, -1)).atoms != test.args[0].atoms:
+        return
+    for k in (ring.zero, ring.one):
+        side = ring.add(test.args[0], k)
+        if (g := ring.exact_quotient(difference, side)) is not None and g.value is not None:
+            graph.atom(test)
+            graph.split(a, side, g, b)
+            graph.split(side, test.args[0], ring.one, k)
+            graph.use("choices")
 
 
 def _split(whole: Poly, h: Poly, g: Poly, low: Poly) -> Row:
@@ -137,10 +153,17 @@ def rearrange_atom(known: Inequalities, atom: Atom) -> Iterator[Guess]:
     if atom.op in (*CLAMPS, "NonNeg", "Zero") and (guess := _find_needless(known, atom)):
         yield guess
     elif atom.op in CLAMPS:
-        yield from _lift_parts(ring, atom)
+        yield from _lift_parts(known, atom)
         yield from _regroup_nest(known, atom)
-        yield from _join_quotients(ring, atom)
-    elif atom.op == "Div" and find_operands(atom) and (clamp := atom.args[0].atom) and clamp.op in CLAMPS:
+        yield from _join_quotients(known, atom)
+    elif atom.op in _JOINED_BY:
+        yield from join_comparisons(ring, atom)
+    elif (
+        atom.op == "Div"
+        and known.range(atom.args[1])[0] > 0
+        and (clamp := atom.args[0].atom)
+        and clamp.op in CLAMPS
+    ):
         d = atom.args[1]
         parts = [ring.divide(operand, d) for operand in clamp.args]
         if any(h.terms or low.value is not None for h, low in parts):
@@ -158,9 +181,9 @@ def _find_needless(known: Inequalities, atom: Atom) -> Guess | None:
     )
 
 
-def _lift_parts(ring: Ring, atom: Atom) -> Iterator[Guess]:
+def _lift_parts(known: Inequalities, atom: Atom) -> Iterator[Guess]:
     """Take a term or a factor out of both operands, though only one of them may show it."""
-    a, b = atom.args
+    ring, (a, b) = known.ring, atom.args
     in_a, in_b = _find_monomials(ring, a), _find_monomials(ring, b)
     terms = [term for term in a.terms if term[0] in in_b or term[0] == 1]
     terms += [term for term in b.terms if term[0] in in_a or term[0] == 1]
@@ -171,14 +194,29 @@ def _lift_parts(ring: Ring, atom: Atom) -> Iterator[Guess]:
         varying = [c for m, c in h.terms + k.terms if m != 1]
         if not varying:
             continue
-        factor = content(h.terms + k.terms)[1]
-        for g in dict.fromkeys((1, factor, -factor if min(varying) < 0 else 1)):
-            if g != 1 or part:
-                unit = ring.const(g)
-                inner = [ring.divide(side, unit)[0] for side in (h, k)]
-                new = ring.mad(ring.apply(atom.op if g > 0 else _OPPOSITE[atom.op], *inner), unit, low)
-                rows = [_split(a, inner[0], unit, low), _split(b, inner[1], unit, low)]
+        monomial, factor = content(h.terms + k.terms)
+        factors = [(1, 1), (1, factor), (monomial, factor), (1, -factor if min(varying) < 0 else 1)]
+        for g in dict.fromkeys([ring.sorted_terms((term,)) for term in factors]):
+            least, most = known.range(g)
+            if (g is not ring.one or part) and (least >= 0 or most <= 0):
+                inner = [ring.divide(side, g)[0] for side in (h, k)]
+                new = ring.mad(ring.apply(atom.op if least >= 0 else _OPPOSITE[atom.op], *inner), g, low)
+                rows = [_split(a, inner[0], g, low), _split(b, inner[1], g, low)]
                 yield Guess(atom.poly, new, "common-parts", [atom.poly], rows)
+
+
+def join_comparisons(ring: Ring, atom: Atom) -> Iterator[Guess]:
+    """Two bounds on the same terms, under `and` or `or`, as one bound by a clamp."""
+    tests = [test.args[0] for arg in atom.args if (test := arg.atom) and test.op == "NonNeg"]
+    if atom.op in _JOINED_BY and len(tests) == 2:
+        shared = tuple([term for term in tests[0].terms if term in tests[1].terms])
+        if any([m != 1 for m, _ in shared]):
+            low = ring.sorted_terms(shared)
+            clamp = ring.apply(_JOINED_BY[atom.op], *[ring.add(test, low, -1) for test in tests])
+            whole = ring.add(clamp, low)
+            new = ring.apply("NonNeg", whole)
+            rows = [_split(whole, clamp, ring.one, low)]
+            yield Guess(atom.poly, new, "logic", [new, clamp], rows)
 
 
 def _regroup_nest(known: Inequalities, atom: Atom) -> Iterator[Guess]:
@@ -198,10 +236,11 @@ def _regroup_nest(known: Inequalities, atom: Atom) -> Iterator[Guess]:
                 yield Guess(atom.poly, new, "nests", atoms, rows)
 
 
-def _join_quotients(ring: Ring, atom: Atom) -> Iterator[Guess]:
+def _join_quotients(known: Inequalities, atom: Atom) -> Iterator[Guess]:
+    ring = known.ring
     found = [{q.args[1]: q for q, c in find_atoms(arg, "Div") if c == 1} for arg in atom.args]
     for d in {**found[0], **found[1]}:
-        if (d.value or 0) > 0:
+        if known.range(d)[0] > 0:
             parts = [
                 (ring.add(arg, own[d].poly, -1), own[d].args[0]) if d in own else (arg, ring.zero)
                 for arg, own in zip(atom.args, found, strict=True)

@@ -1,9 +1,9 @@
 """The candidates for a sum: those whose equations could shorten it, or whose inequalities could decide it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from ..equations import Equations, cofactor
-from ..ring import Atom, Poly, Ring
+from ..ring import CLAMPS, Atom, Poly, Ring
 from ..rounds import Round
 from .division import find_atoms, propose_odd
 
@@ -96,11 +96,12 @@ def _propose_branches(graph: Round, poly: Poly, asked: set[object]) -> None:
             graph.split(ring.add(rest, other.poly, g), other.poly, ring.const(g), rest)
 
 
-def propose_brackets(graph: Round, operands: Sequence[Poly], asked: set[object]) -> None:
+def propose_brackets(graph: Round, comparison: Atom, asked: set[object]) -> None:
     """Where a comparison holds both x and x // d, propose x // d, so that the rules bound x by it."""
-    atoms = [atom for operand in operands for atom in operand.atoms]
+    atoms = [atom for operand in comparison.args for atom in operand.atoms]
+    is_clamp = comparison.op in CLAMPS
     for atom in atoms[-_MOST_ATOMS:]:
-        if atom.op in _REMAINDERS and atom.args[1].value is not None and len(atoms) > 1:
+        if atom.op in _REMAINDERS and (is_clamp or atom.args[1].value is not None) and len(atoms) > 1:
             others = [inner for other in atoms if other is not atom for inner in _with_operands(other)]
             if any(inner in others for inner in atom.args[0].atoms) and _is_new(asked, (atom, "brackets")):
                 graph.atom(atom)

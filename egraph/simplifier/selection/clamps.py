@@ -9,7 +9,7 @@ import heapq
 from collections.abc import Iterator, Sequence
 
 from ...expr.cost import DEFAULT_COST, price_operator
-from ..candidates.order import Guess, rearrange_atom, rearrange_sum
+from ..candidates.order import Guess, join_comparisons, rearrange_atom, rearrange_sum
 from ..ring import CLAMPS, NOTATION, Atom, Poly, atoms_within
 from ..rounds import Round
 from ..scope import Scope
@@ -26,8 +26,6 @@ _MOST_LOSS = 2
 
 def rearrange_clamps(scope: Scope, polys: Sequence[Poly]) -> list[Poly] | None:
     """Equal polynomials that seem cheaper, if any are found."""
-    if not scope.ring.clamped:
-        return None
     search = _Search(scope)
     found = [search.improve(poly) for poly in polys]
     return None if found == list(polys) else found
@@ -40,11 +38,11 @@ class _Search:
         self._prices: dict[tuple[Poly, bool], dict[object, float]] = {}
 
     def improve(self, start: Poly) -> Poly:
-        if self.ring.clamped.isdisjoint(start.atoms) or self.scope.budget.is_spent():
+        if self.scope.budget.stopped:
             return start
         atoms = atoms_within([start])
-        clamps = sum([atom.op in CLAMPS for atom in atoms])
-        if len(atoms) > _MOST_ATOMS or clamps > _MOST_CLAMPS:
+        clamps = sum([atom.op in CLAMPS or self._hides_clamp(atom) for atom in atoms])
+        if len(atoms) > _MOST_ATOMS or not 0 < clamps <= _MOST_CLAMPS:
             return start
         poly, steps = start, []
         patience = clamps * _PATIENCE_PER_CLAMP if len(atoms) - clamps <= _FEW_ATOMS else _LEAST_PATIENCE
@@ -56,6 +54,9 @@ class _Search:
         if self.scope.journal is not None and steps:
             self.scope.journal.detours[poly] = Detour(start, steps)
         return poly
+
+    def _hides_clamp(self, atom: Atom) -> bool:
+        return atom.op in ("Both", "Either") and any(join_comparisons(self.ring, atom))
 
     def _plan(self, start: Poly, patience: int) -> list[Guess]:
         """The way to the cheapest form that a best-first search meets."""
@@ -78,7 +79,7 @@ class _Search:
         clamped, guesses = self.ring.clamped, self._guesses
         sums = {root: False}
         for atom in atoms_within([root]):
-            if atom in clamped:
+            if atom in clamped or atom.op in ("Both", "Either"):
                 sums.update(dict.fromkeys(atom.args, atom.op in (*CLAMPS, "Div")))
                 if atom not in guesses:
                     guesses[atom] = list(rearrange_atom(self.known, atom))
@@ -92,13 +93,15 @@ class _Search:
         """The root with the guess taken everywhere. Once it is proved, each new sum inherits its range."""
         ring, images = self.ring, dict[Poly, Poly]()
 
+        depth = max([atom.depth for atom in guess.old.atoms])
+
         def visit(poly: Poly) -> Poly:
             if poly not in images:
                 values: dict[Atom, Poly] = {}
                 for atom in () if poly is guess.old else poly.atoms:
                     if atom.poly is guess.old:
                         values[atom] = guess.new
-                    elif atom in ring.clamped and (args := tuple(map(visit, atom.args))) != atom.args:
+                    elif atom.depth > depth and (args := tuple(map(visit, atom.args))) != atom.args:
                         values[atom] = ring.apply(atom.op, *args)
                 image = guess.new if poly is guess.old else ring.substitute(poly, values) if values else poly
                 images[poly] = image
