@@ -83,7 +83,9 @@ class _Simplification:
         """The normal forms, and then the last with its clamps rearranged."""
         for polys in self.normal_forms():
             yield polys
-        if (rearranged := rearrange_clamps(self.scope, polys)) is not None:
+        with self._explain_errors():
+            rearranged = rearrange_clamps(self.scope, polys)
+        if rearranged is not None:
             yield rearranged
 
     def normalize(self) -> list[Poly]:

@@ -31,6 +31,9 @@ ANY = dict.fromkeys("xyzw", (None, None))
         ("min(x, y) < min(x, z)", "y < min(x, z)"),
         ("min(x + 2, y) <= min(x, y) + 2", "1"),
         ("max(x, -x) >= 0", "1"),
+        ("max(min(x, y), min(min(x, z), w))", "min(x, max(y, min(z, w)))"),
+        ("x < y and x < z", "x < min(y, z)"),
+        ("where(x < 5, x, 5)", "min(x, 5)"),
     ],
 )
 def test_clamps_reach_the_known_form_by_named_steps(text, simple):
@@ -47,7 +50,9 @@ def draw_clamps(rng, leaves, depth):
     a, b, k = draw_clamps(rng, leaves, depth - 1), draw_clamps(rng, leaves, depth - 1), rng.randrange(-3, 6)
     clamp = rng.choice([rs.minimum, rs.maximum])
     forms = [clamp(a, b)] * 5 + [clamp(a, k)] * 2 + [a + b, a - b, a - b, a * k, a // (k or 2)]
-    return rng.choice([*forms, rng.choice([a * b, a % (k or 2), rs.where(a < k, a, b)])])
+    return rng.choice(
+        [*forms, rng.choice([a * b, a % (k or 2), rs.where(a < k, a, b), rs.where(a < b + k % 3, a, b)])]
+    )
 
 
 def test_random_clamps_and_their_steps_agree_with_brute_force():
@@ -58,6 +63,8 @@ def test_random_clamps_and_their_steps_agree_with_brute_force():
         leaves = [x, y, rs.var("z", y - 1, y + 2)][: rng.choice([1, 2, 2, 2, 3])]
         a, b, c = [draw_clamps(rng, leaves, depth) for depth in (rng.choice([2, 3]), 2, 1)]
         expr = rng.choice([a, a, a, a - b, a < b, rs.eq(b, c), rs.eq(b, 1), rs.where(c < x, a, b)])
+        if seed % 8 == 0:
+            expr = rng.choice([rs.logical_and, rs.logical_or])(x < b, x <= c)
         facts = [draw_clamps(rng, leaves, 1) >= rng.choice([0, y])] * (seed % 3 == 0)
         result, points = checked(expr, facts), defined_points(expr, facts)
         if result is None or not points:
@@ -72,3 +79,8 @@ def test_random_clamps_and_their_steps_agree_with_brute_force():
         untraced += any(step.rule == "several rules" for step in why.steps)
     print(f"{cases} cases, {gains} cheaper, {untraced} with an untraced step")
     assert gains >= 0.6 * cases and untraced <= 0.1 * cases
+
+
+def test_a_divisor_whose_clamps_cancel_is_refused():
+    with pytest.raises(rs.UndefinedError):
+        rs.simplify(rs.parse("z // (min(x + 1, y) - min(x, y - 1) - 1)", vars=ANY))

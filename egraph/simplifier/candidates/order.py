@@ -206,11 +206,14 @@ def _lift_parts(known: Inequalities, atom: Atom) -> Iterator[Guess]:
 
 
 def join_comparisons(ring: Ring, atom: Atom) -> Iterator[Guess]:
-    """Two bounds on the same terms, under `and` or `or`, as one bound by a clamp."""
+    """Two bounds under `and` or `or` as one bound by a clamp.
+
+    Unless they bound the same terms, that reads well only in a question that has clamps already.
+    """
     tests = [test.args[0] for arg in atom.args if (test := arg.atom) and test.op == "NonNeg"]
     if atom.op in _JOINED_BY and len(tests) == 2:
         shared = tuple([term for term in tests[0].terms if term in tests[1].terms])
-        if any([m != 1 for m, _ in shared]):
+        if ring.clamped or any([m != 1 for m, _ in shared]):
             low = ring.sorted_terms(shared)
             clamp = ring.apply(_JOINED_BY[atom.op], *[ring.add(test, low, -1) for test in tests])
             whole = ring.add(clamp, low)
