@@ -13,6 +13,7 @@ from ..extract import Graph
 from ..extract.greedy import greedy_dag
 from ..extract.problem import ExtractionProblem, pose_problem
 from ..extract.tree import cheapest_tree
+from .prices import PricedNode, find_signed
 from .serializing import Serialized
 from .vocabulary import OPERATOR_OF
 
@@ -118,6 +119,16 @@ class Members:
         """An i64 and a BigInt are written alike."""
         return {self._primitive(eclass): eclass for eclass, sort in self.dump.sorts.items() if sort == "i64"}
 
+    @functools.cached_property
+    def _signed(self) -> set[str]:
+        nodes = self.dump.nodes
+        return find_signed(
+            [
+                PricedNode(n["op"], tuple([nodes[c]["eclass"] for c in n["children"]]), n["eclass"], False)
+                for n in nodes.values()
+            ]
+        )
+
     def _leaf(self, eclass: str, leaves: Mapping[str, Expr]) -> Expr:
         return const(self._literals[eclass]) if eclass in self._literals else leaves[eclass]
 
@@ -162,7 +173,9 @@ class Members:
             if option.beside:
                 return model.remainder_beside_quotient
             ends = self.literal(option.operands[0]), self.literal(option.operands[-1])
-            return price_operator(model, option.op, *ends)
+            return price_operator(
+                model, option.op, *ends, signed=not self._signed.isdisjoint(option.operands)
+            )
 
         # A child names a node, so each class gets one that has no cost and cannot be chosen.
         needs = [(*option.operands, *option.beside) for option in options]

@@ -7,7 +7,7 @@ from ..backend.runtime import I64_LIMIT
 from ..errors import InternalError
 from ..expr.cost import DEFAULT_COST, price_operator
 from ..expr.operators import MAX_BITS, MEANING
-from .vocabulary import OPERATOR_OF, ROWS, constructors
+from .vocabulary import BOUNDS, OPERATOR_OF, ROWS, constructors
 
 _ROW_COST = 1
 """More than the term that shares its class, so that no extractor takes a row for a term."""
@@ -24,6 +24,7 @@ class PricedNode(NamedTuple):
 def price_nodes(nodes: Sequence[PricedNode]) -> list[float]:
     """A price for each node. Each must come after a node of each of its children's classes."""
     values = _constants(nodes)
+    signed = find_signed(nodes)
 
     def is_negation(node: PricedNode) -> bool:
         return node.op == "IntMul" and values.get(node.children[1]) == -1
@@ -40,9 +41,26 @@ def price_nodes(nodes: Sequence[PricedNode]) -> list[float]:
             if abs(values.get(node.eclass, 0)) > I64_LIMIT:
                 return 0  # The only way to write this literal.
             operands[0] = None  # It is not folded, so it costs what it would on a variable.
-        return price_operator(DEFAULT_COST, OPERATOR_OF[node.op], operands[0], operands[-1])
+        is_signed = not signed.isdisjoint(node.children)
+        return price_operator(DEFAULT_COST, OPERATOR_OF[node.op], operands[0], operands[-1], signed=is_signed)
 
     return [price(node) for node in nodes]
+
+
+def find_signed(nodes: Sequence[PricedNode]) -> set[str]:
+    """The classes that may be negative: by a row of bounds, or without one, by a variable that they read."""
+    texts = {node.eclass: node.op for node in nodes if not node.children}
+    lows = {node.children[0]: int(texts[node.eclass]) for node in nodes if node.op == BOUNDS[0]}
+    literals = {node.eclass for node in nodes if node.op == "IntLit"}
+    signed = {eclass for eclass, low in lows.items() if low < 0} - literals
+    seen = {*lows, *literals}
+    for op, children, eclass, _ in nodes:
+        if eclass not in seen:
+            seen.add(eclass)
+            read = children[1:] if op == "IntFloorRem" else children  # It has its divisor's sign.
+            if op == "IntVar" or (op in OPERATOR_OF and not signed.isdisjoint(read)):
+                signed.add(eclass)
+    return signed
 
 
 def _constants(nodes: Sequence[PricedNode]) -> Mapping[str, int]:
