@@ -12,8 +12,10 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from ..errors import ContradictionError, LimitError, UndefinedError
+from ..expr.cost import DEFAULT_COST
 from ..expr.definedness import definedness
 from ..expr.extents import plain
+from ..expr.instructions import estimate_instructions
 from ..expr.nodes import Const, Expr, Var, as_expr, const, node
 from ..expr.walk import substitute, variables
 from ..layout.index_map import IndexMap, build_index_map
@@ -56,10 +58,11 @@ class Extractor:
         if isinstance(value, IndexMap):
             # Its class cannot hold a result without coordinates if the shape may be empty.
             pool = [*known, value, *self._index_maps(value, root, leaves)]
-            order = sorted(pool, key=lambda each: self._price(exprs_of(each)))
+            order = sorted(self._no_longer(pool, exprs_of, facts), key=lambda x: self._price(exprs_of(x)))
         else:
             known = [each for each in known if self._class(write_value(self._script, each)) == root]
-            order = self._by_form([*known, value, *self._layouts(value, root, leaves, sizes)])
+            pool = [*known, value, *self._layouts(value, root, leaves, sizes)]
+            order = self._by_form(self._no_longer(pool, _formula_of, facts))
         chosen = _first(order, [*known, value], lambda each: self._may_replace(value, each, facts))
         start = [_extents(each) for each in known]
         extents = [*map(plain, self._choose_exprs(_extents(value), start, sizes, facts))]
@@ -76,6 +79,15 @@ class Extractor:
     def _price(self, exprs: Sequence[Expr]) -> float:
         return self._cost(*exprs) if exprs else 0
 
+    def _no_longer(
+        self, pool: list[T], read: Callable[[T], Sequence[Expr]], facts: Sequence[Expr]
+    ) -> list[T]:
+        """Under the default cost, without those that take more instructions than the first."""
+        if self._cost != DEFAULT_COST or not (first := read(pool[0])):
+            return pool
+        most = estimate_instructions(first, facts)
+        return [each for each in pool if estimate_instructions(read(each), facts) <= most]
+
     def _choose_exprs(
         self, exprs: Sequence[Expr], known: Sequence[Any], sizes: Sequence[Var], facts: Sequence[Expr]
     ) -> Sequence[Expr]:
@@ -84,7 +96,7 @@ class Extractor:
         classes = [self._class(self._write(expr)) for expr in exprs]
         found = self._members.candidates(classes, self._members.leaves(sizes), self._cost)
         safe = [*map(tuple, known), tuple(exprs)]
-        order = sorted(dict.fromkeys([*safe, *found]), key=self._price)
+        order = sorted(self._no_longer([*dict.fromkeys([*safe, *found])], tuple, facts), key=self._price)
         return _first(
             order, safe, lambda new: self._is_safe(exprs, new, list(zip(exprs, new, strict=True)), facts)
         )
@@ -160,6 +172,10 @@ class Extractor:
             )
         except (ContradictionError, LimitError, UndefinedError):
             return False
+
+
+def _formula_of(layout: Any) -> Sequence[Expr]:
+    return layout.exprs if layout.form in FORMULA_FORMS else ()
 
 
 def keeps_width(value: Value, other: Value, facts: Sequence[Expr], index_bits: int | None) -> bool:

@@ -6,8 +6,11 @@ import contextlib
 import itertools
 import math
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from ..errors import ContradictionError, UndefinedError
+from ..expr.cost import DEFAULT_COST
+from ..expr.instructions import estimate_instructions, is_clearly_longer
 from ..expr.intervals import Interval, intervals
 from ..expr.nodes import Expr, Var, brief
 from ..expr.walk import find_containing, operands_and_bounds, postorder, variables
@@ -17,6 +20,7 @@ from .equations import cofactor
 from .inequalities import Inconsistent
 from .normalizing import Normalizer
 from .outcome import Options, Outcome, RewriteStep
+from .pruning import prune
 from .ring import Atom, Oversized, Poly, Ring, atoms_within
 from .rounds import BUDGET, Budget
 from .scope import DEEPEST_RESTUDY, Scope
@@ -35,7 +39,15 @@ _SHALLOW = 5
 _LARGEST_REPEATED = 150
 _DEEPEST_FULL_PASS = 16
 _MOST_SPELLINGS = 48
-_DEFAULTS = Options()
+_DEFAULTS = Options(for_machine=False)
+_DEAREST_RIVAL = 1.5
+"""What costs over so many times the cheapest candidate is too rarely shorter to be worth an estimate."""
+
+
+class _PricedDraft(NamedTuple):
+    price: float
+    polys: Sequence[Poly]
+    draft: Draft
 
 
 class _Simplification:
@@ -54,14 +66,18 @@ class _Simplification:
         self.considered: list[tuple[LocalSearch, list[Draft]]] = []
         self.branches: dict[tuple[Expr, Expr], _Simplification] = {}
         """With a journal, the question that each guarded branch was, by the branch and its condition."""
-        self.chosen: tuple[Sequence[Poly], Draft] | None = None
-        """The normal forms and the draft that gave the result, unless that is the input."""
+        self.ceiling = math.inf
+        """The price of the user's own input."""
+        self.candidates: list[_PricedDraft] = []
+        """Every draft that may be the result: it is no dearer than that, and overflows nothing."""
+        self.chosen: _PricedDraft | None = None
+        """What gave the result, unless that is the input."""
 
     def about(self, exprs: Sequence[Expr]) -> _Simplification:
         """The same question about its own result, on what is left of the budget."""
         again = _Simplification(exprs, self.facts, self.options)
         again.budget.include(self.budget)
-        again.guard.earlier = self.guard
+        again.guard.earlier, again.ceiling = self.guard, self.ceiling
         return again
 
     def normal_forms(self) -> Iterator[list[Poly]]:
@@ -123,22 +139,23 @@ class _Simplification:
         self.budget.include(inner.budget)
         return branch
 
-    def _select(self, polys: Sequence[Poly], ceiling: float) -> tuple[float, Draft] | None:
-        """The best draft with no intermediate that is too wide, unless it costs more than the ceiling."""
+    def _select(self, polys: Sequence[Poly]) -> list[_PricedDraft]:
+        """The drafts within the ceiling that have no intermediate that is too wide, the cheapest first."""
         live, cost = atoms_within(polys), self.options.cost
         self.writer = PolyWriter(self.scope.known, self.lowering.multiples)
         choices = find_spellings(self.scope, polys, live, self.writer.share(polys, live))
         for overflows in (None, self.guard.overflows):
             search = LocalSearch(self.writer, polys, choices, self.budget, cost, overflows)
-            drafts = search.run(ceiling)
+            drafts = search.run(self.ceiling)
             self.considered.append((search, drafts))
-            priced = sorted([(cost(*draft.exprs), draft) for draft in drafts], key=lambda pair: pair[0])
-            if priced[0][0] > ceiling:
-                break
-            for price, draft in priced:
-                if price <= ceiling and not self.guard.overflows(draft):
-                    return price, draft
-        return None
+            found = [_PricedDraft(cost(*draft.exprs), polys, draft) for draft in drafts]
+            found = sorted(
+                [each for each in found if each.price <= self.ceiling], key=lambda each: each.price
+            )
+            fitting = [each for each in found if not self.guard.overflows(each.draft)]
+            if fitting or not found:
+                return fitting
+        return []
 
     def _may_hide_more(self, draft: Draft, polys: Sequence[Poly]) -> bool:
         """Whether a dear division or a comparison is of a sum that extraction made, and no rule has seen."""
@@ -165,14 +182,18 @@ class _Simplification:
     def outcome(self) -> Outcome:
         exprs, best = tuple(self.roots), None
         lowest = self.options.cost(*exprs)
+        if self.guard.earlier is None:
+            self.ceiling = lowest
         try:
             for polys in self._find_forms():
-                if (found := self._select(polys, lowest)) is not None:
-                    price, best = found
+                found = self._select(polys)
+                self.candidates += found
+                if found and found[0].price <= lowest:
+                    price, _, best = found[0]
                     if price < lowest or len(postorder(best.exprs)) < len(postorder(exprs)):
                         self.may_gain_again = price < lowest and self._may_hide_more(best, polys)
                         lowest, exprs = price, tuple(best.exprs)
-                        self.chosen = polys, best
+                        self.chosen = found[0]
         except Oversized:
             self.budget.stopped = True
             return Outcome(exprs, self.budget.report())
@@ -200,11 +221,11 @@ class _Simplification:
         if self.chosen is None:
             return [[] for _ in self.roots]
         guarded = {
-            key: Guarded(inner.chosen[1].exprs[0], inner.derive)
+            key: Guarded(inner.chosen.draft.exprs[0], inner.derive)
             for key, inner in self.branches.items()
             if inner.chosen
         }
-        replay, (polys, draft) = Replay(self.lowering, guarded), self.chosen
+        replay, (_, polys, draft) = Replay(self.lowering, guarded), self.chosen
         return [replay.derive(*each, draft) for each in zip(self.roots, polys, draft.exprs, strict=True)]
 
     def _record(self, outcome: Outcome, draft: Draft | None) -> Outcome:
@@ -267,10 +288,57 @@ def simplify(roots: Sequence[Expr], facts: Sequence[Expr] = (), options: Options
         later = question.outcome()
         equalities = (*outcome.equalities, *later.equalities)
         outcome = later._replace(equalities=equalities, ranges={**later.ranges, **outcome.ranges})
+    if options.for_machine and options.cost == DEFAULT_COST:
+        exprs, asked = _choose_shortest(outcome.exprs, asked)
+        if exprs != outcome.exprs:
+            outcome = _with_result(outcome, roots, exprs) if options.record else outcome._replace(exprs=exprs)
     if options.on_steps:
-        for passes in zip(*[each.derive() for each in asked], strict=True):
-            options.on_steps([step for steps in passes for step in steps])
+        derived = [each.derive() for each in asked]
+        for place, root in enumerate(roots):
+            steps = [step for each in derived for step in each[place]]
+            if not asked:
+                prune([root], steps)
+            options.on_steps(steps)
     return outcome
+
+
+def _choose_shortest(
+    cheapest: tuple[Expr, ...], asked: list[_Simplification]
+) -> tuple[tuple[Expr, ...], list[_Simplification]]:
+    """The candidate of fewest instructions, and the questions that lead to it. The pruned input has none."""
+    first, lowest = asked[0], DEFAULT_COST(*cheapest)
+    limit = min(first.ceiling, _DEAREST_RIVAL * (lowest + 1))
+    rivals: dict[tuple[Expr, ...], tuple[float, int, _PricedDraft | None]] = {cheapest: (lowest, 0, None)}
+    for count, question in enumerate(asked, 1):
+        for each in question.candidates:
+            if each.price <= limit:
+                rivals.setdefault(tuple(each.draft.exprs), (each.price, count, each))
+    if (pruned := prune(first.roots)) not in rivals and (price := DEFAULT_COST(*pruned)) <= limit:
+        rivals[pruned] = price, 0, None
+    if len(rivals) == 1:
+        return cheapest, asked
+    lengths = {exprs: estimate_instructions(exprs, first.facts) for exprs in rivals}
+    longest = lengths[cheapest]
+    if is_clearly_longer(longest, min(lengths.values())):
+        longest = min(lengths.values())
+    exprs = min([each for each in rivals if lengths[each] <= longest], key=lambda each: rivals[each][0])
+    if exprs is cheapest:
+        return cheapest, asked
+    _, count, chosen = rivals[exprs]
+    if count:
+        asked[count - 1].chosen = chosen
+    return exprs, asked[:count]
+
+
+def _with_result(outcome: Outcome, roots: Sequence[Expr], exprs: tuple[Expr, ...]) -> Outcome:
+    pairs = [(root, expr) for root, expr in zip(roots, exprs, strict=True) if root is not expr]
+    found = intervals(exprs)
+    ranges = {expr: (_finite(found[expr][0]), _finite(found[expr][1])) for expr in postorder(exprs)}
+    return outcome._replace(
+        exprs=exprs,
+        equalities=tuple(dict.fromkeys([*outcome.equalities, *pairs])),
+        ranges={**ranges, **outcome.ranges},
+    )
 
 
 def keeps_width(

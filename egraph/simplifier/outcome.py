@@ -37,6 +37,8 @@ class Options(NamedTuple):
     """Also fill in the outcome's `equalities` and `ranges`."""
     on_steps: Callable[[Sequence[RewriteStep]], object] | None = None
     """Is given the steps from each root to its result. Without it, nothing is noted for them."""
+    for_machine: bool = True
+    """Under the default cost, make the last choice by instructions. A proof prefers the normal form."""
 
 
 class Report(NamedTuple):

@@ -193,15 +193,24 @@ def test_prices(text, cost):
 
 
 def test_expressions_priced_together_share_their_work():
-    assert rs.CostModel()((i + j) // 3, (i + j) % 3) == 10
+    total = rs.var("a", 8) + rs.var("b", 8)
+    assert rs.CostModel()(total // 3, total % 3) == 10
 
 
-def test_cost_matches_the_scorer_on_the_corpus():
+def priced_without_signs(expr, monkeypatch):
+    """The scorer knows no signs."""
+    with monkeypatch.context() as patch:
+        patch.setattr("restride.expr.cost._CORRECTION_STEPS", 0)
+        return rs.CostModel()(expr)
+
+
+def test_cost_matches_the_scorer_on_the_corpus(monkeypatch):
     for case in thinned(corpus()[::3]):
-        assert rs.CostModel()(rs.parse(case["expr"], vars=case["vars"])) == score.cost(case["expr"]), case
+        expr = rs.parse(case["expr"], vars=case["vars"])
+        assert priced_without_signs(expr, monkeypatch) == score.cost(case["expr"]), case
 
 
-def test_cost_matches_the_scorer_on_random_expressions(rng):
+def test_cost_matches_the_scorer_on_random_expressions(rng, monkeypatch):
     compared = 0
     for _ in range(500):
         expr = random_expr(rng, random_variables(rng), 4)
@@ -210,5 +219,11 @@ def test_cost_matches_the_scorer_on_random_expressions(rng):
         except (ZeroDivisionError, ValueError):  # It evaluates constants, even 1 // 0.
             continue
         compared += 1
-        assert rs.CostModel()(expr) == expected, expr
+        assert priced_without_signs(expr, monkeypatch) == expected, expr
+        if rs.CostModel()(expr) != expected:
+            operands = [
+                arg for part in walk.postorder([expr]) if part.op in ("//", "%", "cdiv") for arg in part.args
+            ]
+            points = list(all_points([expr]))
+            assert not points or any((brute_value(x, p) or 0) < 0 for x in operands for p in points), expr
     assert compared > 400
