@@ -5,6 +5,7 @@ docs/benchmarks.md.
 """
 
 NAMES = (
+    "instructions",
     "corpus",
     "stream",
     "startup",

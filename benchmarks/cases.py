@@ -2,6 +2,7 @@
 
 import gzip
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -22,3 +23,9 @@ def read_family(name: str, shared: Path) -> list[Case]:
     else:
         lines = gzip.decompress((DATA / f"{name}.jsonl.gz").read_bytes())
     return [json.loads(line) for line in lines.splitlines() if line.strip()]
+
+
+def group_by_family(rows: Sequence[Any]) -> dict[str, Sequence[Any]]:
+    """The rows of each `family`, and then "all"."""
+    families = dict.fromkeys(row.family for row in rows)
+    return {**{family: [row for row in rows if row.family == family] for family in families}, "all": rows}

@@ -6,7 +6,7 @@ import statistics
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from .cases import FAMILIES, OUTSIDE, Case, read_family
+from .cases import FAMILIES, OUTSIDE, Case, group_by_family, read_family
 from .contenders import PEERS, TITLES, Answer, choose_warm_up, interleave, start_contenders
 from .harness import Figure, Result, Settings, Table, at_most, progress
 from .tools import score
@@ -61,11 +61,6 @@ def _scored(family: str, case: Case, answers: Mapping[str, Answer]) -> Scored:
     return Scored(family, answers, costs, best, fault and f"{case['id']}: {fault}")
 
 
-def _groups(rows: Sequence[Scored]) -> dict[str, Sequence[Scored]]:
-    families = dict.fromkeys(row.family for row in rows)
-    return {**{family: [row for row in rows if row.family == family] for family in families}, "all": rows}
-
-
 def _cost_ratio(rows: Sequence[Scored], name: str) -> float:
     return sum(row.costs[name] for row in rows) / max(1, sum(row.best_peer for row in rows))
 
@@ -77,7 +72,7 @@ def _dearer(rows: Sequence[Scored]) -> int:
 def cost_figures(rows: Sequence[Scored]) -> Iterator[Figure]:
     wrong = sum(row.fault is not None for row in rows)
     yield Figure(f"Wrong or missing answers, of {len(rows):,}", str(wrong), "0", wrong == 0)
-    for family, members in _groups(rows).items():
+    for family, members in group_by_family(rows).items():
         limit = 0.72 if family == "all" else 1.0
         yield at_most(f"Cost against the best peer: {family}", _cost_ratio(members, "restride"), limit)
     yield at_most("Cases dearer than the best peer", _dearer(rows) / len(rows), 0.02, "{:.1%}")
@@ -117,7 +112,7 @@ def _cost_table(rows: Sequence[Scored], names: Sequence[str]) -> Table:
                 sum(row.best_peer for row in members),
                 _dearer(members),
             ]
-            for family, members in _groups(rows).items()
+            for family, members in group_by_family(rows).items()
         ],
     )
 
@@ -135,7 +130,7 @@ def _time_table(rows: Sequence[Scored], names: Sequence[str]) -> Table:
 
 def _draw(rows: Sequence[Scored], names: Sequence[str], figure: Any) -> None:
     costs, times = figure.subplots(1, 2, width_ratios=(3, 2))
-    groups, width = _groups(rows), 0.8 / len(names)
+    groups, width = group_by_family(rows), 0.8 / len(names)
     for place, name in enumerate(names):
         colour, shift = _COLOURS.get(name, "#999999"), (place - (len(names) - 1) / 2) * width
         ratios = [_cost_ratio(members, name) for members in groups.values()]

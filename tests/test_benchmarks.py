@@ -9,11 +9,11 @@ import pytest
 from helpers.corpus import corpus
 from helpers.files import ROOT
 
-from benchmarks import NAMES, cases, contenders, report
+from benchmarks import NAMES, cases, contenders, instructions, report
 from benchmarks import corpus as benchmark
 from benchmarks.__main__ import main
 from benchmarks.contenders import Answer
-from benchmarks.tools import peers, score
+from benchmarks.tools import peers, sass, score
 from restride.simplifier import findings
 
 
@@ -33,6 +33,34 @@ def test_wrong_answers_are_counted_and_ratios_use_the_cases_that_both_answer():
     assert shown["CPU time against tinygrad: total"] == ("0.500", True)
     assert shown["CPU time against Inductor: total"] == ("not measured", None)
     assert rows[0].costs == {"restride": 6, "tinygrad": 6, "tvm": 6, "inductor": 7, "isl": 7}
+
+
+def test_instructions_are_compared_with_the_input_and_the_shortest_peer():
+    case = {"expr": "in", "peers": {"tvm": "short", "isl": "long", "tinygrad": None}}
+    counts = {"in": 5, "short": 3, "long": 9, "a": 2, "b": 4, "c": 6}
+    rows = [instructions._counted("views", case, text, 4, counts) for text in "abc"]
+    assert rows[0].peers == {"tinygrad": 5, "tvm": 3, "inductor": 5, "isl": 5}
+    shown = [(figure.measured, figure.met) for figure in instructions.figures(rows)]
+    assert shown == [("1.333", False), ("1.333", False), ("33.3%", False), ("66.7%", False), ("1.33", None)]
+
+
+def test_a_missing_compiler_is_named(tmp_path, capsys, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setitem(sys.modules, "triton", None)
+    assert main(["--only", "instructions"]) == 2
+    assert "needs clang on PATH and the package triton" in capsys.readouterr().err
+
+
+def test_instructions_are_counted_by_a_real_compiler(tmp_path, capsys):
+    pytest.importorskip("triton")
+    if lacking := sass.lacking():
+        pytest.skip(f"it needs {lacking}")
+    case = {"id": "a", "vars": {"x": 10**6, "y": 10**6}}
+    texts = ["x", "x * 5 + y", "(x + y) // 3", "(x - y) // 3"]
+    (counts,) = sass.count_all([(case, texts)])
+    assert [counts[text] for text in texts[:2]] == [0, 1] and 1 < counts[texts[2]] < counts[texts[3]]
+    assert main(["--only", "instructions", "--every", "1000", "--shared", str(tmp_path)]) == 0
+    assert re.search(r"\| all +\| 5 +\| [1-9]", capsys.readouterr().out)
 
 
 def test_missing_outside_files_are_named(tmp_path, capsys):
@@ -89,7 +117,7 @@ def test_the_tools_work_without_restride():
     code = """
 import sys
 sys.modules["restride"] = None
-from benchmarks.tools import peers, score
+from benchmarks.tools import peers, sass, score
 print(score.refutation({"id": "a", "expr": "x % 8", "vars": {"x": 9}}, peers.render(peers.parse("x"))))
 """
     printed = subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True)
