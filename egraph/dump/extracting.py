@@ -15,7 +15,7 @@ from ..errors import ContradictionError, LimitError, UndefinedError
 from ..expr.cost import DEFAULT_COST
 from ..expr.definedness import definedness
 from ..expr.extents import plain
-from ..expr.instructions import estimate_instructions
+from ..expr.instructions import estimate_instructions, is_clearly_longer
 from ..expr.nodes import Const, Expr, Var, as_expr, const, node
 from ..expr.walk import substitute, variables
 from ..layout.index_map import IndexMap, build_index_map
@@ -85,8 +85,13 @@ class Extractor:
         """Under the default cost, without those that take more instructions than the first."""
         if self._cost != DEFAULT_COST or not (first := read(pool[0])):
             return pool
-        most = estimate_instructions(first, facts)
-        return [each for each in pool if estimate_instructions(read(each), facts) <= most]
+        most, wide = estimate_instructions(first, facts), estimate_instructions(first, facts, narrows=False)
+        return [
+            each
+            for each in pool
+            if estimate_instructions(read(each), facts) <= most
+            or is_clearly_longer(wide, estimate_instructions(read(each), facts, narrows=False))
+        ]
 
     def _choose_exprs(
         self, exprs: Sequence[Expr], known: Sequence[Any], sizes: Sequence[Var], facts: Sequence[Expr]

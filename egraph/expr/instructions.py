@@ -68,17 +68,19 @@ class _Field(NamedTuple):
         return _Field(self.source, self.shift + count, _shift(self.mask, count))
 
 
-def estimate_instructions(exprs: Sequence[Expr], facts: Sequence[Expr] = ()) -> float:
-    """About how many instructions compute all of these. The facts only tell which operands are negative."""
-    return sum([INSTRUCTIONS[kind] * count for kind, count in count_steps(exprs, facts).items()])
+def estimate_instructions(
+    exprs: Sequence[Expr], facts: Sequence[Expr] = (), *, narrows: bool = True
+) -> float:
+    """About how many instructions compute all of these. The facts only tell which operands are negative.
+
+    Not every compiler `narrows` a division to 16 bits, so a choice should not rest on that alone.
+    """
+    steps = _Compiler(exprs, facts, narrows).steps
+    return sum([INSTRUCTIONS[kind] * count for kind, count in steps.items()])
 
 
 def is_clearly_longer(estimate: float, other: float) -> bool:
     return estimate > other * (1 + _ERROR) + 1
-
-
-def count_steps(exprs: Sequence[Expr], facts: Sequence[Expr] = ()) -> Counter[str]:
-    return _Compiler(exprs, facts).steps
 
 
 def _shift(value: int, count: int) -> int:
@@ -94,8 +96,8 @@ def _needs_long_reciprocal(divisor: int, bits: int) -> bool:
 class _Compiler:
     """One pass up finds ranges and bit fields, and one pass down pays for what is still needed."""
 
-    def __init__(self, roots: Sequence[Expr], facts: Sequence[Expr]) -> None:
-        self.facts = facts
+    def __init__(self, roots: Sequence[Expr], facts: Sequence[Expr], narrows: bool) -> None:
+        self.facts, self.narrows = facts, narrows
         self.steps: Counter[str] = Counter()
         self.ranges: dict[Expr, Interval] = {}
         self.fields: dict[Expr, _Field] = {}
@@ -273,7 +275,7 @@ class _Compiler:
         if type(b) is not Const:
             self.needed += expr.args
             key = a.fingerprint, b.fingerprint
-            if not is_signed and 0 <= self._bits(a) | self._bits(b) < 1 << 16:
+            if self.narrows and not is_signed and 0 <= self._bits(a) | self._bits(b) < 1 << 16:
                 self._pay_once("narrow division", *key)
             else:
                 self._pay_once("reciprocal", b.fingerprint, is_signed)
@@ -300,7 +302,9 @@ class _Compiler:
         if not is_remainder and low >= 0 and high < 2 * divisor:
             self.steps.update(("compare", "select"))
             return
-        is_narrow = low >= -(1 << 15) and high < 1 << 15 if is_signed else low >= 0 and high < 1 << 16
+        is_narrow = self.narrows and (
+            low >= -(1 << 15) and high < 1 << 15 if is_signed else low >= 0 and high < 1 << 16
+        )
         width = "narrow " if is_narrow else ""
         self._pay_once(f"{width}quotient", *key)
         if is_remainder or (is_signed and is_floor):

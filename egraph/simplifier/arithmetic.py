@@ -322,6 +322,9 @@ def _choose_shortest(
     if is_clearly_longer(longest, min(lengths.values())):
         longest = min(lengths.values())
     exprs = min([each for each in rivals if lengths[each] <= longest], key=lambda each: rivals[each][0])
+    if rivals[exprs][0] > lowest:
+        wide = [estimate_instructions(each, first.facts, narrows=False) for each in (exprs, cheapest)]
+        exprs = exprs if wide[0] < wide[1] else cheapest
     if exprs is cheapest:
         return cheapest, asked
     _, count, chosen = rivals[exprs]
