@@ -12,7 +12,7 @@ from .row_file import RowFile
 from .runtime import Engine, bindings
 from .syntax import Rule
 
-_MOST_RUNS = 1500  # egglog's union-find and its record of past runs only grow.
+_MOST_RUNS = 3000  # egglog's record of past runs only grows, by about 8 KB for each.
 _ROW = "%s\t%d\t%d\t%d\t%d\n"
 _local = threading.local()
 
@@ -30,6 +30,8 @@ class ReusedEngine(Engine):
         self._erase: tuple[Any, ...] = ()
         self._compiled: set[str] = set()
         self._schedules: dict[object, Any] = {}
+        self._commands: dict[tuple[int, ...], Any] = {}
+        """By the identities of their schedules, which `_schedules` keeps alive."""
 
     @classmethod
     def current(cls) -> Self:
@@ -48,17 +50,24 @@ class ReusedEngine(Engine):
                 if rule.name not in self._compiled:
                     self._compiled.add(rule.name)
                     self.run(f"(ruleset {rule.name}) {rule._replace(ruleset=rule.name)}")
-            combined = f"combined-{len(self._schedules)}"
-            self.run(f"(unstable-combined-ruleset {combined} {' '.join(names)})")
-            (command,) = self.egraph.parse_program(f"(run {combined} {iterations})")
-            self._schedules[names, iterations], self._runs = command.schedule, runs
+            egglog, combined = bindings(), f"combined-{len(self._schedules)}"
+            self.run_parsed(egglog.UnstableCombinedRuleset(self._span, combined, list(names)))
+            run = egglog.Run(self._span, egglog.RunConfig(combined))
+            self._schedules[names, iterations] = (
+                egglog.Repeat(self._span, iterations, run) if iterations > 1 else run
+            )
+            self._runs = runs
         return self._schedules[names, iterations]
 
     def run_on_rows(self, fields: tuple[str | int, ...], steps: Sequence[Any], erase: Any) -> Any:
         """Run schedules on these rows alone, and give egglog's output. `erase` runs before the next rows."""
         runs, self._runs = self._runs, _MOST_RUNS  # If it is interrupted, it is not used again.
-        data, egglog = (_ROW * (len(fields) // 5) % fields).encode(), bindings()
-        schedule = egglog.RunSchedule(egglog.Sequence(self._span, [*self._erase, *steps]))
+        data, key = (_ROW * (len(fields) // 5) % fields).encode(), (*map(id, self._erase), *map(id, steps))
+        schedule = self._commands.get(key)
+        if schedule is None:  # Making one takes as long as running several rules.
+            egglog = bindings()
+            schedule = egglog.RunSchedule(egglog.Sequence(self._span, [*self._erase, *steps]))
+            self._commands[key] = schedule
         try:
             output = self._send(data, schedule)
         except InternalError:

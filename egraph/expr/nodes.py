@@ -180,6 +180,9 @@ _interned: dict[object, weakref.ref[Expr]] = {}
 _CODES = {op: number for number, op in enumerate(MEANING)}
 _VARIABLE_CODE = 27  # Fixed, so that a new operator leaves every other fingerprint as it is.
 _set = object.__setattr__
+_set_op, _set_args, _set_depth, _set_fingerprint = (
+    vars(Expr)[slot].__set__ for slot in ("op", "args", "depth", "fingerprint")
+)  # Twice as quick as `_set`.
 _SWEEP_FLOOR = 4096
 
 
@@ -205,10 +208,10 @@ def _publish(key: object, made: Expr) -> Expr:
 
 def _blank(kind: type[Expr], op: str, args: tuple[Expr, ...], depth: int, fingerprint: int) -> Any:
     made = object.__new__(kind)
-    _set(made, "op", op)
-    _set(made, "args", args)
-    _set(made, "depth", depth)
-    _set(made, "fingerprint", fingerprint)
+    _set_op(made, op)
+    _set_args(made, args)
+    _set_depth(made, depth)
+    _set_fingerprint(made, fingerprint)
     return made
 
 
@@ -234,7 +237,7 @@ def variable(name: str, low: Expr | None, high: Expr | None, multiple_of: int = 
 def node(op: str, *args: Expr) -> Expr:
     """`op` applied to the operands, as written. Only an operator on constants alone is folded."""
     # Keys hold ids, so that they keep nothing alive. An entry that is alive keeps its own operands alive.
-    key = (op, *map(id, args))
+    key = (op, id(args[0]), id(args[1])) if len(args) == 2 else (op, *map(id, args))
     ref = _interned.get(key)
     if ref is not None and (known := ref()) is not None:
         return known

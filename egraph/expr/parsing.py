@@ -23,6 +23,7 @@ MAX_TEXT = 5_000_000
 Ranges: TypeAlias = "Mapping[Any, object] | Iterable[Var]"
 
 _TOKEN = re.compile(
+    r"[-+()%,]|"  # The commonest come first, which is quicker.
     r"[0-9][\w.]*|\.[0-9]\w*|[\w\x80-\x84\x86-\x9f\xa1-\U0010ffff]+|//|\*\*|<<|>>|[<>=!]=|&&|\|\||\S"
 )
 _BINARY = {op: rank for op, rank in PRECEDENCE.items() if op not in PREFIXES}
@@ -64,6 +65,8 @@ def declare(ranges: "Ranges | None") -> dict[str, Expr]:
         variables(listed)  # Refuses one name with two ranges.
         return {item.name: item for item in listed}
     names: dict[str, Expr] = {}
+    if not any(map(_mentions, ranges.values())):
+        return {name: _declare_one(name, spec, names) for name, spec in ranges.items()}
     order = graphlib.TopologicalSorter[str](dict.fromkeys(ranges, ()))
     for name, spec in ranges.items():  # A bound may use a name that is declared after it.
         order.add(name, *[other for other in _mentions(spec) if other in ranges])

@@ -109,7 +109,11 @@ class _Agenda:
         self.scope.proposed[atom] = (premises, added)
         only_bounds = len(self.graph.uses) == uses and self._only_bounds(atom, len(self.graph.rows) - rows)
         is_repeat = earlier is not None and atom.op in ("Div", "Mod") and added <= earlier[1]
-        if atom in self.scope.bounded and (only_bounds or is_repeat):
+        # A comparison that its operand's range leaves open can only be found to lie in [0, 1].
+        is_bounded = atom in self.scope.bounded or (
+            atom.op == "NonNeg" and self.known.ranges.get(atom) == (0, 1)
+        )
+        if is_bounded and (only_bounds or is_repeat):
             del self.graph.rows[rows:], self.graph.uses[uses:]
             self.graph.iterations = iterations
             return False

@@ -172,7 +172,8 @@ class Ring:
         return poly
 
     def poly(self, terms: dict[int, int]) -> Poly:
-        return self.sorted_terms(tuple(sorted([term for term in terms.items() if term[1]])))
+        kept = [term for term in terms.items() if term[1]] if 0 in terms.values() else terms.items()
+        return self.sorted_terms(tuple(sorted(kept)))
 
     def const(self, value: int) -> Poly:
         return self.sorted_terms(((1, value),) if value else ())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections import Counter
 from typing import Any, NamedTuple, TypeAlias
 
@@ -32,6 +33,7 @@ _RULESETS = {
     **dict.fromkeys(("And", "Or", "Xor", "Shl", "Shr"), ("bits", "division", "arithmetic")),
 }
 _BOTH_ORDERS = SYMMETRIC | {"Both", "Either"}
+_INDEX = operator.attrgetter("index")
 
 Row: TypeAlias = tuple[str, Poly, tuple[Poly, ...]]
 
@@ -215,10 +217,10 @@ class RoundReader:
                 except KeyError:
                     later.append(row)
                 else:
-                    ready.append(((row[0], [arg.index for arg in args]), args, row))
+                    ready.append(((row[0], *map(_INDEX, args)), args, row))
             assert ready, "every class has a finite term"
-            ready.sort(key=lambda row: row[0])
-            for (op, _), args, (_, inputs, eclass) in ready:
+            ready.sort(key=operator.itemgetter(0))
+            for _, args, (op, inputs, eclass) in ready:
                 if op == "Mad":
                     poly = ring.mad(*args)
                 elif op == "Sub":

@@ -58,9 +58,10 @@ def phases(
     found = []
     for stage, count in stages:
         able: list[Rule] = []
+        tables = [(rule, *_find_tables(rule)) for rule in stage]
         for _ in range(count):
-            able = [rule for rule in stage if _find_tables(rule)[0] <= present]
-            present = present.union(*[_find_tables(rule)[1] for rule in able])
+            able = [rule for rule, needed, _ in tables if needed <= present]
+            present = present.union(*[made for _, needed, made in tables if needed <= present])
         found.append((able, count))
     return found, present
 
@@ -69,7 +70,18 @@ def phases(
 def find_largest_literal(rulesets: frozenset[str], present: frozenset[str], iterations: int) -> int | None:
     """The largest magnitude that a round's rules mention. None if they do arithmetic."""
     stages, _ = phases(rulesets, present, iterations)
-    forms = [form for stage, _ in stages for rule in stage for form in (*rule.query, *rule.actions)]
+    largest = 0
+    for stage, _ in stages:
+        for rule in stage:
+            if (literal := _find_largest_literal(rule)) is None:
+                return None
+            largest = max(largest, literal)
+    return largest
+
+
+@functools.cache
+def _find_largest_literal(rule: Rule) -> int | None:
+    forms = [*rule.query, *rule.actions]
     if not syntax.find_heads(forms) <= _WITHOUT_ARITHMETIC.union(arities()):
         return None
     for form in forms:
