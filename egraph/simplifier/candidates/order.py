@@ -283,7 +283,7 @@ def rearrange_sum(known: Inequalities, poly: Poly, *, is_operand: bool) -> Itera
             continue
         if first.op != second.op:
             opposite = ring.apply(second.op, *first.args)
-            new = ring.add(ring.add(*first.args), opposite, -1)
+            new = ring.add(ring.add(first.args[0], first.args[1]), opposite, -1)
             yield Guess(
                 poly,
                 ring.add(poly, ring.add(new, first.poly, -1), c),

@@ -21,6 +21,7 @@ _PATIENCE_PER_CLAMP = 5
 """How many forms are looked into after the last gain, where the clamps have few other atoms beside them."""
 _FEW_ATOMS = 7
 _LEAST_PATIENCE = 2
+_MOST_PATIENCE = 12
 _MOST_LOSS = 2
 
 
@@ -45,7 +46,11 @@ class _Search:
         if len(atoms) > _MOST_ATOMS or not 0 < clamps <= _MOST_CLAMPS:
             return start
         poly, steps = start, []
-        patience = clamps * _PATIENCE_PER_CLAMP if len(atoms) - clamps <= _FEW_ATOMS else _LEAST_PATIENCE
+        patience = (
+            min(clamps * _PATIENCE_PER_CLAMP, _MOST_PATIENCE)
+            if len(atoms) - clamps <= _FEW_ATOMS
+            else _LEAST_PATIENCE
+        )
         for guess in self._plan(start, patience):
             if not self._confirm(guess):
                 break
