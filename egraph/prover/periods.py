@@ -11,10 +11,12 @@ from typing import NamedTuple
 from ..expr.intervals import Interval
 from ..expr.nodes import Const, Expr, Var
 from ..expr.operators import COMPARISONS
+from ..expr.walk import postorder
 from .boxes import Box, align
 
 _LARGEST = 2**128
 _LONGEST_SHIFT = 128
+_RING = frozenset({"+", "-", "*", "neg", "~"})
 
 
 class _Drift(NamedTuple):
@@ -68,8 +70,27 @@ def _drifts(var: Var, order: Sequence[Expr], ranges: Mapping[Expr, Interval]) ->
         if any([arg in drifts for arg in expr.args]):
             parts = _together([drifts.get(arg, _STILL) for arg in expr.args])
             drift = None if parts is None else _apply(expr, *parts, ranges)
+            drift = drift or _repeat_modulo(expr, drifts)
             drifts[expr] = drift if drift and max(drift.period, abs(drift.gain)) <= _LARGEST else None
     return drifts
+
+
+def _repeat_modulo(expr: Expr, drifts: Mapping[Expr, _Drift | None]) -> _Drift | None:
+    """Sums and products keep congruences, so a polynomial's remainder repeats once those of its parts do."""
+    if expr.op not in ("%", "&") or not isinstance(last := expr.args[1], Const) or last.value <= 0:
+        return None
+    modulus = last.value if expr.op == "%" else 1 << last.value.bit_length()
+
+    def is_polynomial(part: Expr) -> bool:
+        return part.op in _RING and drifts.get(part, _STILL) is None
+
+    period = 1
+    for part in postorder(expr.args[:1], lambda part: part.args if is_polynomial(part) else ()):
+        if not is_polynomial(part):
+            if (drift := drifts.get(part, _STILL)) is None:
+                return None
+            period = math.lcm(period, _in_multiples(*drift, modulus).period)
+    return _Drift(period, 0)
 
 
 def _together(drifts: Sequence[_Drift | None]) -> tuple[int, list[int]] | None:

@@ -15,6 +15,7 @@ _DEEPEST_BRANCH = 6
 _DEEPEST_ATOM = 30
 _MOST_OPERANDS = 12
 _MOST_PASSES = 2
+_MOST_REMAINDERS = 8
 _ATOMS_PER_WORK = 4
 _LOGIC = ("Both", "Either")
 
@@ -30,11 +31,25 @@ def assume(scope: Scope, conditions: Sequence[Poly], *, holds: bool = True) -> N
     narrowed = [atom for atom, ends in known.ranges.items() if ends != before.get(atom)]
     if remainders := [atom for atom in narrowed if atom.op == "Mod" and _has_ends(scope, atom)]:
         _look_inside(scope, remainders)
+    for atom in narrowed:
+        if atom.op in ("Mod", "Zero") and known.ranges[atom][0] == known.ranges[atom][1]:
+            if atom.op == "Mod":
+                known.remainders = (*known.remainders[1 - _MOST_REMAINDERS :], atom)
+            _forget_proposals(scope, atom.args[0])  # The fact does not show in their operands' ranges.
     for atom, (low, high) in list(known.ranges.items()):
         if low == high and atom not in scope.rewrites:
             for zero in scope.fix(atom, int(low)):
                 scope.equations.add(scope.ring.substitute(zero, {atom: scope.rewrites[atom]}))
     scope.reconsider()
+
+
+def _forget_proposals(scope: Scope, poly: Poly) -> None:
+    """Have every atom proposed again whose operands share an atom with the polynomial."""
+    about = set(poly.atoms)
+    scope.ring.work += len(scope.proposed) // _ATOMS_PER_WORK
+    for atom in list(scope.proposed):
+        if any([not about.isdisjoint(arg.atoms) for arg in atom.args]):
+            del scope.proposed[atom]
 
 
 def _narrow_by_bounds(scope: Scope) -> None:

@@ -35,6 +35,8 @@ class Inequalities:
         """The same for assumptions, which are tried beside its range."""
         self.sums: dict[Poly, Interval] = {}
         """What is known of a sum as a whole."""
+        self.remainders: tuple[Atom, ...] = ()
+        """The remainders that facts leave one value."""
         self._intervals: dict[Poly, Interval] = {}
         self._tight: dict[Poly, Interval] = {}
         self._steps = 0
@@ -43,6 +45,7 @@ class Inequalities:
         twin = Inequalities(self.ring)
         twin.ranges, twin.bounds = dict(self.ranges), dict(self.bounds)
         twin.facts, twin.sums = dict(self.facts), dict(self.sums)
+        twin.remainders = self.remainders
         return twin
 
     def _forget(self) -> None:

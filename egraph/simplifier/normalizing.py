@@ -49,6 +49,8 @@ class Normalizer:
         """A leaf q that stands for n // k where k divides n, with n and k."""
         self.choices: dict[Expr, Expr] = {}
         """What became of each choice that guards a division."""
+        self.unguarded: set[Expr] = set()
+        """Those results that guard nothing any more, and so are no leaves."""
         self.asked_of: dict[Expr, list[tuple[int, Expr]]] = {}
         """The places of its operands that were simplified, each with the condition assumed."""
         self._simplify_branch = simplify_branch
@@ -124,7 +126,10 @@ class Normalizer:
             self.choices.update(choices)
             ranges = intervals(list(choices.values()))  # In one walk, since they may share most of it.
             for expr, choice in choices.items():
-                values[expr] = self._value(choice) if _is_small(choice) else self._opaque(choice, ranges)
+                is_plain = _is_small(choice) or self._has_lost_guards(choice)
+                values[expr] = self.lower([choice])[0] if is_plain else self._opaque(choice, ranges)
+                if is_plain:
+                    self.unguarded.add(choice)
         layers = self._layers(order)
         self.scope.cautious = self.scope.cautious or len(layers) > _MOST_SHALLOW_LAYERS
         for layer in layers:
@@ -135,6 +140,14 @@ class Normalizer:
             due = [expr for expr in layer if expr not in links and not _is_linear(expr)]
             values.update(zip(due, normalize(self.scope, [values[expr] for expr in due]), strict=True))
         return normalize(self.scope, [self._value(root) for root in roots])
+
+    def _has_lost_guards(self, choice: Expr) -> bool:
+        """Whether simplifying its operands has left a choice nothing that may be undefined."""
+        if self.scope.budget.is_spent():
+            return False
+        order = postorder([choice])
+        self.ring.work += len(order)
+        return not any(map(_may_be_partial, order))
 
     def _layers(self, order: list[Expr]) -> list[list[Expr]]:
         """The nodes that get a polynomial of their own, grouped by how many operators they wait for."""
@@ -296,17 +309,17 @@ def _steps(facts: Sequence[Expr]) -> dict[Expr, int]:
     return steps
 
 
+def _may_be_partial(expr: Expr) -> bool:
+    is_partial = expr.op in DIVISIONS or expr.op in SHIFTS
+    return is_partial and not (type(k := expr.args[1]) is Const and k.value > 0)
+
+
 def _find_guards(order: list[Expr], roots: Sequence[Expr]) -> set[Expr]:
     """The choices that decide whether something undefined is read."""
     if not any(expr.op in LAZY for expr in order):
         return set()
     order = postorder(roots)
-    partial = [
-        expr
-        for expr in order
-        if (expr.op in DIVISIONS or expr.op in SHIFTS)
-        and not (type(k := expr.args[1]) is Const and k.value > 0)
-    ]
+    partial = list(filter(_may_be_partial, order))
     if not partial:
         return set()
     ranges: dict[Expr, Interval] = intervals([expr.args[1] for expr in partial])

@@ -5,8 +5,11 @@ is proposed here. A candidate states only ring identities and sums of known ineq
 can lose a simplification, but cannot cause a wrong one.
 """
 
+import math
+
 from ..ring import Atom, Poly, content
 from ..rounds import Round
+from .congruences import propose_aligned_division, propose_aligned_inequality, propose_aligned_truncation
 from .division import (
     expose,
     find_atoms,
@@ -49,10 +52,22 @@ def propose(graph: Round, atom: Atom) -> None:
             _common_part(graph, *atom.args[1:])
         case "And" | "Or" | "Xor":
             _fields(graph, atom)
+    if graph.known.remainders:
+        _propose_alignments(graph, atom)
     # One iteration for each rewrite in a row, and one to bound what they make.
     steps = sum([ruleset not in _MAKES_NO_OPERATOR for ruleset in graph.uses[first_use:]])
     iterations = steps + (1 if atom.op in ("Div", "Mod") else 2)
     graph.iterations = max(graph.iterations, min(iterations, _MOST_ITERATIONS))
+
+
+def _propose_alignments(graph: Round, atom: Atom) -> None:
+    match atom.op:
+        case "Div" | "Mod":
+            propose_aligned_division(graph, atom)
+        case "TDiv" | "TRem":
+            propose_aligned_truncation(graph, *atom.args)
+        case "NonNeg":
+            propose_aligned_inequality(graph, *atom.args)
 
 
 def _truncation(graph: Round, x: Poly, d: Poly) -> None:
@@ -65,6 +80,8 @@ def _truncation(graph: Round, x: Poly, d: Poly) -> None:
         propose_quotient(graph, x, d)
     else:
         propose_common_factor(graph, x, d, 1)
+        if x.terms and x.terms[-1][1] < 0:
+            graph.product(x, ring.scale(x, -1), ring.minus_one)
         inner = expose(graph, x, "TDiv", "TRem")
         if inner is not None and (k := ring.exact_quotient(inner.args[1], d)) is not None:
             graph.product(inner.args[1], k, d)
@@ -81,6 +98,8 @@ def _common_part(graph: Round, a: Poly, b: Poly) -> None:
 def _inequality(graph: Round, x: Poly) -> None:
     if any(propose_digits(graph, x, g) for g in find_units(graph.ring, x, None)):
         return
+    if (g := _find_positive_factor(graph, x)) is not None and propose_digits(graph, x, g):
+        return
     for atom, coefficient in find_atoms(x, "Div", "TDiv", "Min", "Max", "Mod"):
         if atom.op == "Mod" and (len(x.atoms) > 1 or not expose(graph, atom.args[0], "Div")):
             continue
@@ -89,14 +108,25 @@ def _inequality(graph: Round, x: Poly) -> None:
             return
 
 
+def _find_positive_factor(graph: Round, x: Poly) -> Poly | None:
+    """The product of the positive atoms that every term but the constant has, if a term has more than that."""
+    ring, varying = graph.ring, [monomial for monomial, _ in x.terms if monomial != 1]
+    common = [atom for atom in ring.factors(math.gcd(*varying) or 1) if graph.known.range(atom.poly)[0] > 0]
+    factor = math.prod([atom.prime for atom in common])
+    return ring.sorted_terms(((factor, 1),)) if common and varying != [factor] else None
+
+
 def _equation(graph: Round, x: Poly) -> None:
     ring = graph.ring
     if expose(graph, x, "NonNeg", "Zero", "Both", "Either") or not x.atoms:
         return
+    expose(graph, x, "TRem")
     low, high = graph.known.range(x)
     if low >= 0 or high <= 0:
         graph.use("ends")
     g = ring.const(content(x.terms)[1])
+    if g is ring.one and not x.constant:
+        g = _find_positive_factor(graph, x) or g
     if g is not ring.one:
         graph.product(x, ring.divide(x, g)[0], g)
     else:

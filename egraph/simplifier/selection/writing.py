@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
@@ -56,7 +57,7 @@ class PolyWriter:
         return shared
 
     def shape(self, poly: Poly) -> Poly:
-        """The polynomial as it will be written: with shared sums as atoms, and n for 16 * (n // 16)."""
+        """The polynomial as it will be written: with shared sums as atoms, and n // 8 for 2 * (n // 16)."""
         found = self._shaped.get(poly)
         if found is None:
             found = self._with_shared(poly) if len(poly.terms) > 1 and self._operands else poly
@@ -86,9 +87,11 @@ class PolyWriter:
         terms: dict[int, int] = {}
         for monomial, coefficient in poly.terms:
             for atom in self.ring.factored[monomial]:
-                if atom in self.multiples and coefficient % self.multiples[atom][1] == 0:
+                if atom in self.multiples and (times := math.gcd(coefficient, self.multiples[atom][1])) > 1:
                     whole, step = self.multiples[atom]
-                    monomial, coefficient = monomial // atom.prime * whole.terms[0][0], coefficient // step
+                    part = self.ring.apply("Div", whole, self.ring.const(step // times))
+                    self.known.narrow_sum(part, *self.known.range(self.ring.scale(atom.poly, times)))
+                    monomial, coefficient = monomial // atom.prime * part.terms[0][0], coefficient // times
             terms[monomial] = terms.get(monomial, 0) + coefficient
         return self.ring.poly(terms)
 

@@ -46,7 +46,7 @@ class Replay:
         self.writer = PolyWriter(lowering.scope.known, lowering.multiples)
         self.steps: list[RewriteStep] = []
         self.work = 0
-        self._opaque = set(lowering.choices.values())
+        self._opaque = set(lowering.choices.values()) - lowering.unguarded
         self._polys: dict[Expr, Poly] = {}
         self._aliases: dict[Poly, Poly] = {}
         """Some atoms are written as another would be. This leads from the one read to the one meant."""
