@@ -16,6 +16,7 @@ from ..expr.nodes import Expr, Var, brief
 from ..expr.walk import find_containing, operands_and_bounds, postorder, variables
 from .agenda import normalize
 from .context import refine
+from .detours import take_detours
 from .equations import cofactor
 from .inequalities import Inconsistent
 from .normalizing import Normalizer
@@ -94,6 +95,8 @@ class _Simplification:
                 self.scope.drop_caution()
                 polys = refine(self.scope, normalize(self.scope, polys))
             yield polys
+            if (others := take_detours(self.scope, polys)) != polys:
+                yield others
 
     def _find_forms(self) -> Iterator[list[Poly]]:
         """The normal forms, and then the last with its clamps rearranged."""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ..expr.intervals import INF
 from .agenda import normalize
-from .candidates.regroup import find_residues
+from .candidates.regroup import find_residues, flatten
 from .inequalities import Inconsistent
 from .ring import Atom, Poly, atoms_within, weigh
 from .rounds import Round
@@ -120,13 +120,16 @@ def _assume_zero(scope: Scope, poly: Poly) -> None:
                 sides.append(atom.args[0])
     for side in sides:
         scope.known.assume(side)
-    heaviest = max(poly.atoms, key=weigh)
-    unit = dict(poly.terms).get(heaviest.prime)
-    if unit in (1, -1) and heaviest not in scope.rewrites:
-        rest = ring.add(heaviest.poly, poly, -unit)
-        if heaviest not in atoms_within([rest]):
-            scope.rewrite(heaviest, rest)
-            scope.note(heaviest.poly, rest, "fact")
+    _solve_for(scope, poly, max(poly.atoms, key=weigh))
+
+
+def _solve_for(scope: Scope, zero: Poly, atom: Atom) -> None:
+    unit = dict(zero.terms).get(atom.prime)
+    if unit in (1, -1) and atom not in scope.rewrites:
+        rest = scope.ring.add(atom.poly, zero, -unit)
+        if atom not in atoms_within([rest]):
+            scope.rewrite(atom, rest)
+            scope.note(atom.poly, rest, "fact")
 
 
 def refine(scope: Scope, polys: list[Poly], depth: int = 0) -> list[Poly]:
@@ -167,22 +170,42 @@ def _outermost_choices(polys: list[Poly]) -> list[Atom]:
 
 def _refine_where(scope: Scope, atom: Atom, depth: int) -> Poly:
     condition, then, otherwise = atom.args
+    if then is not otherwise and (holds := _find_equal_case(scope, condition)) is not None:
+        difference = scope.ring.add(then, otherwise, -1)
+        if not _simplify_under(scope, atom, difference, [condition], holds=holds, depth=depth).terms:
+            return otherwise if holds else then  # It serves in the other's place too.
     then = _simplify_under(scope, atom, then, [condition], holds=True, depth=depth)
     otherwise = _simplify_under(scope, atom, otherwise, [condition], holds=False, depth=depth)
     return scope.ring.apply("Where", condition, then, otherwise)
 
 
+def _find_equal_case(scope: Scope, condition: Poly) -> bool | None:
+    """The condition's truth value at which a sum has just one value, if there is such a one."""
+    test = condition.atom
+    if test is not None and test.op == "NonNeg":
+        low, high = scope.known.range(test.args[0])
+        return True if high == 0 else False if low == -1 else None
+    return None if test is not None and test.op in _LOGIC else False
+
+
+def split_cases(scope: Scope, poly: Poly, condition: Poly) -> Poly:
+    """where(condition, poly, poly), with each branch simplified where it is taken."""
+    split = scope.ring.opaque("Where", condition, poly, poly)
+    better = _refine_where(scope, split, 0)
+    if better is split.poly or poly in (better.atom.args if better.atom else (better,)):
+        return poly
+    scope.note(poly, split.poly, "cases")
+    scope.note(split.poly, better, "branches")
+    return refine(scope, normalize(scope, [better]))[0]
+
+
 def _refine_logic(scope: Scope, atom: Atom, depth: int) -> Poly:
-    operands, pending = [], [atom.poly]
-    while pending:
-        poly = pending.pop()
-        if (inner := poly.atom) is not None and inner.op == atom.op:
-            pending += inner.args[::-1]
-        else:
-            operands.append(poly)
-    if len(operands) > _MOST_OPERANDS:
-        return atom.poly
+    operands = flatten(atom, _MOST_OPERANDS)
     before = list(operands)
+    for place in range(len(operands)) if len(operands) == 2 else ():
+        if _is_subsumed(scope, atom, operands[place], operands[1 - place], depth):
+            operands[place] = scope.ring.const(int(atom.op == "Both"))
+            break
     for place in reversed(range(len(operands))):
         others = operands[:place] + operands[place + 1 :]
         operands[place] = _simplify_under(
@@ -194,6 +217,18 @@ def _refine_logic(scope: Scope, atom: Atom, depth: int) -> Poly:
     for operand in rest:
         result = scope.ring.apply(atom.op, result, operand)
     return result
+
+
+def _is_subsumed(scope: Scope, atom: Atom, operand: Poly, other: Poly, depth: int) -> bool:
+    """Whether the other operand settles the connective wherever this one does.
+
+    That is asked only of remainders: x % 6 == 0 says much about x % 3, and x % 3 != 0 little about x % 6.
+    """
+    dividends = [{a.args[0] for a in atoms_within([poly]) if a.op == "Mod"} for poly in (operand, other)]
+    if dividends[0].isdisjoint(dividends[1]):
+        return False
+    settles = atom.op == "Either"
+    return _simplify_under(scope, atom, other, [operand], holds=settles, depth=depth).value == int(settles)
 
 
 def _simplify_under(
@@ -210,7 +245,7 @@ def _simplify_under(
     scope.ring.work += len(scope.known.ranges)
     scope.budget.journal = inside.journal
     try:
-        assume(inside, relevant, holds=holds)
+        _assume_in_turn(inside, relevant, holds=holds)
         (better,) = refine(inside, normalize(inside, [poly]), depth + 1)
     except (Inconsistent, ZeroDivisionError):  # The branch seems dead. Leaving it alone is right either way.
         return poly
@@ -223,6 +258,31 @@ def _simplify_under(
             Branch(poly, better, relevant, holds, inside.journal)
         )
     return better
+
+
+def _assume_in_turn(scope: Scope, conditions: list[Poly], *, holds: bool) -> None:
+    """Equations come first, and each removes a variable from the other conditions if it can."""
+    zeros = [zero for condition in conditions if (zero := _read_equation(condition, holds=holds))]
+    if not zeros:
+        assume(scope, conditions, holds=holds)
+        return
+    assume(scope, zeros, holds=False)
+    for zero in zeros:
+        units = [
+            atom for atom in zero.atoms if (atom.prime, 1) in zero.terms or (atom.prime, -1) in zero.terms
+        ]
+        if units and scope.rewrites.keys().isdisjoint(zero.atoms):
+            _solve_for(scope, zero, units[-1])
+    scope.reconsider()
+    assume(scope, normalize(scope, conditions), holds=holds)
+
+
+def _read_equation(condition: Poly, *, holds: bool) -> Poly | None:
+    """The sum of several atoms that is 0, if that is what the condition says."""
+    atom = condition.atom
+    if atom is not None and atom.op == "Zero":
+        return _read_equation(atom.args[0], holds=not holds)
+    return condition if not holds and len(condition.atoms) > 1 else None
 
 
 def _leaves(scope: Scope, poly: Poly) -> set[Atom]:

@@ -101,6 +101,12 @@ class Round:
         if atom.op in _BOTH_ORDERS:
             self.rows.append((atom.op, atom.poly, atom.args[::-1]))
 
+    def regroup(self, atom: Atom, *operands: Poly) -> None:
+        """State that the atom is also its operator on these operands."""
+        self.rows.append((atom.op, atom.poly, operands))
+        if atom.op in _BOTH_ORDERS:
+            self.rows.append((atom.op, atom.poly, operands[::-1]))
+
     def split(self, whole: Poly, h: Poly, g: Poly, low: Poly) -> None:
         self.rows.append(("Split", whole, (h, g, low)))
 

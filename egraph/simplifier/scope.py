@@ -178,7 +178,8 @@ class Scope:
             atom = member.atom
             if atom is None or atom in self.rewrites or form is best:
                 continue
-            if own and _unfolds(own, atom) and atom not in self.proposed and atom not in early:
+            is_detour = own and (_unfolds(own, atom) or own.op == atom.op in ("And", "Or", "Xor"))
+            if own and is_detour and atom not in self.proposed and atom not in early:
                 self.alternatives[own] = member
             elif best.value is not None or (
                 atom.args and atom not in self.saturated and self._improves(best, atom)

@@ -9,6 +9,8 @@ import math
 
 from ..ring import Atom, Poly, content
 from ..rounds import Round
+from .bits import propose_bits
+from .choices import propose_where
 from .congruences import propose_aligned_division, propose_aligned_inequality, propose_aligned_truncation
 from .division import (
     expose,
@@ -20,7 +22,7 @@ from .division import (
     propose_quotient,
 )
 from .order import propose_choice, propose_clamp, propose_shortening
-from .regroup import as_digits, find_common_part, find_units
+from .regroup import find_common_part, find_units
 
 _MOST_ITERATIONS = 5
 _MAKES_NO_OPERATOR = frozenset({"small", "size-bounds", "ends"})
@@ -47,11 +49,9 @@ def propose(graph: Round, atom: Atom) -> None:
             _opposite_bounds(graph, atom)
         case "Where":
             propose_choice(graph, atom)
-            expose(graph, atom.args[0], "Zero")
-            expose(graph, atom.args[1], "Where")
-            _common_part(graph, *atom.args[1:])
+            propose_where(graph, atom)
         case "And" | "Or" | "Xor":
-            _fields(graph, atom)
+            propose_bits(graph, atom)
     if graph.known.remainders:
         _propose_alignments(graph, atom)
     # One iteration for each rewrite in a row, and one to bound what they make.
@@ -109,7 +109,7 @@ def _inequality(graph: Round, x: Poly) -> None:
 
 
 def _find_positive_factor(graph: Round, x: Poly) -> Poly | None:
-    """The product of the positive atoms that every term but the constant has, if a term has more than that."""
+    """The positive atoms that all terms but the constant share, unless no term has more than those."""
     ring, varying = graph.ring, [monomial for monomial, _ in x.terms if monomial != 1]
     common = [atom for atom in ring.factors(math.gcd(*varying) or 1) if graph.known.range(atom.poly)[0] > 0]
     factor = math.prod([atom.prime for atom in common])
@@ -120,7 +120,13 @@ def _equation(graph: Round, x: Poly) -> None:
     ring = graph.ring
     if expose(graph, x, "NonNeg", "Zero", "Both", "Either") or not x.atoms:
         return
-    expose(graph, x, "TRem")
+    expose(graph, x, "TRem", "Xor")
+    for inner, coefficient in find_atoms(x, "Xor") if x.atom is None and len(x.atoms) < 3 else ():
+        other = ring.add(inner.poly, x, -coefficient)
+        if coefficient == 1 and any(arg is other or not (arg.atoms or other.atoms) for arg in inner.args):
+            graph.atom(inner)
+            graph.split(x, other, ring.minus_one, inner.poly)
+            graph.use("shared-bits")
     low, high = graph.known.range(x)
     if low >= 0 or high <= 0:
         graph.use("ends")
@@ -141,31 +147,3 @@ def _opposite_bounds(graph: Round, atom: Atom) -> None:
         graph.atom(b)
         graph.product(b.args[0], a.args[0], ring.minus_one)
         graph.use("logic")
-
-
-def _fields(graph: Round, atom: Atom) -> None:
-    """Propose a bit position below or above which one operand is all zeros."""
-    ring, known = graph.ring, graph.known
-    for operand in atom.args:
-        expose(graph, operand, {"And": "Or", "Or": "And"}.get(atom.op, "Xor"))
-    if atom.op == "And" and any(_is_run_of_ones(operand.value) for operand in atom.args):
-        return
-    positions = []
-    for operand in atom.args:
-        if operand.terms:
-            common = content(operand.terms)[1]
-            positions.append(common & -common)
-            if known.range(operand)[0] >= 0 and (high := known.range(operand)[1]) < 2**62:
-                positions.append(1 << int(high).bit_length())
-    for position in sorted(set(positions) - {1}, reverse=True):
-        g = ring.const(position)
-        a, b = [as_digits(known, operand, g) for operand in atom.args]
-        if a and b and (a[0].terms or b[0].terms):
-            graph.use("bits")
-            for operand, (h, low, _) in zip(atom.args, (a, b), strict=True):
-                graph.split(operand, h, g, low)
-            return
-
-
-def _is_run_of_ones(mask: int | None) -> bool:
-    return mask is not None and (mask + (mask & -mask)).bit_count() <= 1 and mask + (mask & -mask) >= 0

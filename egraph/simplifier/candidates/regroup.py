@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterator
 
 from ..inequalities import Inequalities
-from ..ring import Poly, Ring, content
+from ..ring import Atom, Poly, Ring, content
 
 _MOST_UNITS = 10
 
@@ -122,3 +122,18 @@ def find_common_part(ring: Ring, a: Poly, b: Poly) -> tuple[Poly, Poly, Poly, Po
     if g is ring.one and not shared:
         return None
     return ring.divide(a, g)[0], ring.divide(b, g)[0], g, low
+
+
+def flatten(atom: Atom, most: int) -> list[Poly]:
+    """The operands of a chain of the atom's operator, in order. There are none if they are more than `most`."""
+    operands: list[Poly] = []
+    pending = [atom.poly]
+    while pending:
+        if len(operands) + len(pending) > most:
+            return []
+        poly = pending.pop()
+        if (inner := poly.atom) is not None and inner.op == atom.op:
+            pending += inner.args[::-1]
+        else:
+            operands.append(poly)
+    return operands

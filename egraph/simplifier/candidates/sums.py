@@ -39,6 +39,12 @@ def propose_sum(graph: Round, equations: Equations, poly: Poly, asked: set[objec
             if low.args == high.args and _is_new(asked, (low, high)):
                 graph.atom(low)
                 graph.atom(high)
+    for both in kinds.get("And", ()):
+        for other in (*kinds.get("Or", ()), *kinds.get("Xor", ())):
+            if both.args == other.args and _is_new(asked, (both, other)):
+                graph.atom(both)
+                graph.atom(other)
+                graph.use("bit-sums")
     for atom in kinds.get("Div", ()):
         x, d = atom.args
         if d.value == 2 and x.constant == 1:

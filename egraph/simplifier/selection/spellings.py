@@ -14,6 +14,7 @@ from ..equations import Equations, cofactor
 from ..ring import Atom, Poly, Ring, content
 from ..rounds import Round
 from ..scope import Scope
+from .variants import find_variants
 
 _MOST_SIBLINGS = 12
 
@@ -62,6 +63,8 @@ def find_spellings(scope: Scope, roots: Sequence[Poly], live: list[Atom], shared
         for first, *others in result.classes:
             for other in others:
                 _add_equality(found, first, other)
+    for a, b in find_variants(scope, live):
+        _add_equality(found, a, b)
     return found
 
 

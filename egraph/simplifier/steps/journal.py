@@ -16,7 +16,7 @@ class Move(NamedTuple):
     new: Poly
     time: int
     cause: RoundResult | str
-    """The round that united them, or "range", "fact", "equations" or "branches"."""
+    """The round that united them, or "range", "fact", "equations", "cases" or "branches"."""
 
 
 class Branch(NamedTuple):

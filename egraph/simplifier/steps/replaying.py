@@ -189,6 +189,8 @@ class Replay:
             hops = self._bridge(old, new, place)
         elif cause == "fact":
             hops = [Hop(old, new, REGROUPING)]
+        elif cause == "cases":
+            hops = [Hop(old, new, "where-same")]
         elif cause == "range":
             rounds = [r for j in place.journal.chain() for r in j.rounds[::-1] if old.atom in r.ranges]
             rule = self._trace(rounds[0]).bounding_rule(old, new.constant) if rounds else None

@@ -1,0 +1,100 @@
+"""The candidates for `&`, `|` and `^`. A chain of one of them is regrouped here, as sums are in the ring."""
+
+import functools
+import itertools
+
+from ..ring import Atom, Poly, content
+from ..rounds import Round
+from .division import expose
+from .regroup import as_digits, flatten
+
+BITWISE = ("And", "Or", "Xor")
+_MOST_OPERANDS = 8
+
+
+def propose_bits(graph: Round, atom: Atom) -> None:
+    _propose_pair(graph, atom)
+    operands = flatten(atom, _MOST_OPERANDS)
+    for i, j in itertools.combinations(range(len(operands)), 2) if len(operands) > 2 else ():
+        if _may_combine(graph, atom.op, operands[i], operands[j]):
+            pair = graph.ring.apply(atom.op, operands[i], operands[j])
+            if pair not in atom.args:
+                others = [operand for place, operand in enumerate(operands) if place not in (i, j)]
+                graph.regroup(
+                    atom, functools.reduce(functools.partial(graph.ring.apply, atom.op), others), pair
+                )
+                if pair.atom is not None and pair.atom.op == atom.op:
+                    graph.atom(pair.atoms[0])
+                    _propose_pair(graph, pair.atoms[0])
+                return
+
+
+def _may_combine(graph: Round, op: str, a: Poly, b: Poly) -> bool:
+    """Whether some rule may make one operand of the two."""
+    if a is b or not (a.atoms or b.atoms) or _are_complements(graph, a, b):
+        return True
+    if _bit_operands(a) & _bit_operands(b):
+        return True
+    return not _sources(a).isdisjoint(_sources(b)) and _find_boundary(graph, a, b, disjoint=True) is not None
+
+
+def _bit_operands(poly: Poly) -> set[Poly]:
+    atom = poly.atom
+    return {poly, *atom.args} if atom is not None and atom.op in BITWISE else {poly}
+
+
+def _sources(poly: Poly) -> set[Poly]:
+    """The numbers that its terms are digits of."""
+    found = set()
+    for atom in poly.atoms:
+        while atom.op in ("Div", "Mod") and (inner := atom.args[0].atom) is not None:
+            atom = inner
+        found.add(atom.args[0] if atom.op in ("Div", "Mod") else atom.poly)
+    return found
+
+
+def _are_complements(graph: Round, a: Poly, b: Poly) -> bool:
+    return a.atoms == b.atoms and graph.ring.add(a, b) is graph.ring.minus_one
+
+
+def _propose_pair(graph: Round, atom: Atom) -> None:
+    a, b = atom.args
+    if _bit_operands(a) & _bit_operands(b):
+        graph.use("shared-bits")
+    for operand in atom.args:
+        expose(graph, operand, *BITWISE)
+    if _are_complements(graph, a, b):
+        graph.split(b, a, graph.ring.minus_one, graph.ring.minus_one)
+        graph.use("shared-bits")
+    if atom.op == "And" and any(_is_run_of_ones(operand.value) for operand in atom.args):
+        return
+    if (found := _find_boundary(graph, a, b, disjoint=False)) is not None:
+        g, digits = found
+        graph.use("bits")
+        for operand, (h, low) in zip(atom.args, digits, strict=True):
+            graph.split(operand, h, g, low)
+
+
+def _find_boundary(
+    graph: Round, a: Poly, b: Poly, *, disjoint: bool
+) -> tuple[Poly, list[tuple[Poly, Poly]]] | None:
+    """A power of two at which both fall into digits, and the digits. If `disjoint`, each has just one."""
+    known, positions = graph.known, []
+    for operand in (a, b):
+        if operand.terms:
+            common = content(operand.terms)[1]
+            positions.append(common & -common)
+            if known.range(operand)[0] >= 0 and (high := known.range(operand)[1]) < 2**62:
+                positions.append(1 << int(high).bit_length())
+    for position in sorted(set(positions) - {1}, reverse=True):
+        g = graph.ring.const(position)
+        first, second = [as_digits(known, operand, g) for operand in (a, b)]
+        if first and second and (first[0].terms or second[0].terms):
+            overlap = (first[0].terms and second[0].terms) or (first[1].terms and second[1].terms)
+            if not (disjoint and overlap):
+                return g, [first[:2], second[:2]]
+    return None
+
+
+def _is_run_of_ones(mask: int | None) -> bool:
+    return mask is not None and (mask + (mask & -mask)).bit_count() <= 1 and mask + (mask & -mask) >= 0

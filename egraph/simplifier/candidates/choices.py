@@ -1,0 +1,53 @@
+"""The candidates for a `where`."""
+
+import math
+
+from ..ring import Atom, Poly
+from ..rounds import Round
+from .division import expose
+from .regroup import find_common_part
+
+
+def propose_where(graph: Round, atom: Atom) -> None:
+    ring, (condition, a, b) = graph.ring, atom.args
+    expose(graph, condition, "Zero")
+    for branch in (a, b):
+        expose(graph, branch, "Where")
+    if (
+        graph.known.range(condition)[0] < 0
+        and (test := ring.apply("Zero", condition).atom) in graph.known.ranges
+    ):
+        graph.regroup(test, condition)  # Whichever sign the test has.
+    if not (a.atoms or b.atoms) or not _propose_difference(graph, condition, a, b):
+        _propose_common_part(graph, a, b)
+
+
+def _propose_difference(graph: Round, condition: Poly, a: Poly, b: Poly) -> bool:
+    """Propose that the branches differ by a multiple of what the condition tests, so that they meet there."""
+    ring, test = graph.ring, condition.atom
+    tested = [condition]
+    if test is not None and test.op == "NonNeg":
+        tested = [test.args[0], ring.shift(test.args[0], 1)]
+    for x in tested:
+        if x.atoms and x.atoms[-1] in (*a.atoms, *b.atoms):
+            g = ring.exact_quotient(ring.add(a, b, -1), x)
+            if g is not None:
+                expose(graph, condition, "NonNeg")
+                graph.split(a, x, g, b)
+                if x is not tested[0]:
+                    graph.split(x, tested[0], ring.one, ring.one)
+                graph.use("meeting-branches")
+                return True
+    return False
+
+
+def _propose_common_part(graph: Round, a: Poly, b: Poly) -> None:
+    ring = graph.ring
+    h, k, g, low = find_common_part(ring, a, b) or (a, b, ring.one, ring.zero)
+    if h.terms and k.terms and (monomial := math.gcd(*[m for m, _ in h.terms + k.terms])) > 1:
+        factor = ring.sorted_terms(((monomial, 1),))
+        h, k, g = ring.divide(h, factor)[0], ring.divide(k, factor)[0], ring.multiply(g, factor)
+    if g is not ring.one or low.terms:
+        graph.use("common-parts")
+        graph.split(a, h, g, low)
+        graph.split(b, k, g, low)
