@@ -63,7 +63,7 @@ def find_spellings(scope: Scope, roots: Sequence[Poly], live: list[Atom], shared
         for first, *others in result.classes:
             for other in others:
                 _add_equality(found, first, other)
-    for a, b in find_variants(scope, live):
+    for a, b in find_variants(scope, live, sums):
         _add_equality(found, a, b)
     return found
 

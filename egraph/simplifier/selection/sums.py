@@ -170,7 +170,14 @@ def _add(parts: list[_Summand], constant: int) -> Expr:
     elif first.coefficient < -1:
         total = _scale(first, first.coefficient)
     else:
-        total = node("neg", _scale(first, 1))
+        total = _negate(_scale(first, 1))
     for part in rest:
         total = node("+" if part.coefficient > 0 else "-", total, _scale(part, abs(part.coefficient)))
     return node("+" if constant > 0 else "-", total, const(abs(constant))) if constant else total
+
+
+def _negate(expr: Expr) -> Expr:
+    """-(-x // d) is what cdiv(x, d) means."""
+    if expr.op == "//" and expr.args[0].op == "neg":
+        return node("cdiv", expr.args[0].args[0], expr.args[1])
+    return node("neg", expr)

@@ -1,10 +1,10 @@
 """Spellings of tests, selects and bit operators: a shared part taken out, or a remainder tested more plainly."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from ..candidates.bits import BITWISE
-from ..candidates.division import expose, isolate
+from ..candidates.division import expose, find_atoms, isolate
 from ..ring import Atom, Poly
 from ..rounds import Round
 from ..scope import Scope
@@ -12,8 +12,8 @@ from ..scope import Scope
 _ITERATIONS = 3
 
 
-def find_variants(scope: Scope, live: list[Atom]) -> Iterator[tuple[Poly, Poly]]:
-    """Pairs of equal polynomials, about the atoms of a result."""
+def find_variants(scope: Scope, live: list[Atom], sums: Iterable[Poly]) -> Iterator[tuple[Poly, Poly]]:
+    """Pairs of equal polynomials, about the atoms and the sums of a result."""
     graph = Round(scope.known, scope.budget)
     for atom in live:
         if atom.op in ("NonNeg", "Zero"):
@@ -26,11 +26,29 @@ def find_variants(scope: Scope, live: list[Atom]) -> Iterator[tuple[Poly, Poly]]
         elif atom.op == "Div" and _is_carry(atom):
             graph.atom(atom)
             graph.use("spelling")
+    for poly in sums:
+        _propose_for_sum(graph, poly)
     if graph.rows and not scope.budget.is_spent():
         result, present = graph.saturate(only_proposed=True), set(live)
         yield from result.identities
         for members in result.classes:
             yield from [(a, b) for a in members if a.atom in present for b in members]
+
+
+def _propose_for_sum(graph: Round, poly: Poly) -> None:
+    ring = graph.ring
+    for flag, c in find_atoms(poly, "NonNeg", "Zero", "Both", "Either"):
+        if abs(c) > 1 or c < 0 < poly.constant - 1:  # One select may do for the product and the constant.
+            graph.atom(
+                ring.opaque("Where", flag.poly, ring.const(poly.constant + c), ring.const(poly.constant))
+            )
+            graph.use("selects")
+    for atom, c in find_atoms(poly, "Mod") if poly.constant else ():
+        x, d = atom.args
+        if c < 0 and d.value is not None and x.constant == d.value - 1:  # What is missing to a multiple of d.
+            graph.atom(atom)
+            graph.split(x, ring.shift(x, -x.constant), ring.one, ring.const(x.constant))
+            graph.use("variants")
 
 
 def _is_carry(quotient: Atom) -> bool:
@@ -137,6 +155,11 @@ def _propose_unit(graph: Round, a: Poly, b: Poly, factor: int, d: int) -> None:
     ring, inverse = graph.ring, pow(factor, -1, d)
     modulus = ring.const(d)
     for whole, part, times in ((a, b, factor), (b, a, inverse)):
-        product = ring.scale(part, times)
-        graph.product(product, part, ring.const(times))
+        product, remainder = ring.scale(part, times), ring.opaque("Mod", part, modulus)
+        scaled = ring.scale(remainder.poly, times)
+        graph.split(product, part, ring.const(times), ring.zero)
+        graph.split(scaled, remainder.poly, ring.const(times), ring.zero)
+        graph.atom(remainder)
+        graph.atom(ring.opaque("Mod", scaled, modulus))
+        graph.use("multiples")
         graph.split(whole, ring.divide(ring.add(whole, product, -1), modulus)[0], modulus, product)
