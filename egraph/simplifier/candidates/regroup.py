@@ -125,7 +125,7 @@ def find_common_part(ring: Ring, a: Poly, b: Poly) -> tuple[Poly, Poly, Poly, Po
 
 
 def flatten(atom: Atom, most: int) -> list[Poly]:
-    """The operands of a chain of the atom's operator, in order. There are none if they are more than `most`."""
+    """The operands of a chain of the atom's operator, in order, or none if they are more than `most`."""
     operands: list[Poly] = []
     pending = [atom.poly]
     while pending:

@@ -1,10 +1,10 @@
-"""Spellings of tests, selects and bit operators: a shared part taken out, or a remainder tested more plainly."""
+"""Spellings of tests, selects and bit operators: a shared part taken out, or a plainer congruence."""
 
 import math
 from collections.abc import Iterable, Iterator
 
 from ..candidates.bits import BITWISE
-from ..candidates.division import expose, find_atoms, isolate
+from ..candidates.division import find_atoms, isolate
 from ..ring import Atom, Poly
 from ..rounds import Round
 from ..scope import Scope
@@ -64,11 +64,10 @@ def _propose_shared_operator(graph: Round, atom: Atom) -> None:
         return
     if a.op == "NonNeg" and atom.op in ("Both", "Either"):
         _propose_shared_bound(graph, atom, a.args[0], b.args[0])
-    elif a.op != atom.op or atom.op == "Where":
-        if not set(a.args).isdisjoint(b.args):
-            for each in (atom, a, b):
-                graph.atom(each)
-            graph.use("variants")
+    elif (a.op != atom.op or atom.op == "Where") and not set(a.args).isdisjoint(b.args):
+        for each in (atom, a, b):
+            graph.atom(each)
+        graph.use("variants")
 
 
 def _propose_shared_bound(graph: Round, atom: Atom, x: Poly, y: Poly) -> None:
@@ -87,7 +86,7 @@ def _propose_shared_bound(graph: Round, atom: Atom, x: Poly, y: Poly) -> None:
 
 def _propose_congruence(graph: Round, atom: Atom) -> None:
     """Propose the atom as a test of x % d == r, and the same test with x's constant and factor removed."""
-    ring, (tested,) = graph.ring, atom.args
+    ring = graph.ring
     if (found := _read_congruence(graph, atom)) is None:
         return
     remainder, r, is_negated = found
@@ -113,7 +112,6 @@ def _propose_congruence(graph: Round, atom: Atom) -> None:
     for test in (_propose_test(graph, x, d, r), _propose_test(graph, y, d, ring.const(s))):
         if is_negated:
             graph.atom(ring.opaque("Zero", test))
-    expose(graph, tested, "Mod")
     graph.uses += ["congruences", "ends", "logic"]
     graph.iterations = _ITERATIONS
 
@@ -121,6 +119,9 @@ def _propose_congruence(graph: Round, atom: Atom) -> None:
 def _read_congruence(graph: Round, atom: Atom) -> tuple[Atom, Poly, bool] | None:
     """(x % d, r, whether negated), if the atom says just that x % d is r, or that it is not."""
     ring, (tested,) = graph.ring, atom.args
+    if atom.op == "Zero" and tested.atom is not None and tested.atom.op == "Zero":
+        found = _read_congruence(graph, tested.atom)
+        return found and (found[0], found[1], not found[2])
     if not tested.atoms or (remainder := tested.atoms[-1]).op != "Mod" or len(tested.atoms) > 2:
         return None
     monomial, sign = tested.terms[-1]

@@ -53,6 +53,8 @@ class Replay:
         self._replaced: set[Poly] = set()
         self._kept: set[Poly] = set()
         """Atoms of the result, to be left as they are."""
+        self._split: set[Move] = set()
+        """The splits into cases that were taken. Each leaves its term in both branches, so it is taken once."""
         self._provenance: dict[int, Provenance] = {}
         self._equations: dict[Journal, tuple[Equations, dict[Poly, tuple[RoundResult, Poly, Poly]]]] = {}
 
@@ -64,7 +66,7 @@ class Replay:
             return []
         choices = {item: new for item, new in draft.choices.items() if item in draft.written}
         self.steps, place = [], _Place(journal, ())
-        self._kept, self._replaced = set(), set()
+        self._kept, self._replaced, self._split = set(), set(), set()
         self._aliases.clear()
         self._polys.clear()
         try:
@@ -84,7 +86,7 @@ class Replay:
             # Extraction may have undone a rewrite. If so, try for a shorter way that never makes it.
             self._kept = self._replaced & {atom.poly for atom in atoms_within([self._lower(result)])}
             if self._kept and self.work < _MOST_WORK:
-                longer, self.steps = self.steps, opening
+                longer, self.steps, self._split = self.steps, opening, set()
                 term = self._normalize(start, self._lower(result), place)
                 self._step(term, term, result, REGROUPING, place)
                 return min(longer, self.steps, key=lambda s: (sum(x.rule == UNTRACED for x in s), len(s)))
@@ -173,7 +175,8 @@ class Replay:
                 for old in _find_parts(expr, poly):
                     for journal in () if old in self._kept else journals:
                         for move in journal.moves.get(old, ()):
-                            yield expr, old, move
+                            if move.cause != "cases" or move not in self._split:
+                                yield expr, old, move
 
     def _take(self, before: Expr, old: Poly, move: Move, place: _Place) -> Expr:
         new, cause = move.new, move.cause
@@ -190,6 +193,7 @@ class Replay:
         elif cause == "fact":
             hops = [Hop(old, new, REGROUPING)]
         elif cause == "cases":
+            self._split.add(move)
             hops = [Hop(old, new, "where-same")]
         elif cause == "range":
             rounds = [r for j in place.journal.chain() for r in j.rounds[::-1] if old.atom in r.ranges]
