@@ -5,11 +5,13 @@ import math
 from ..ring import Atom, Poly
 from ..rounds import Round
 from .division import expose
+from .order import propose_choice
 from .regroup import find_common_part
 
 
 def propose_where(graph: Round, atom: Atom) -> None:
     ring, (condition, a, b) = graph.ring, atom.args
+    propose_choice(graph, atom)
     expose(graph, condition, "Zero")
     for branch in (a, b):
         expose(graph, branch, "Where")
@@ -23,22 +25,14 @@ def propose_where(graph: Round, atom: Atom) -> None:
 
 
 def _propose_difference(graph: Round, condition: Poly, a: Poly, b: Poly) -> bool:
-    """Propose that the branches differ by a multiple of what the condition tests, so that they meet there."""
-    ring, test = graph.ring, condition.atom
-    tested = [condition]
-    if test is not None and test.op == "NonNeg":
-        tested = [test.args[0], ring.shift(test.args[0], 1)]
-    for x in tested:
-        if x.atoms and x.atoms[-1] in (*a.atoms, *b.atoms):
-            g = ring.exact_quotient(ring.add(a, b, -1), x)
-            if g is not None:
-                expose(graph, condition, "NonNeg")
-                graph.split(a, x, g, b)
-                if x is not tested[0]:
-                    graph.split(x, tested[0], ring.one, ring.one)
-                graph.use("meeting-branches")
-                return True
-    return False
+    """Propose that the branches differ by a multiple of the condition, so that they meet where it is 0."""
+    ring = graph.ring
+    if not condition.atoms or condition.atoms[-1] not in (*a.atoms, *b.atoms):
+        return False
+    if (g := ring.exact_quotient(ring.add(a, b, -1), condition)) is not None:
+        graph.split(a, condition, g, b)
+        graph.use("meeting-branches")
+    return g is not None
 
 
 def _propose_common_part(graph: Round, a: Poly, b: Poly) -> None:

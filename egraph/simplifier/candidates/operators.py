@@ -1,8 +1,8 @@
 """The candidates for an atom: the atom itself, the inner atoms that rules may match, and regrouped operands.
 
 The e-graph has no commutativity or associativity, so a rule about `h*g + l` fires only on a regrouping that
-is proposed here. A candidate states only ring identities and sums of known inequalities. A poor candidate
-can lose a simplification, but cannot cause a wrong one.
+is proposed here. A candidate states only regroupings, known remainders and sums of known inequalities. A poor
+candidate can lose a simplification, but cannot cause a wrong one.
 """
 
 import math
@@ -21,7 +21,7 @@ from .division import (
     propose_division,
     propose_quotient,
 )
-from .order import propose_choice, propose_clamp, propose_shortening
+from .order import propose_clamp, propose_shortening
 from .regroup import find_common_part, find_units
 
 _MOST_ITERATIONS = 5
@@ -48,7 +48,6 @@ def propose(graph: Round, atom: Atom) -> None:
         case "Both":
             _opposite_bounds(graph, atom)
         case "Where":
-            propose_choice(graph, atom)
             propose_where(graph, atom)
         case "And" | "Or" | "Xor":
             propose_bits(graph, atom)

@@ -62,25 +62,9 @@ def _propose_shared_operator(graph: Round, atom: Atom) -> None:
     a, b = [arg.atom for arg in atom.args[-2:]]
     if a is None or b is None or a.op != b.op or not a.args:
         return
-    if a.op == "NonNeg" and atom.op in ("Both", "Either"):
-        _propose_shared_bound(graph, atom, a.args[0], b.args[0])
-    elif (a.op != atom.op or atom.op == "Where") and not set(a.args).isdisjoint(b.args):
+    if (a.op != atom.op or atom.op == "Where") and not set(a.args).isdisjoint(b.args):
         for each in (atom, a, b):
             graph.atom(each)
-        graph.use("variants")
-
-
-def _propose_shared_bound(graph: Round, atom: Atom, x: Poly, y: Poly) -> None:
-    """i < m and i < n may be i < min(m, n)."""
-    ring = graph.ring
-    low = ring.poly(dict(set(x.terms) & set(y.terms)))
-    if low.atoms and all([len(side.atoms) <= 2 for side in (x, y)]):
-        g = ring.minus_one if all([c < 0 for m, c in ring.add(x, low, -1).terms if m != 1]) else ring.one
-        graph.atom(atom)
-        for operand in atom.args:
-            graph.atom(operand.atoms[0])
-        for side in (x, y):
-            graph.split(side, ring.multiply(ring.add(side, low, -1), g), g, low)
         graph.use("variants")
 
 

@@ -54,7 +54,7 @@ class Replay:
         self._kept: set[Poly] = set()
         """Atoms of the result, to be left as they are."""
         self._split: set[Move] = set()
-        """The splits into cases that were taken. Each leaves its term in both branches, so it is taken once."""
+        """The splits into cases so far. Each leaves its term in both branches, so it is taken once."""
         self._provenance: dict[int, Provenance] = {}
         self._equations: dict[Journal, tuple[Equations, dict[Poly, tuple[RoundResult, Poly, Poly]]]] = {}
 
