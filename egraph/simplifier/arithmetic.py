@@ -100,6 +100,7 @@ class _Simplification:
 
     def _find_forms(self) -> Iterator[list[Poly]]:
         """The normal forms, and then the last with its clamps rearranged."""
+        polys: list[Poly] = []  # At a tiny effort there may be no normal form.
         for polys in self.normal_forms():
             yield polys
         with self._explain_errors():
