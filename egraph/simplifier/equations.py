@@ -54,6 +54,12 @@ class Equations:
                     if (change := self._cancelling(wanted, zero, atom)) is not None:
                         yield zero, change
 
+    def eliminate(self, poly: Poly, atom: Atom, zero: Poly) -> Poly | None:
+        """The polynomial with the atom cancelled by this equation, if it can be."""
+        wanted = cofactor(poly, atom)
+        change = self._cancelling(wanted, zero, atom) if wanted else None
+        return None if change is None else self.apply_change(poly, change)
+
     def _cancelling(
         self, wanted: tuple[tuple[int, int], ...], zero: Poly, atom: Atom
     ) -> dict[int, int] | None:

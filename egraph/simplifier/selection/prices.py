@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from ...expr.cost import DEFAULT_COST, CostModel, is_shift, price_operator
 from ...expr.operators import OPERATORS, QUOTIENT_OF
 from ..inequalities import Inequalities
-from ..ring import NOTATION, Atom, Poly, Ring
+from ..ring import NOTATION, Atom, Poly, Ring, atoms_within
 from .writing import Item
 
 QUOTIENTS = {OPERATORS[op].atom: pair[1] for pair in QUOTIENT_OF.items() for op in pair}
@@ -66,8 +66,9 @@ class ListedPrices:
 class MachinePrices(ListedPrices):
     """Instructions of a 32-bit GPU after an optimising compiler. The default prices settle near ties."""
 
-    def __init__(self, known: Inequalities) -> None:
+    def __init__(self, known: Inequalities, roots: Sequence[Poly]) -> None:
         super().__init__(known, DEFAULT_COST)
+        self._needed = set(atoms_within(roots))
 
     def of_operator(self, op: str, operands: Sequence[Item], *, paired: bool = False) -> float:
         listed = super().of_operator(op, operands, paired=paired)
@@ -90,7 +91,10 @@ class MachinePrices(ListedPrices):
             if atom.op in _CONDITIONS:  # A select turns it into a number.
                 count += 1
             elif atom.op in ("Div", "TDiv") and _hides_remainder(ring, poly, atom):
-                count += self._of_steps(*atom.args)[1] - 0.75  # A little more than `%`, which reads better.
+                # `%` reads better, so this has to merge with other terms and reuse a quotient to win.
+                is_alone = len(poly.atoms) <= len(atom.args[0].atoms) + 1
+                is_plain = is_alone or atom not in self._needed
+                count += self._of_steps(*atom.args)[1] - 0.75 if is_plain else 0.25
         return max(count, 1) + _LISTED_SHARE * super().of_sum(poly)
 
     def _of_division(self, op: str, x: Poly, d: Poly, *, paired: bool) -> float:
@@ -115,7 +119,7 @@ class MachinePrices(ListedPrices):
 
 
 def _hides_remainder(ring: Ring, poly: Poly, quotient: Atom) -> bool:
-    """Whether the sum holds a multiple of x - x // d * d, which compilers read as x % d."""
+    """Whether the sum holds a multiple of x - x // d * d."""
     (x, d), terms = quotient.args, dict(poly.terms)
     if d.value is None or is_shift(d.value):
         return False

@@ -15,7 +15,7 @@ from ..ring import Atom, Poly
 from ..rounds import Budget
 from .prices import ListedPrices, MachinePrices
 from .pricing import RunningCost
-from .spellings import Spellings
+from .spellings import Spellings, is_power_of_two
 from .writing import Draft, Item, PolyWriter
 
 _WORK_PER_MOVE = 4
@@ -50,7 +50,7 @@ class LocalSearch:
         """
         known, cost, drafts = self.writer.known, self.cost, []
         if type(cost) is CostModel and cost == DEFAULT_COST:
-            drafts = self._search(MachinePrices(known))
+            drafts = self._search(MachinePrices(known, self.roots))
             if any(cost(*draft.exprs) <= ceiling for draft in drafts):
                 return drafts
         return drafts + self._search(ListedPrices(known, cost if type(cost) is CostModel else DEFAULT_COST))
@@ -63,15 +63,15 @@ class LocalSearch:
             self.price = self._price()
             for atom, choice in self._likely_spellings():
                 before = self.price
-                if choice.atoms[0].op == "NonNeg" and self.overflows is None:
+                step = choice.atoms[0]
+                saves_much = step.op == "NonNeg" or (atom.args[1].atoms and not step.args[1].atoms)
+                if saves_much and self.overflows is None:
                     self.price = math.inf
                 if not self._take_best(atom, [choice], or_equal=True):
                     self.price = before
-                elif self.price > before:  # A comparison may pay only once the remainder is written with it.
+                elif self.price > before:  # It may pay only once the remainder is written with it.
                     self._improve(self._sums())
-            while self._improve(
-                [*[item for item in self.running.live if item in self.spellings.atoms], *self._sums()]
-            ):
+            while self._improve([*self._atoms(), *self._sums()]) or self._drop_remainders():
                 pass
         write, choices = self.writer.write, self.running.choices
         drafts = [write(self.roots, choices) or write(self.roots, {})]
@@ -119,7 +119,35 @@ class LocalSearch:
                 if steps and min(prices)[0] <= price > price_of(atom.op, atom.args, paired=True):
                     yield atom, steps[prices.index(min(prices))].poly
 
-    def _sums(self) -> list[Item]:
+    def _drop_remainders(self) -> bool:
+        """Take a remainder out of all its sums at once, since it is paid while any of them uses it."""
+        running, equations, improved = self.running, self.spellings.sums, False
+        users: dict[Atom, list[Poly]] = {}
+        for poly in self._sums():
+            for atom in running.choices.get(poly, poly).atoms:
+                if atom.op == "Mod" and not is_power_of_two(atom.args[1]):
+                    users.setdefault(atom, []).append(poly)
+        for atom, sums in users.items():
+            for zero in equations.about.get(atom, ()) if len(sums) > 1 else ():
+                if atom not in running.live or self.budget.is_spent():
+                    break
+                before = {poly: running.choices.get(poly) for poly in sums}
+                for poly, choice in before.items():
+                    self.writer.ring.work += _WORK_PER_MOVE
+                    if (other := equations.eliminate(choice or poly, atom, zero)) is not None:
+                        running.choose(poly, None if other is poly else other)
+                price = self._price()
+                if price < self.price and not any(map(running.is_circular, sums)):
+                    self.price, improved = price, True
+                    break
+                for poly, choice in reversed(before.items()):
+                    running.choose(poly, choice)
+        return improved
+
+    def _atoms(self) -> list[Item]:
+        return [item for item in self.running.live if item in self.spellings.atoms]
+
+    def _sums(self) -> list[Poly]:
         about = self.spellings.sums.about.keys()
         return [
             item for item in self.running.live if isinstance(item, Poly) and not about.isdisjoint(item.atoms)

@@ -188,7 +188,7 @@ class PolyWriter:
         if op == "Same":
             return operands[0]
         if op in SYMMETRIC and operands[0].args and operands[1].args:
-            operands.sort(key=rank)
+            operands.sort(key=lambda operand: (-operand.depth, rank(operand)))
         if op in ("Both", "Either"):  # `and` and `or` give an operand, which must then be 0 or 1.
             for place in (1,) if op == "Both" else (0, 1):
                 low, high = self.known.range(item.args[place])
