@@ -174,7 +174,7 @@ def test_simplify_answers_in_the_callers_symbols():
 
 def test_plain_arithmetic_does_not_become_a_piecewise():
     assert rs.simplify(floor((3 * i + j) / 36), vars={i: 24, j: 3}) == floor(i / 12)
-    assert rs.simplify(floor(a / 12), vars={a: (-3, 4)}) == floor(a / 12 + 1) - 1
+    assert str(rs.simplify(floor(a / 12), vars={a: (-3, 4)})) == "floor(a/12 + 1) - 1"
 
 
 def test_a_term_stands_wherever_an_expression_may():

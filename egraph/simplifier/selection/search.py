@@ -69,7 +69,8 @@ class LocalSearch:
                     self.price = math.inf
                 if not self._take_best(atom, [choice], or_equal=True):
                     self.price = before
-                elif self.price > before:  # It may pay only once the remainder is written with it.
+                elif self.price > before or step.op == "NonNeg":
+                    # It may pay only once the remainder is written with it.
                     self._improve(self._sums())
             while self._improve([*self._atoms(), *self._sums()]) or self._drop_remainders():
                 pass
