@@ -45,3 +45,9 @@ def test_the_order_of_the_terms_does_not_matter():
         for terms in itertools.permutations(["b // 2", "a // 4", "c", "max(b % 4, a % 4)"])
     }
     assert len(texts) == 1
+
+
+def test_a_remainder_leaves_two_sums_at_once():
+    text = "t // 9 // 7 * 100 + t // 9 % 7 * 5 + max(t // 9 % 7 + u - 3, 0) + 0*u*u"
+    result = simplified(text, t=900, u=9)
+    assert "%" not in result and "t // 63" in result
