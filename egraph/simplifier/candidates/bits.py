@@ -63,8 +63,12 @@ def _propose_pair(graph: Round, atom: Atom) -> None:
         graph.use("shared-bits")
     for operand in atom.args:
         expose(graph, operand, *BITWISE)
-    if _are_complements(graph, a, b):
-        graph.split(b, a, graph.ring.minus_one, graph.ring.minus_one)
+    if _are_complements(graph, a, b) or all(
+        x.atoms and x.constant == -1 and x.terms[-1][1] < 0 for x in (a, b)
+    ):
+        minus_one = graph.ring.minus_one
+        for operand in atom.args:
+            graph.split(operand, graph.ring.add(minus_one, operand, -1), minus_one, minus_one)
         graph.use("shared-bits")
     if atom.op == "And" and any(_is_run_of_ones(operand.value) for operand in atom.args):
         return

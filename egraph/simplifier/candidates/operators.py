@@ -34,6 +34,8 @@ def propose(graph: Round, atom: Atom) -> None:
     match atom.op:
         case "Div" | "Mod":
             propose_division(graph, atom)
+            if atom.op == "Mod":
+                _reduced_factor(graph, atom)
         case "TDiv" | "TRem":
             _truncation(graph, *atom.args)
         case "Min" | "Max":
@@ -47,6 +49,9 @@ def propose(graph: Round, atom: Atom) -> None:
             _equation(graph, *atom.args)
         case "Both":
             _opposite_bounds(graph, atom)
+            _shared_condition(graph, atom, "Either")
+        case "Either":
+            _shared_condition(graph, atom, "Both")
         case "Where":
             propose_where(graph, atom)
         case "And" | "Or" | "Xor":
@@ -67,6 +72,22 @@ def _propose_alignments(graph: Round, atom: Atom) -> None:
             propose_aligned_truncation(graph, *atom.args)
         case "NonNeg":
             propose_aligned_inequality(graph, *atom.args)
+
+
+def _reduced_factor(graph: Round, atom: Atom) -> None:
+    """Propose a factor y % m of a term under % d, where d divides m, so that y may stand for it."""
+    ring, (x, d) = graph.ring, atom.args
+    for inner in x.atoms:
+        if inner.op == "Mod" and (k := ring.exact_quotient(inner.args[1], d)) is not None:
+            c, rest = ring.divide(x, inner.poly)
+            if c.atoms:
+                span = ring.multiply(inner.args[1], c)
+                graph.atom(inner)
+                graph.split(x, inner.poly, c, rest)
+                graph.product(span, inner.args[1], c)
+                graph.product(span, ring.multiply(k, c), d)
+                graph.use("inner-mod")
+                return
 
 
 def _truncation(graph: Round, x: Poly, d: Poly) -> None:
@@ -136,6 +157,14 @@ def _equation(graph: Round, x: Poly) -> None:
         graph.product(x, ring.divide(x, g)[0], g)
     else:
         any(propose_digits(graph, x, unit) for unit in find_units(ring, x, None))
+
+
+def _shared_condition(graph: Round, atom: Atom, op: str) -> None:
+    a, b = [arg.atom for arg in atom.args]
+    if a and b and a.op == b.op == op and not set(a.args).isdisjoint(b.args):
+        graph.atom(a)
+        graph.atom(b)
+        graph.use("shared-conditions")
 
 
 def _opposite_bounds(graph: Round, atom: Atom) -> None:

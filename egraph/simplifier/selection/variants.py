@@ -58,14 +58,17 @@ def _is_carry(quotient: Atom) -> bool:
 
 
 def _propose_shared_operator(graph: Round, atom: Atom) -> None:
-    """Propose two operands that apply one operator and have an operand of it in common."""
+    """Propose two operands that apply one operator to something in common."""
     a, b = [arg.atom for arg in atom.args[-2:]]
     if a is None or b is None or a.op != b.op or not a.args:
         return
-    if (a.op != atom.op or atom.op == "Where") and not set(a.args).isdisjoint(b.args):
-        for each in (atom, a, b):
-            graph.atom(each)
-        graph.use("variants")
+    if atom.op == "Either" and a.op == "NonNeg" and graph.ring.add(a.args[0], b.args[0]).value == -2:
+        graph.split(b.args[0], a.args[0], graph.ring.minus_one, graph.ring.const(-2))
+    elif (a.op == atom.op != "Where") or set(a.args).isdisjoint(b.args):
+        return
+    for each in (atom, a, b):
+        graph.atom(each)
+    graph.use("variants")
 
 
 def _propose_congruence(graph: Round, atom: Atom) -> None:
@@ -90,6 +93,9 @@ def _propose_congruence(graph: Round, atom: Atom) -> None:
             return
         isolate(graph, ring.add(x, r, -1), r.atom, -1)
         graph.split(y, r.atom.args[0], ring.minus_one, x)
+        if d.value is not None and y.terms[-1][1] < 0:
+            _propose_test(graph, y, d, ring.zero)
+            _propose_unit(graph, y, y := ring.scale(y, -1), -1, d.value)
     else:
         return
     graph.atom(atom)

@@ -152,11 +152,10 @@ class PolyWriter:
         left = ring.sorted_terms(tuple([(m, c) for m, c in difference.terms if m != 1 and c > 0]))
         right = ring.sorted_terms(tuple([(m, -c) for m, c in difference.terms if m != 1 and c < 0]))
         if shared := {c for _, c in left.terms if c > 1}.intersection([c for _, c in right.terms]):
-            moved = ring.sorted_terms(tuple([term for term in left.terms if term[1] in shared]))
-            left, right = (
-                ring.add(left, moved, -1),
-                ring.add(right, moved, -1),
-            )  # One product then serves both.
+            # One product then serves both. It leaves a side that has other terms, if there is one.
+            side = left if any([c not in shared for _, c in left.terms]) else right
+            moved = ring.sorted_terms(tuple([term for term in side.terms if term[1] in shared]))
+            left, right = ring.add(left, moved, -1), ring.add(right, moved, -1)
         if not right.terms:
             return Spelling(op, (left, ring.const(-constant)))
         if op != ">=":
