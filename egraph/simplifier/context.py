@@ -34,13 +34,24 @@ def assume(scope: Scope, conditions: Sequence[Poly], *, holds: bool = True) -> N
     for atom in narrowed:
         if atom.op in ("Mod", "Zero") and known.ranges[atom][0] == known.ranges[atom][1]:
             if atom.op == "Mod":
-                known.remainders = (*known.remainders[1 - _MOST_REMAINDERS :], atom)
+                _note_remainder(scope, atom)
             _forget_proposals(scope, atom.args[0])  # The fact does not show in their operands' ranges.
     for atom, (low, high) in list(known.ranges.items()):
         if low == high and atom not in scope.rewrites:
             for zero in scope.fix(atom, int(low)):
                 scope.equations.add(scope.ring.substitute(zero, {atom: scope.rewrites[atom]}))
     scope.reconsider()
+
+
+def _note_remainder(scope: Scope, remainder: Atom) -> None:
+    """Note it, after the remainders that were rewritten to it: a question most likely holds their sums."""
+    known, equal = scope.known, [remainder]
+    scope.ring.work += len(scope.rewrites) // _ATOMS_PER_WORK
+    for atom, poly in reversed(scope.rewrites.items()):
+        if atom.op == "Mod" and poly.atom in equal:
+            known.narrow(atom, *known.ranges[remainder])
+            equal.insert(0, atom)
+    known.remainders = (*known.remainders, *equal)[-_MOST_REMAINDERS:]
 
 
 def _forget_proposals(scope: Scope, poly: Poly) -> None:

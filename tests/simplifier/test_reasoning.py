@@ -47,7 +47,7 @@ def test_a_known_answer_is_reached_and_proved(case):
         ("where(x < y, 0, x - y)", "max(x - y, 0)", []),
         ("where(x < y, z, p) + where(x >= y, p, z)", "where(x < y, z, p)*2", []),
         ("where(x < y, z % 5, x % 5)", "where(x < y, z, x) % 5", []),
-        ("(x % 6*y) % 3", "x*y % 3", []),
+        ("(x % 6*p) % 3", "x*p % 3", []),
         ("x < y or y < x", "x != y", []),
         ("x < y and z < p or x < y and p <= z", "x < y", []),
         ("~x ^ ~y", "x ^ y", []),

@@ -49,8 +49,8 @@ def propose_aligned_division(graph: Round, atom: Atom) -> None:
     if known.range(d)[0] < 1:
         return
     h, rest = align(known, x, d)
-    if atom in h.atoms and not rest.atoms:  # Its remainder is known, which gives its multiples an equation.
-        atom = ring.opaque("Mod", x, d)
+    if atom.op == "Div" and h.terms and not ring.divide(rest, d)[1].atoms:
+        atom = ring.opaque("Mod", x, d)  # It is known, which gives the quotient's multiples an equation.
         graph.atom(atom)
         graph.rulesets.add("division")
     if h.terms and atom not in h.atoms and (atom.op == "Mod" or as_digits(known, rest, d)):
