@@ -110,6 +110,8 @@ class LocalSearch:
     def _likely_spellings(self) -> Iterator[tuple[Atom, Poly]]:
         """Each quotient in its locally cheapest spelling, even where that pays only after a later move."""
         live, price_of = self.running.live, self.running.prices.of_operator
+        for atom, others in self.spellings.atoms.items():  # First a remainder that needs no quotient at all.
+            yield from [(atom, other.poly) for other in others if (atom.op, other.op) == ("Mod", "Min")]
         for atom, others in self.spellings.atoms.items():
             if atom.op == "Div":
                 steps = [
