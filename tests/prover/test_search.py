@@ -85,7 +85,7 @@ def test_enumeration_is_exact_past_int64(rng):
 
 def test_enumeration_gives_up_on_a_large_domain_that_does_not_repeat():
     for i in (rs.var("i", 2**40), rs.size("i")):
-        assert enumerate_points([rs.eq(i * i % 1009, 11)], [i], 200_000) is None
+        assert enumerate_points([rs.eq(i * i % (i + 1), 11)], [i], 200_000) is None
 
 
 def test_shrinking_and_halving_lose_no_point(rng, monkeypatch):
