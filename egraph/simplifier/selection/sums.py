@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from ...expr.nodes import Expr, Var, const, node
+from ...expr.operators import COMPARISONS
 from ..ring import Atom, Poly, Ring, add_product, content
 
 _MOST_FACTORED_TERMS = 64
@@ -119,6 +120,8 @@ def _scale(part: _Summand, coefficient: int) -> Expr:
     stride = _multiply([factor for factor in factors if factor is not None])
     if part.index_ is None or stride is None:
         return const(1) if part.index_ is None and stride is None else _either(part.index_, stride)
+    if part.size is None and coefficient.bit_count() > 1 and part.index_.op in COMPARISONS:
+        return node("where", part.index_, stride, const(0))  # A select, where the product would be no shift.
     return node("*", part.index_, stride)
 
 
