@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from .cost import is_shift
 from .interval_rules import INF, Interval, clamp
-from .nodes import Const, Expr, Var
+from .nodes import Const, Expr, Var, const
 from .operators import COMPARISONS, DIVISIONS, OPERATORS, QUOTIENT_OF
 from .signs import is_ever_negative
 from .walk import postorder
@@ -162,10 +162,10 @@ class _Compiler:
 
     def _find_selected_bit(self, test: Expr, yes: Expr, no: Expr) -> _Field | None:
         """A choice between 0 and one bit, by one bit, moves that bit."""
-        if test.op in ("==", "!=") and test.args[1] == 0:
+        if test.op in ("==", "!=") and test.args[1] is const(0):
             test, yes, no = (test.args[0], no, yes) if test.op == "==" else (test.args[0], yes, no)
         field = self._field_of(test)
-        if no == 0 and type(yes) is Const and is_shift(yes.value) and is_shift(field.mask):
+        if no is const(0) and type(yes) is Const and is_shift(yes.value) and is_shift(field.mask):
             return field.shifted(yes.value.bit_length() - field.mask.bit_length())
         return None
 
