@@ -73,7 +73,7 @@ def cost_figures(rows: Sequence[Scored]) -> Iterator[Figure]:
     wrong = sum(row.fault is not None for row in rows)
     yield Figure(f"Wrong or missing answers, of {len(rows):,}", str(wrong), "0", wrong == 0)
     for family, members in group_by_family(rows).items():
-        limit = 0.72 if family == "all" else 1.0
+        limit = 0.66 if family == "all" else 1.0
         yield at_most(f"Cost against the best peer: {family}", _cost_ratio(members, "restride"), limit)
     yield at_most("Cases dearer than the best peer", _dearer(rows) / len(rows), 0.02, "{:.1%}")
 

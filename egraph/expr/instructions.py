@@ -50,7 +50,7 @@ INSTRUCTIONS = {
 """The instructions in each kind of step."""
 
 _ERROR = 0.2
-"""A difference of one instruction and this share of the rest is within the estimate's error."""
+"""A difference of two instructions and this share of the rest is within the estimate's error."""
 _WORD = 32
 _SUMS = ("+", "-", "neg")
 _LOGIC = ("&", "|", "^", "~")
@@ -80,7 +80,7 @@ def estimate_instructions(
 
 
 def is_clearly_longer(estimate: float, other: float) -> bool:
-    return estimate > other * (1 + _ERROR) + 1
+    return estimate > other * (1 + _ERROR) + 2
 
 
 def _shift(value: int, count: int) -> int:

@@ -50,7 +50,7 @@ def test_facts_tell_the_sign():
 
 
 @pytest.mark.parametrize(
-    "text", [MOVED_BITS, f"({MOVED_BITS}) % 1000 * 1", "x - x // 5 * 5", "x * 1 - x // 3 * 3"]
+    "text", [MOVED_BITS, f"({MOVED_BITS}) % 1000 * 1", "x - (x + t) // 5 * 5", "(x + t) // 3 * 3 - x * 1"]
 )
 def test_a_result_is_not_clearly_longer_than_its_input_and_every_way_to_it_agrees(text):
     expr = rs.parse(text, vars={"t": 32, "x": RANGES["x"]})
@@ -68,8 +68,14 @@ def test_a_result_is_not_clearly_longer_than_its_input_and_every_way_to_it_agree
 
 
 def test_another_cost_decides_by_price_alone():
-    x = rs.parse("x", vars=RANGES)
-    assert rs.simplify(x - x // 3 * 3, cost=rs.CostModel(divide=21)) is x % 3
+    expr, other = rs.parse(MOVED_BITS, vars={"t": 32}), rs.CostModel(divide=21)
+    assert other(rs.simplify(expr, cost=other)) < other(rs.simplify(expr))
+
+
+def test_a_lone_remainder_is_written_as_one():
+    x = rs.var("x", None, None)
+    assert rs.simplify(x - x // 3 * 3) is x % 3
+    assert rs.simplify(rs.tdiv(x, 3) * 3 - x) is -rs.trem(x, 3)
 
 
 def test_pruning_keeps_values_at_each_step(rng):

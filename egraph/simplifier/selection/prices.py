@@ -94,7 +94,7 @@ class MachinePrices(ListedPrices):
                 # `%` reads better, so this has to merge with other terms and reuse a quotient to win.
                 is_alone = len(poly.atoms) <= len(atom.args[0].atoms) + 1
                 is_plain = is_alone or atom not in self._needed
-                count += self._of_steps(*atom.args)[1] - 0.75 if is_plain else 0.25
+                count += self._of_steps(*atom.args)[1] - 0.75 + is_alone if is_plain else 0.25
         return max(count, 1) + _LISTED_SHARE * super().of_sum(poly)
 
     def _of_division(self, op: str, x: Poly, d: Poly, *, paired: bool) -> float:
