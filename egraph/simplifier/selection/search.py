@@ -41,6 +41,8 @@ class LocalSearch:
         self.price = math.inf
         self.tried: dict[tuple[Item, Poly | None], None] = {}
         """Each spelling that was priced, with the atom or the sum that it equals."""
+        self._settled: set[Item] = set()
+        """The items that no move improves, as long as the choices stay as they are."""
 
     def run(self, ceiling: float = math.inf) -> list[Draft]:
         """The best choices that were found, written in each style that differs.
@@ -58,6 +60,7 @@ class LocalSearch:
     def _search(self, prices: ListedPrices) -> list[Draft]:
         self.running = RunningCost(self.writer, prices, self.roots if self.has_moves else ())
         self.price = math.inf
+        self._settled.clear()
         self.writer.fuses = isinstance(prices, MachinePrices)
         if self.has_moves:
             self.price = self._price()
@@ -105,6 +108,8 @@ class LocalSearch:
                 best, self.price = current, price
         if best is not current:
             running.choose(item, best)
+        if best is not start:
+            self._settled.clear()
         return best is not start
 
     def _likely_spellings(self) -> Iterator[tuple[Atom, Poly]]:
@@ -142,6 +147,7 @@ class LocalSearch:
                 price = self._price()
                 if price < self.price and not any(map(running.is_circular, sums)):
                     self.price, improved = price, True
+                    self._settled.clear()
                     break
                 for poly, choice in reversed(before.items()):
                     running.choose(poly, choice)
@@ -159,8 +165,11 @@ class LocalSearch:
     def _improve(self, items: Iterable[Item]) -> bool:
         live, improved = self.running.live, False
         for item in items:
-            while item in live and not self.budget.is_spent() and self._take_best(item, self._moves(item)):
-                improved = True
+            while item in live and item not in self._settled and not self.budget.is_spent():
+                if self._take_best(item, self._moves(item)):
+                    improved = True
+                else:
+                    self._settled.add(item)
         return improved
 
     def _moves(self, item: Item) -> Iterator[Poly | None]:
