@@ -1,7 +1,9 @@
 """The input as it was written, without the operators that do nothing on their operands' ranges."""
 
+import contextlib
 from collections.abc import Sequence
 
+from ..errors import LimitError
 from ..expr.nodes import Const, Expr, const, node
 from ..expr.operators import LAZY, QUOTIENT_OF, branches
 from ..expr.signs import interval_of
@@ -19,7 +21,9 @@ def prune(roots: Sequence[Expr], steps: list[RewriteStep] | None = None) -> tupl
         new = expr
         if expr.args:
             args = tuple([pruned[arg] for arg in expr.args])
-            new = expr if args == expr.args else node(expr.op, *args)
+            if args != expr.args:
+                with contextlib.suppress(LimitError):  # Constants too wide to fold, in a branch never read.
+                    new = node(expr.op, *args)
             if new.args and (found := _find_value(new)) is not None:
                 if steps is not None:
                     steps.append(RewriteStep(new, *found))

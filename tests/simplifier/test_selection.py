@@ -6,6 +6,7 @@ import pytest
 from helpers.simplifying import checked
 
 import restride as rs
+from restride.expr.walk import evaluate
 
 DEFAULT = rs.CostModel()
 
@@ -51,3 +52,18 @@ def test_a_remainder_leaves_two_sums_at_once():
     text = "t // 9 // 7 * 100 + t // 9 % 7 * 5 + max(t // 9 % 7 + u - 3, 0) + 0*u*u"
     result = simplified(text, t=900, u=9)
     assert "%" not in result and "t // 63" in result
+
+
+@pytest.mark.parametrize("unread", ["1 << i // 8 + 5000", "(i // 8 + 3 << 4000) << 4000"])
+def test_a_branch_that_is_never_read_is_not_folded_past_the_limit(unread):
+    expr = rs.parse(f"where(j < 20, j + i, {unread})", vars={"i": 8, "j": 9})
+    assert str(rs.simplify(expr)) == "i + j"
+
+
+@pytest.mark.parametrize("text", ["(i - 4) % 10", "(i - 4) // 10", "(i - j) % (j + 1)"])
+def test_a_dividend_is_not_lifted_past_32_bits(text):
+    result = rs.simplify(rs.parse(text, vars={"i": 2**31, "j": 20}))
+    for j in (0, 19):
+        values = {}
+        evaluate(result, {"i": 2**31 - 1, "j": j}, values)
+        assert max(values.values()) < 2**31
