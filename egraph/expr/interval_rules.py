@@ -13,10 +13,13 @@ EVERYTHING: Interval = (-INF, INF)
 
 LARGEST = 2**256
 """No finite bound or coefficient is larger, so that mixing them with infinite floats cannot overflow."""
+_SMALLEST = -LARGEST
 
 
 def clamp(low: float, high: float) -> Interval:
     """Huge ends are given up, since Python cannot multiply a huge int by an infinite float."""
+    if _SMALLEST < low <= high < LARGEST:
+        return low, high
     return (min(low, LARGEST) if low > -LARGEST else -INF), (max(high, -LARGEST) if high < LARGEST else INF)
 
 

@@ -39,6 +39,8 @@ class Inequalities:
         """The remainders that facts leave one value."""
         self._intervals: dict[Poly, Interval] = {}
         self._tight: dict[Poly, Interval] = {}
+        self._lowest: dict[tuple[tuple[int, int], ...], float] = {}
+        self._extremes: dict[tuple[Poly, int], Poly | None] = {}
         self._steps = 0
 
     def copy(self) -> Inequalities:
@@ -51,6 +53,8 @@ class Inequalities:
     def _forget(self) -> None:
         self._intervals.clear()
         self._tight.clear()
+        self._lowest.clear()
+        self._extremes.clear()
 
     def narrow(self, atom: Atom, low: float, high: float) -> bool:
         """Intersect an atom's range with another. Says whether it shrank."""
@@ -86,7 +90,7 @@ class Inequalities:
             return False
         if slack not in known:
             self.bounds[atom] = (*known, slack)
-            self._tight.clear()
+            self._forget()
         return True
 
     def assume(self, slack: Poly) -> bool:
@@ -192,9 +196,11 @@ class Inequalities:
 
     def find_least(self, terms: dict[int, int]) -> float:
         """A lower bound of the sum of these terms."""
-        self._steps = _STEPS
-        low = self._least(terms)
-        self.ring.work += _STEPS - self._steps
+        low = self._lowest.get(key := tuple(terms.items()))
+        if low is None:
+            self._steps = _STEPS
+            low = self._lowest[key] = self._least(terms)
+            self.ring.work += _STEPS - self._steps
         return low
 
     def _least(self, terms: dict[int, int]) -> float:
@@ -203,10 +209,8 @@ class Inequalities:
         self._steps -= 1
         if atom is None or not worth_it or self._steps < 0:
             return self.interval_of_terms(terms.items())[0]
-        options = [(self._least(rest), scale) for rest, scale in self._eliminate(terms, atom)]
-        if not options:
-            return self.interval_of_terms(terms.items())[0]
-        return max([-_floor(-low, scale) for low, scale in options])
+        lows = [-_floor(-self._least(rest), scale) for rest, scale in self._eliminate(terms, atom)]
+        return max(lows) if lows else self.interval_of_terms(terms.items())[0]
 
     def _youngest(self, terms: dict[int, int]) -> tuple[Atom | None, bool]:
         """The youngest atom, and whether elimination could beat intervals."""
@@ -225,8 +229,13 @@ class Inequalities:
     def _eliminate(self, terms: dict[int, int], atom: Atom) -> Iterator[tuple[dict[int, int], int]]:
         """Pairs (rest, scale) with scale * terms >= rest, where rest has one power of the atom fewer."""
         prime = atom.prime
-        cofactor = {m // prime: c for m, c in terms.items() if c and m % prime == 0}
-        others = {m: c for m, c in terms.items() if c and m % prime}
+        cofactor: dict[int, int] = {}
+        others: dict[int, int] = {}
+        for m, c in terms.items():
+            if c and m % prime:
+                others[m] = c
+            elif c:
+                cofactor[m // prime] = c
         low, high = self.interval_of_terms(cofactor.items())
         if low >= 0 or (high > 0 and self._least(cofactor) >= 0):
             sign = 1
@@ -248,6 +257,11 @@ class Inequalities:
 
     def extreme(self, poly: Poly, sign: int) -> Poly | None:
         """A lower (sign 1) or upper (sign -1) bound in the symbolic sizes alone."""
+        if (poly, sign) not in self._extremes:
+            self._extremes[poly, sign] = self._find_extreme(poly, sign)
+        return self._extremes[poly, sign]
+
+    def _find_extreme(self, poly: Poly, sign: int) -> Poly | None:
         terms = {m: c * sign for m, c in poly.terms}
         self._steps = _STEPS
         for _ in range(_STEPS):
