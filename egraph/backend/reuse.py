@@ -12,7 +12,7 @@ from .row_file import RowFile
 from .runtime import Engine, bindings
 from .syntax import Rule
 
-_MOST_RUNS = 3000  # egglog's record of past runs only grows, by about 8 KB for each.
+_MOST_RUNS = 1500  # egglog's record of past runs only grows, by about 8 KB for each.
 _ROW = "%s\t%d\t%d\t%d\t%d\n"
 _local = threading.local()
 
