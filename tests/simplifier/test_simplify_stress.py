@@ -16,6 +16,7 @@ from restride.expr.nodes import MAX_DEPTH, _interned
 from restride.expr.operators import MAX_BITS
 from restride.expr.parsing import MAX_TEXT
 from restride.expr.walk import MAX_NODES, variables
+from restride.simplifier import findings
 from restride.simplifier.rounds import BUDGET
 
 
@@ -92,6 +93,7 @@ def test_nothing_is_kept_of_a_query():
     def objects_after(numbers):
         for k in numbers:
             rs.simplify(f"(i*{k} + j{k}) // {k} + i % {k + 1}", vars={"i": 9 * k, f"j{k}": k})
+        findings.forget()  # The one memory between questions, whose bound test_findings.py checks.
         gc.collect()
         return len(gc.get_objects()) - len(_interned)  # That table drops its dead entries in bulk.
 
