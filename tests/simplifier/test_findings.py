@@ -101,6 +101,17 @@ def test_a_large_round_is_not_kept(trips):
     assert trips == large != []
 
 
+def test_the_oldest_findings_are_dropped(trips):
+    def saturate(term):
+        request = findings.Request(("range", term, 0, 1, 0), frozenset({"range"}), frozenset(), 1, False)
+        findings.saturate(request)
+        return len(trips)
+
+    most = findings._MOST_REQUESTS
+    assert [saturate(term) for term in range(most + 1)][-1] == most + 1
+    assert (saturate(most), saturate(0)) == (most + 1, most + 2)
+
+
 def test_threads_share_findings_while_one_forgets():
     asked = list(questions())[:24]
     expected = [observe(question) for question in asked]
