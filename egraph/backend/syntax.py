@@ -75,6 +75,11 @@ def read(text: str) -> RuleFile:
     return program
 
 
+def find_rulesets(text: str) -> list[str]:
+    """The rulesets that a text's rules belong to, found without reading the rules."""
+    return re.findall(r":ruleset(?:\s|;.*)+([^\s();]+)", text)
+
+
 def _read_forms(text: str) -> Iterator[tuple[str, list[Any]]]:
     """Each outermost form, with the comment above it."""
     stack: list[list[Any]] = []

@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 from ..errors import ContradictionError, UndefinedError
 from ..expr.cost import DEFAULT_COST
-from ..expr.instructions import estimate_instructions, is_clearly_longer
 from ..expr.intervals import Interval, intervals
 from ..expr.nodes import Expr, Var, brief
 from ..expr.walk import find_containing, operands_and_bounds, postorder, variables
@@ -321,6 +320,8 @@ def _choose_shortest(
         rivals[pruned] = price, 0, None
     if len(rivals) == 1:
         return cheapest, asked
+    from ..expr.instructions import estimate_instructions, is_clearly_longer  # Late, to keep start-up short.
+
     lengths = {exprs: estimate_instructions(exprs, first.facts) for exprs in rivals}
     longest = lengths[cheapest]
     if is_clearly_longer(longest, min(lengths.values())):

@@ -22,14 +22,15 @@ def arities() -> dict[str, int]:
 
 
 @functools.cache
-def _read_sources() -> list[str]:
-    return [rules.source(topic) for topic in TOPICS]
+def _read_sources() -> dict[str, set[str]]:
+    """Each file's text, with the rulesets that it adds to."""
+    return {text: set(syntax.find_rulesets(text)) for text in map(rules.source, TOPICS)}
 
 
 @functools.cache
 def find_rules(rulesets: frozenset[str]) -> list[Rule]:
-    """The rules of these rulesets. To start up quickly, a file that mentions none of them is not parsed."""
-    texts = [text for text in _read_sources() if any(name in text for name in rulesets)]
+    """The rules of these rulesets. To start up quickly, a file that adds to none of them is not parsed."""
+    texts = [text for text, names in _read_sources().items() if names & rulesets]
     return [rule for text in texts for rule in syntax.read(text).rules if rule.ruleset in rulesets]
 
 
