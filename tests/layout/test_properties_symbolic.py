@@ -221,3 +221,8 @@ def test_whatever_is_recovered_is_the_coordinate(rng):
 )
 def test_only_a_sign_that_touches_a_literal_is_part_of_it(text, fits):
     assert bool(rs.fits(text, vars={"i": 8})) == fits
+
+
+def test_a_simplified_roll_still_has_its_inverse():
+    rolled = rs.simplify(IndexMap.identity((10**9, 28)).roll((3, -5), (0, 1)))
+    assert rolled.inverse()(rolled(1, 26)) == (1, 26)

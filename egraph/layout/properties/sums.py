@@ -11,6 +11,7 @@ from typing import NamedTuple, TypeAlias
 from ...expr.extents import Extent, exact_quotient, floor_quotient, is_literal, is_multiple, normalize, plain
 from ...expr.intervals import Interval, intervals
 from ...expr.nodes import Const, Expr, Var
+from ...expr.operators import COMPARISONS
 from ...expr.walk import postorder
 from ...simplifier.claims import at_most
 from ...simplifier.domain import Domain
@@ -122,6 +123,10 @@ class Sums:
                 return self.combine([(a, b.start) if a.terms else (b, a.start)])
             case "<<" if (scale := _power_of_two(expr.args[1])) is not None:
                 return self.combine([(a, scale)])
+            case "where" if expr.args[0].op in COMPARISONS and all(
+                isinstance(arg, Const) for arg in expr.args[1:]
+            ):
+                return self.combine([(b, 1), (a, normalize(self.of[expr.args[1]].start - b.start))])
             case "|" | "^" if self._share_no_bit(a, b) or self._share_no_bit(b, a):
                 return self.combine([(a, 1), (b, 1)])
         return None
