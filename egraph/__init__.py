@@ -36,8 +36,6 @@ from .expr.functions import (
 )
 from .expr.nodes import Expr
 from .expr.parsing import parse
-from .layout.index_map import IndexMap
-from .layout.layout import Layout
 from .prover.verdict import Verdict
 
 if TYPE_CHECKING:
@@ -49,6 +47,8 @@ if TYPE_CHECKING:
     from .dump.loading import load
     from .dump.rule import rule
     from .interop.sympy.converting import from_sympy, to_sympy
+    from .layout.index_map import IndexMap
+    from .layout.layout import Layout
     from .program.plans.plan import Plan
     from .program.program import Program
     from .program.tensor import Tensor
@@ -110,6 +110,8 @@ sys.meta_path.append(moved.Importer())
 if not TYPE_CHECKING:  # A type checker would take this to allow any name.
     _LATE = {
         "EGraph": ".dump.graph",
+        "IndexMap": ".layout.index_map",
+        "Layout": ".layout.layout",
         "Plan": ".program.plans.plan",
         "Program": ".program.program",
         "Tensor": ".program.tensor",
@@ -134,7 +136,8 @@ if not TYPE_CHECKING:  # A type checker would take this to allow any name.
         from importlib import import_module
 
         module = import_module(_LATE[name] or f".{name}", __name__)
-        return getattr(module, name) if _LATE[name] else module
+        found = globals()[name] = getattr(module, name) if _LATE[name] else module
+        return found
 
     def __dir__() -> list[str]:
         return sorted({*globals(), *__all__})

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ..expr.foreign import is_sympy
 from ..expr.nodes import Expr, ExprLike
 from ..expr.parsing import Ranges, as_expression, declare
-from ..interop.arrays import Array, layout_if_array
-from ..layout.index_map import IndexMap
-from ..layout.layout import Layout
-from ..layout.values import Value
 from ..simplifier.arguments import Facts, SymPy, list_facts
+
+if TYPE_CHECKING:
+    from ..interop.arrays import Array
+    from ..layout.index_map import IndexMap
+    from ..layout.layout import Layout
+    from ..layout.values import Value
 
 ValueLike: TypeAlias = "Layout | Array | IndexMap | ExprLike | SymPy | str"
 
@@ -40,8 +42,15 @@ def read_value(
 ) -> tuple[Value, dict[str, Expr], Facts]:
     """`read_arguments` for a question about one value of any kind."""
     (given,), names, assume = read_arguments([value], ranges, assume)
+    if isinstance(given, Expr | str):  # Index arithmetic alone starts up without the layouts.
+        return as_expression(given, names), names, assume
+    from ..interop.arrays import layout_if_array
+
     return as_value(layout_if_array(given), names), names, assume
 
 
 def as_value(value: Layout | IndexMap | ExprLike | str, names: Mapping[str, Expr]) -> Value:
+    from ..layout.index_map import IndexMap
+    from ..layout.layout import Layout
+
     return value if isinstance(value, Layout | IndexMap) else as_expression(value, names)

@@ -12,18 +12,18 @@ from ..expr.cost import Cost
 from ..expr.foreign import is_sympy
 from ..expr.nodes import Const, Expr, ExprLike, as_expr, brief
 from ..expr.parsing import Ranges, as_expression, declare
-from ..interop.arrays import Array, layout_if_array
-from ..layout.index_map import IndexMap
-from ..layout.layout import Layout
-from ..layout.values import Value, named_sizes, parts_of
 from ..simplifier import arithmetic
 from ..simplifier.arguments import Facts, SymPy, check_options, check_satisfiable_facts, list_facts
 from ..simplifier.outcome import Options, Report, RewriteStep
-from .parallel import ordered_map
 from .reading import ValueLike, read_arguments, read_value
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
+
+    from ..interop.arrays import Array
+    from ..layout.index_map import IndexMap
+    from ..layout.layout import Layout
+    from ..layout.values import Value
 
 
 # fmt: off
@@ -84,6 +84,7 @@ def _simplify(
         outcome = arithmetic.simplify([value], check_satisfiable_facts(assume, [value], names), options)
         return outcome.exprs[0], outcome.report
     from ..layout.simplifying import simplify_value  # Late, as it loads the prover.
+    from ..layout.values import named_sizes, parts_of
 
     sizes = [as_expr(extent) for extent in value.shape]
     facts = check_satisfiable_facts(assume, parts_of(value), {**named_sizes(value), **names}, sizes)
@@ -105,6 +106,10 @@ def simplify_many(
     >>> simplify_many(["i % 8", "i // 8"], vars={"i": 8})
     [i, 0]
     """
+    from ..interop.arrays import layout_if_array
+    from ..layout.layout import Layout
+    from .parallel import ordered_map
+
     if isinstance(values, str | Layout) or not isinstance(values, Iterable):
         raise ArgumentTypeError(f"simplify_many takes a list of values, got `{brief(values)}`: use simplify")
     check_options(cost, effort, index_bits)

@@ -14,7 +14,6 @@ from ...errors import RestrideError
 from ...expr.intervals import INF, Interval, intervals
 from ...expr.nodes import Const, Expr, Var, const
 from ...expr.walk import always_read, evaluate, postorder, variables
-from ...prover.sampling import evaluate_ends
 from ..normalizing import Normalizer
 from ..ring import Atom, Poly
 from .writing import Draft, Item
@@ -220,6 +219,8 @@ class WidthGuard:
         return 0
 
     def _corner(self, toward: tuple[int, int]) -> dict[str, int] | None:
+        from ...prover.sampling import evaluate_ends  # Late, to keep start-up short.
+
         point: dict[str, int] = {}
         waiting = [(fact, {var.name for var in variables([fact])}) for fact in self.facts]
         for var in variables([*self.roots, *self.facts]):
