@@ -1,10 +1,12 @@
 """Conditions as context: `assume` facts, and the conditions of `where`, `and` and `or`."""
 
+import contextlib
 from collections.abc import Sequence
 
 from ..expr.intervals import INF
 from .agenda import normalize
 from .candidates.regroup import find_residues, flatten
+from .cases import Cases, find_operands
 from .inequalities import Inconsistent
 from .ring import Atom, Poly, atoms_within, weigh
 from .rounds import Round
@@ -110,7 +112,7 @@ def _assume_one(scope: Scope, condition: Poly, holds: bool) -> list[tuple[Poly, 
     if atom is not None and atom.op == ("Both" if holds else "Either"):
         return [(arg, holds) for arg in reversed(atom.args)]
     if atom is not None and atom.op == "NonNeg":
-        known.assume(atom.args[0] if holds else ring.add(ring.minus_one, atom.args[0], -1))
+        known.assume_with_others(atom.args[0] if holds else ring.add(ring.minus_one, atom.args[0], -1))
     elif not holds:
         _assume_zero(scope, condition)
     elif low >= 0 or high <= 0:
@@ -185,9 +187,41 @@ def _refine_where(scope: Scope, atom: Atom, depth: int) -> Poly:
         difference = scope.ring.add(then, otherwise, -1)
         if not _simplify_under(scope, atom, difference, [condition], holds=holds, depth=depth).terms:
             return otherwise if holds else then  # It serves in the other's place too.
+    if (clamp := _guess_clamp(scope, atom)) is not None and not any(
+        _simplify_under(
+            scope, atom, scope.ring.add(clamp, branch, -1), [condition], holds=side, depth=depth
+        ).terms
+        for branch, side in ((then, True), (otherwise, False))
+    ):
+        return clamp
     then = _simplify_under(scope, atom, then, [condition], holds=True, depth=depth)
     otherwise = _simplify_under(scope, atom, otherwise, [condition], holds=False, depth=depth)
     return scope.ring.apply("Where", condition, then, otherwise)
+
+
+def _guess_clamp(scope: Scope, choice: Atom) -> Poly | None:
+    """The min or max of the branches, if the condition seems to say which of them is the greater."""
+    ring, (condition, a, b) = scope.ring, choice.args
+    test = condition.atom
+    if test is None or test.op != "NonNeg" or not any([find_operands(atom) for atom in a.atoms + b.atoms]):
+        return None
+    difference = ring.add(a, b, -1)
+    if _leaves(scope, condition) - _leaves(scope, difference) or len(difference.atoms) > 2:
+        return None
+
+    def is_ordered(slack: Poly, sign: int) -> bool:
+        known = scope.known.copy()
+        ring.work += len(known.ranges) // _ATOMS_PER_WORK
+        known.assume(slack)
+        return Cases(known).find_least(difference, sign, -1, 0) >= 0
+
+    with contextlib.suppress(Inconsistent):  # One branch is dead.
+        for op, sign in (("Max", 1), ("Min", -1)):
+            if is_ordered(test.args[0], sign) and is_ordered(
+                ring.add(ring.minus_one, test.args[0], -1), -sign
+            ):
+                return ring.apply(op, a, b)
+    return None
 
 
 def _find_equal_case(scope: Scope, condition: Poly) -> bool | None:

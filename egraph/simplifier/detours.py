@@ -1,10 +1,13 @@
 """Detours: steps to a heavier form, which may simplify to a cheaper one. Selection then has both to price."""
 
 import itertools
+from collections.abc import Sequence
 
 from .agenda import normalize
+from .candidates.choices import FLAGS
+from .candidates.restatements import propose_restatements
 from .context import split_cases
-from .ring import Atom, Poly, atoms_within
+from .ring import CLAMPS, Atom, Poly, atoms_within
 from .rounds import Round
 from .scope import Scope
 
@@ -17,35 +20,23 @@ def take_detours(scope: Scope, polys: list[Poly]) -> list[Poly]:
     atoms = atoms_within(polys)
     if len(atoms) > _MOST_ATOMS or scope.budget.is_spent():
         return polys
-    if _relate_quotients(scope, [*polys, *[arg for atom in atoms for arg in atom.args]]):
+    graph = Round(scope.known, scope.budget)
+    sums = dict.fromkeys([*polys, *[arg for atom in atoms for arg in atom.args]])
+    if restated := [atom for poly in sums for atom in propose_restatements(graph, poly)]:
+        _restate(scope, graph, restated)
         polys = normalize(scope, polys)
     return [_split_on_conditions(scope, poly) for poly in polys]
 
 
-def _relate_quotients(scope: Scope, sums: list[Poly]) -> bool:
-    """Write (x + y) // d by way of x // d, where a sum has their difference. Says whether any was."""
-    ring, graph = scope.ring, Round(scope.known, scope.budget)
-    for poly in sums:
-        quotients = [
-            (atom, c) for atom in poly.atoms if atom.op == "Div" for m, c in poly.terms if m == atom.prime
-        ]
-        for (a, c), (b, k) in itertools.combinations(quotients, 2):
-            low, high = sorted([a.args[0], b.args[0]], key=lambda x: (x.weight, x.magnitude()))
-            if c == -k and a.args[1] is b.args[1] and set(low.terms[low.constant != 0 :]) <= set(high.terms):
-                graph.atom(a if a.args[0] is high else b)
-                graph.split(high, low, ring.one, ring.add(high, low, -1))
-                graph.use("differences")
-                break
-    if not graph.rows:
-        return False
+def _restate(scope: Scope, graph: Round, atoms: list[Atom]) -> None:
+    """Rewrite each atom to what the rules equate it with, however heavy that is."""
     result = graph.saturate(only_proposed=True)
-    for old, *others in result.classes:
-        atom = old.atom
-        if atom is not None and atom.op == "Div" and atom not in atoms_within(others[:1]):
-            scope.rewrite(atom, others[0])
-            scope.note(old, others[0], result)
+    for members in result.classes:
+        for atom in [member.atoms[0] for member in members if member.atom in atoms][:1]:
+            for other in [member for member in members if atom not in atoms_within([member])][:1]:
+                scope.rewrite(atom, other)
+                scope.note(atom.poly, other, result)
     scope.reconsider()
-    return True
 
 
 def _split_on_conditions(scope: Scope, poly: Poly) -> Poly:
@@ -56,14 +47,33 @@ def _split_on_conditions(scope: Scope, poly: Poly) -> Poly:
 
 
 def _find_conditions(scope: Scope, poly: Poly) -> list[Poly]:
-    """The conditions of the selects that other operators are applied to, and of flags that multiply."""
+    """The conditions of the selects that other operators are applied to, and of flags in arithmetic."""
     atoms = atoms_within([poly])
     conditions = [atom.args[0] for atom in atoms if atom.op == "Where" and atom is not poly.atom]
     for monomial, _ in poly.terms:
         factors = scope.ring.factored[monomial]
-        conditions += [a.poly for a, b in itertools.pairwise(factors) if a is b and _is_flag(a)]
+        conditions += [a.poly for a, b in itertools.pairwise(factors) if a is b and a.op in FLAGS]
+    for atom in [None, *atoms]:
+        if atom is None or atom.op not in ("Both", "Either", "Where"):
+            parts = poly.atoms if atom is None else [inner for arg in atom.args for inner in arg.atoms]
+            conditions += _find_related_flags(parts)
+            if atom is not None and atom.op in ("NonNeg", "Zero"):
+                conditions += _find_opposite_clamps(scope, parts)
     return sorted(dict.fromkeys(conditions), key=lambda condition: -conditions.count(condition))
 
 
-def _is_flag(atom: Atom) -> bool:
-    return atom.op in ("NonNeg", "Zero", "Both", "Either")
+def _find_related_flags(atoms: Sequence[Atom]) -> list[Poly]:
+    """The comparisons that a later one compares the same terms as."""
+    tests = [(atom, _find_compared(atom)) for atom in atoms if atom.op in ("NonNeg", "Zero")]
+    return [a.poly for (a, first), (_, second) in itertools.combinations(tests, 2) if first == second]
+
+
+def _find_compared(test: Atom) -> tuple[Atom, ...]:
+    inner = test.args[0].atom
+    return _find_compared(inner) if inner is not None and inner.op == "Zero" else test.args[0].atoms
+
+
+def _find_opposite_clamps(scope: Scope, atoms: Sequence[Atom]) -> list[Poly]:
+    """a >= b, for each min(a, b) that stands beside max(a, b)."""
+    pairs = itertools.combinations([atom for atom in atoms if atom.op in CLAMPS], 2)
+    return [scope.ring.apply("NonNeg", scope.ring.add(*a.args, -1)) for a, b in pairs if a.args == b.args]

@@ -15,6 +15,7 @@ from .cases import Cases, has_related_parts
 from .ring import Atom, Poly, Ring, add_product
 
 _MOST_TERMS = 48
+_MOST_COMBINED_FACTS = 6
 _STEPS = 48
 
 
@@ -110,6 +111,18 @@ class Inequalities:
         self.facts[youngest] = (*known, slack)
         self._forget()
         return True
+
+    def assume_with_others(self, slack: Poly) -> None:
+        """Record slack >= 0, and its sum with each fact that cancels a term: x < y and y < z give x < z."""
+        others = [fact for facts in self.facts.values() for fact in facts] if len(slack.atoms) > 1 else []
+        self.assume(slack)
+        for other in others if len(others) <= _MOST_COMBINED_FACTS else ():
+            coefficients = dict(other.terms)
+            for m, c in slack.terms:
+                if m != 1 and (k := coefficients.get(m, 0)) * c < 0:
+                    total = self.ring.add(self.ring.scale(slack, abs(k)), other, abs(c))
+                    if total.atoms and len(total.atoms) <= len(slack.atoms) and self.interval(total)[0] < 0:
+                        self.assume(total)
 
     def interval(self, poly: Poly) -> Interval:
         """The range by interval arithmetic alone."""

@@ -54,6 +54,18 @@ def test_a_known_answer_is_reached_and_proved(case):
         ("x ^ y ^ z ^ x", "y ^ z", []),
         ("(x | y) & z & x", "x & z", []),
         ("(x & y) + (x | y)", "x + y", []),
+        ("(y & 5) ^ (y & 3)", "y & 6", []),
+        ("(x & ~y) | (~x & y)", "x ^ y", []),
+        ("x // 7 + (x % 7 != 0)", "(x + 6) // 7", []),
+        ("where(x % 8 == 0, 0, 8 - x % 8)", "-x % 8", []),
+        ("where(trem(y, 3) < 0, trem(y, 3) + 3, trem(y, 3))", "y % 3", []),
+        ("where(y < 0, 0, min(y, 3))", "max(min(y, 3), 0)", []),
+        ("where(y < 2, y < 0, 0)", "y < 0", []),
+        ("(x < y) + (x == y)", "x <= y", []),
+        ("min(x, y) < max(x, y)", "x != y", []),
+        ("min(x // p, x)", "x // p", []),
+        ("x % y", "x - y", ["y <= x", "x < 2*y"]),
+        ("min(x, y)", "x", ["x < z", "z < y"]),
     ],
 )
 def test_a_goal_is_reached(text, goal, facts):
@@ -99,7 +111,39 @@ def connective(rng):
     return node(rng.choice(("and", "or")), *rng.sample(tests, 2))
 
 
-@pytest.mark.parametrize("make", [congruence, selects, bit_chain, division, connective])
+def rounding(rng):
+    x, d = linear(rng), const(0) + rng.choice((2, 3, 4, 8, -4, C + 1, B))
+    quotient, remainder = (node(op, x, d) for op in rng.choice((("//", "%"), ("tdiv", "trem"))))
+    test = node(rng.choice(COMPARISONS), remainder, const(rng.choice((0, 0, 0, 1, 2, -1))))
+    branches = rng.choice([(quotient, quotient + 1), (remainder, remainder + d), (const(0), d - remainder)])
+    clamp = node(rng.choice(("min", "max")), linear(rng) * d, x)
+    return rng.choice(
+        [
+            quotient + rng.choice((1, -1)) * test,
+            rs.where(test, *rng.sample(branches, 2)),
+            node(rng.choice(("min", "<=", "%")), rng.choice((quotient, remainder)), rng.choice((x, d))),
+            node("tdiv", clamp, d),
+        ]
+    )
+
+
+def order(rng):
+    x, y, z = linear(rng), linear(rng), linear(rng)
+    first, second = (node(rng.choice(COMPARISONS), x, y + rng.choice((0, 0, 1))) for _ in range(2))
+    third, op = node(rng.choice(COMPARISONS), y, z), rng.choice(("min", "max"))
+    branches = [node(op, x, z), node(op, y, z), x // 2, y // 2, y, second, third, const(0), const(1)]
+    start = rng.randrange(len(branches) - 1)
+    return rng.choice(
+        [
+            node(rng.choice(("+", "-", "*", "^", "==", "<", "min")), first, second),
+            rs.where(first, *rng.sample(branches[start : start + 3], 2)),
+            rs.where(first, rs.where(third, node(op, x, z), x % y), z),
+            node(rng.choice(COMPARISONS), node("min", x, y), node("max", x, y)),
+        ]
+    )
+
+
+@pytest.mark.parametrize("make", [congruence, selects, bit_chain, division, connective, rounding, order])
 def test_results_and_their_steps_hold_at_every_point(rng, make):
     gains = 0
     for _ in range(sampled(24)):

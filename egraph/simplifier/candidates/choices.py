@@ -8,6 +8,8 @@ from .division import expose
 from .order import propose_choice
 from .regroup import find_common_part
 
+FLAGS = ("NonNeg", "Zero", "Both", "Either")
+
 
 def propose_where(graph: Round, atom: Atom) -> None:
     ring, (condition, a, b) = graph.ring, atom.args
@@ -20,6 +22,10 @@ def propose_where(graph: Round, atom: Atom) -> None:
         and (test := ring.apply("Zero", condition).atom) in graph.known.ranges
     ):
         graph.regroup(test, condition)  # Whichever sign the test has.
+    if any(
+        end.value in (0, 1) and (flag := other.atom) and flag.op in FLAGS for end, other in ((a, b), (b, a))
+    ):
+        graph.use("flag-branches")
     if not (a.atoms or b.atoms) or not _propose_difference(graph, condition, a, b):
         _propose_common_part(graph, a, b)
 

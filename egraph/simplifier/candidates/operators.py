@@ -140,10 +140,12 @@ def _equation(graph: Round, x: Poly) -> None:
     ring = graph.ring
     if expose(graph, x, "NonNeg", "Zero", "Both", "Either") or not x.atoms:
         return
-    expose(graph, x, "TRem", "Xor")
+    expose(graph, x, "TRem", "Xor", "Or")
     for inner, coefficient in find_atoms(x, "Xor") if x.atom is None and len(x.atoms) < 3 else ():
         other = ring.add(inner.poly, x, -coefficient)
-        if coefficient == 1 and any(arg is other or not (arg.atoms or other.atoms) for arg in inner.args):
+        near = {other, *other.atom.args} if other.atom and other.atom.op == "Xor" else {other}
+        if coefficient == 1 and any(arg in near or not (arg.atoms or other.atoms) for arg in inner.args):
+            expose(graph, other, "Xor")
             graph.atom(inner)
             graph.split(x, other, ring.minus_one, inner.poly)
             graph.use("shared-bits")

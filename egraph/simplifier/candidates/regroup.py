@@ -59,6 +59,10 @@ def as_digits(known: Inequalities, x: Poly, g: Poly) -> tuple[Poly, Poly, float]
             low = rest
         return h, low, (carry + 1) * g.value - most
     if known.range(low)[0] < 0 or known.gap(g, low) < 1:
+        for carry in (1, -1) if known.facts and any([a in known.facts for a in low.atoms + g.atoms]) else ():
+            rest = ring.add(low, g, -carry)  # Facts may place it between two multiples of g.
+            if known.range(rest)[0] >= 0 and (gap := known.gap(g, rest)) > 0:
+                return ring.shift(h, int(carry)), rest, gap
         floor = known.extreme(low, 1)
         if floor is None or not floor.terms:
             return None

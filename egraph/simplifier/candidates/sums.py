@@ -8,6 +8,7 @@ from ..rounds import Round
 from .division import find_atoms, propose_odd
 
 _REMAINDERS = {"Div": "Mod", "TDiv": "TRem"}
+_BOUNDED_BY_OPERAND = frozenset({"Div", "Mod", "And", "Or"})
 _MOST_ATOMS = 48
 
 
@@ -112,6 +113,12 @@ def propose_brackets(graph: Round, comparison: Atom, asked: set[object]) -> None
             if any(inner in others for inner in atom.args[0].atoms) and _is_new(asked, (atom, "brackets")):
                 graph.atom(atom)
                 graph.use("brackets")
+        if atom.op in _BOUNDED_BY_OPERAND and len(atoms) > 1 and (atom.op != "Div" or atom.args[1].atoms):
+            operands = atom.args[:1] if atom.op in ("Div", "Mod") else atom.args
+            is_compared = any(x.atoms and all(inner in atoms for inner in x.atoms) for x in operands)
+            if is_compared and _is_new(asked, (atom, "operand-bounds")):
+                graph.atom(atom)
+                graph.use("operand-bounds")
 
 
 def _with_operands(atom: Atom) -> list[Atom]:
