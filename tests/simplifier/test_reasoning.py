@@ -58,7 +58,7 @@ def test_a_known_answer_is_reached_and_proved(case):
         ("(x & ~y) | (~x & y)", "x ^ y", []),
         ("x // 7 + (x % 7 != 0)", "(x + 6) // 7", []),
         ("where(x % 8 == 0, 0, 8 - x % 8)", "-x % 8", []),
-        ("where(trem(y, 3) < 0, trem(y, 3) + 3, trem(y, 3))", "y % 3", []),
+        ("where(trem(y, 4) < 0, trem(y, 4) + 4, trem(y, 4))", "y % 4", []),
         ("where(y < 0, 0, min(y, 3))", "max(min(y, 3), 0)", []),
         ("where(y < 2, y < 0, 0)", "y < 0", []),
         ("(x < y) + (x == y)", "x <= y", []),
