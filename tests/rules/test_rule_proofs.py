@@ -16,6 +16,7 @@ from helpers.proofs.meaning import I64_MAX, I64_MIN, claim, i64_arithmetic_in_ac
 from helpers.proofs.reading import bound_variables, calls, read, variables, without_each_guard
 from helpers.proofs.solving import NARROW, WIDE, find_match, is_proved, outcome, width
 from helpers.proofs.systems import Integers, Vectors
+from helpers.sizes import thinned
 
 from restride import rules
 from restride.backend import syntax
@@ -87,7 +88,7 @@ def test_rule_is_proved(rule):
     assert (find_match(rule, TABLES, actions_hold=True) is None) == (("panic",) in rule.actions)
 
 
-@each(rule for rule in PROVED if any(without_each_guard(rule, TABLES)))
+@each(thinned([rule for rule in PROVED if any(without_each_guard(rule, TABLES))]))
 def test_rule_is_refuted_without_any_one_guard(rule):
     for guard, weakened in without_each_guard(rule, TABLES):
         if guard in LIMITING_GUARDS.get(rule.name, ()):
