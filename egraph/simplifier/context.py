@@ -245,7 +245,7 @@ def split_cases(scope: Scope, poly: Poly, condition: Poly) -> Poly:
 
 
 def _refine_logic(scope: Scope, atom: Atom, depth: int) -> Poly:
-    operands = flatten(atom, _MOST_OPERANDS)
+    operands = [_as_test(scope, operand) for operand in flatten(atom, _MOST_OPERANDS)]
     before = list(operands)
     for place in range(len(operands)) if len(operands) == 2 else ():
         if _is_subsumed(scope, atom, operands[place], operands[1 - place], depth):
@@ -262,6 +262,12 @@ def _refine_logic(scope: Scope, atom: Atom, depth: int) -> Poly:
     for operand in rest:
         result = scope.ring.apply(atom.op, result, operand)
     return result
+
+
+def _as_test(scope: Scope, operand: Poly) -> Poly:
+    """A connective reads an operand x as x != 0, which the other operands may settle though not x itself."""
+    low, high = scope.known.range(operand)
+    return scope.ring.apply("Zero", scope.ring.apply("Zero", operand)) if low < 0 < high else operand
 
 
 def _is_subsumed(scope: Scope, atom: Atom, operand: Poly, other: Poly, depth: int) -> bool:

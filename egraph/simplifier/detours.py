@@ -63,9 +63,9 @@ def _find_conditions(scope: Scope, poly: Poly) -> list[Poly]:
 
 
 def _find_related_flags(atoms: Sequence[Atom]) -> list[Poly]:
-    """The comparisons that a later one compares the same terms as."""
+    """The comparisons that compare the same terms as another."""
     tests = [(atom, _find_compared(atom)) for atom in atoms if atom.op in ("NonNeg", "Zero")]
-    return [a.poly for (a, first), (_, second) in itertools.combinations(tests, 2) if first == second]
+    return [a.poly for (a, first), (_, second) in itertools.permutations(tests, 2) if first == second]
 
 
 def _find_compared(test: Atom) -> tuple[Atom, ...]:
@@ -76,4 +76,8 @@ def _find_compared(test: Atom) -> tuple[Atom, ...]:
 def _find_opposite_clamps(scope: Scope, atoms: Sequence[Atom]) -> list[Poly]:
     """a >= b, for each min(a, b) that stands beside max(a, b)."""
     pairs = itertools.combinations([atom for atom in atoms if atom.op in CLAMPS], 2)
-    return [scope.ring.apply("NonNeg", scope.ring.add(*a.args, -1)) for a, b in pairs if a.args == b.args]
+    return [
+        scope.ring.apply("NonNeg", scope.ring.add(a.args[0], a.args[1], -1))
+        for a, b in pairs
+        if a.args == b.args
+    ]

@@ -60,6 +60,9 @@ def test_a_known_answer_is_reached_and_proved(case):
         ("where(x % 8 == 0, 0, 8 - x % 8)", "-x % 8", []),
         ("where(trem(y, 4) < 0, trem(y, 4) + 4, trem(y, 4))", "y % 4", []),
         ("where(y < 0, 0, min(y, 3))", "max(min(y, 3), 0)", []),
+        ("where(x % 4 == 0, x, (x // 4 + 1)*4)", "(x + 3) // 4*4", []),
+        ("(x < y) ^ (x <= y)", "x == y", []),
+        ("where(x < y, z, where(x == y, z, p))", "where(x <= y, z, p)", []),
         ("where(y < 2, y < 0, 0)", "y < 0", []),
         ("(x < y) + (x == y)", "x <= y", []),
         ("min(x, y) < max(x, y)", "x != y", []),
@@ -115,7 +118,14 @@ def rounding(rng):
     x, d = linear(rng), const(0) + rng.choice((2, 3, 4, 8, -4, C + 1, B))
     quotient, remainder = (node(op, x, d) for op in rng.choice((("//", "%"), ("tdiv", "trem"))))
     test = node(rng.choice(COMPARISONS), remainder, const(rng.choice((0, 0, 0, 1, 2, -1))))
-    branches = rng.choice([(quotient, quotient + 1), (remainder, remainder + d), (const(0), d - remainder)])
+    branches = rng.choice(
+        [
+            (quotient, quotient + 1),
+            (remainder, remainder + d),
+            (const(0), d - remainder),
+            (x, quotient * d + d),
+        ]
+    )
     clamp = node(rng.choice(("min", "max")), linear(rng) * d, x)
     return rng.choice(
         [

@@ -15,8 +15,10 @@ def propose_where(graph: Round, atom: Atom) -> None:
     ring, (condition, a, b) = graph.ring, atom.args
     propose_choice(graph, atom)
     expose(graph, condition, "Zero")
-    for branch in (a, b):
-        expose(graph, branch, "Where")
+    for branch, other in ((a, b), (b, a)):
+        if (inner := expose(graph, branch, "Where")) is not None and other in inner.args[1:]:
+            _propose_negation(graph, condition)
+            _propose_negation(graph, inner.args[0])
     if (
         graph.known.range(condition)[0] < 0
         and (test := ring.apply("Zero", condition).atom) in graph.known.ranges
@@ -25,9 +27,19 @@ def propose_where(graph: Round, atom: Atom) -> None:
     if any(
         end.value in (0, 1) and (flag := other.atom) and flag.op in FLAGS for end, other in ((a, b), (b, a))
     ):
+        _propose_negation(graph, condition)
         graph.use("flag-branches")
     if not (a.atoms or b.atoms) or not _propose_difference(graph, condition, a, b):
         _propose_common_part(graph, a, b)
+
+
+def _propose_negation(graph: Round, condition: Poly) -> None:
+    """Propose the opposite inequality, so that what a rule makes of `not condition` is light at once."""
+    if (test := expose(graph, condition, "NonNeg")) is not None:
+        ring, (x,) = graph.ring, test.args
+        opposite = ring.add(ring.minus_one, x, -1)
+        graph.rows.append(("Sub", opposite, (ring.minus_one, x)))
+        graph.atom(ring.opaque("NonNeg", opposite))
 
 
 def _propose_difference(graph: Round, condition: Poly, a: Poly, b: Poly) -> bool:

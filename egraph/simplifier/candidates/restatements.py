@@ -7,12 +7,16 @@ import itertools
 
 from ..ring import CLAMPS, Atom, Poly
 from ..rounds import Round
+from .choices import FLAGS
 from .division import expose, find_atoms, isolate
 
 
 def propose_restatements(graph: Round, poly: Poly) -> list[Atom]:
     """Propose the idioms among the terms of a sum. Gives the atoms that a rule may restate."""
     found = [atom for atom in poly.atoms if _propose_idiom(graph, atom, poly)]
+    found += [
+        test for atom in found if atom.op == "Where" and not atom.args[2].terms for test in atom.args[0].atoms
+    ]
     for atom in found:
         graph.atom(atom)
         graph.use("restatements")
@@ -40,6 +44,10 @@ def _propose_idiom(graph: Round, atom: Atom, poly: Poly) -> bool:
     match atom.op:
         case "NonNeg":
             return len(poly.atoms) > 1 and _propose_correction(graph, atom, poly)
+        case "Where" if (test := atom.args[0].atom) and not atom.args[2].terms and len(poly.atoms) > 1:
+            return _propose_correction(graph, test, poly)
+        case "Xor":
+            return all([(flag := arg.atom) and flag.op in FLAGS for arg in atom.args])
         case "Where":
             return _propose_padding(graph, *atom.args) or _propose_tests(graph, *atom.args[1:])
         case "TDiv":
@@ -87,16 +95,21 @@ def _propose_correction(graph: Round, flag: Atom, poly: Poly) -> bool:
 def _propose_padding(graph: Round, condition: Poly, a: Poly, b: Poly) -> bool:
     """Branches that differ by d - x % d, under a test of x % d."""
     ring, remainder = graph.ring, _find_tested_remainder(condition)
-    if remainder is None or remainder not in a.atoms + b.atoms:
+    if remainder is None or remainder.op != "Mod":
         return False
-    test, d = condition.atoms[0], remainder.args[1]
+    test, (x, d) = condition.atoms[0], remainder.args
     padded, plain = (a, b) if test.args[0].terms[-1][1] > 0 else (b, a)
-    if padded is not ring.add(whole := ring.add(d, plain), remainder.poly, -1):
+    quotient = ring.existing("Div", x, d)
+    if plain is x and quotient is not None and padded is ring.mad(quotient.poly, d, d):
+        graph.atom(quotient)
+        graph.split(padded, quotient.poly, d, d)
+    elif remainder in padded.atoms and padded is ring.add(whole := ring.add(d, plain), remainder.poly, -1):
+        graph.split(whole, d, ring.one, plain)
+        graph.split(padded, remainder.poly, ring.minus_one, whole)
+        graph.gap(d, remainder.poly, graph.known.gap(d, remainder.poly))
+    else:
         return False
     _propose_remainder_test(graph, test, remainder)
-    graph.split(whole, d, ring.one, plain)
-    graph.split(padded, remainder.poly, ring.minus_one, whole)
-    graph.gap(d, remainder.poly, graph.known.gap(d, remainder.poly))
     return True
 
 
