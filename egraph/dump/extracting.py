@@ -15,7 +15,7 @@ from ..errors import ContradictionError, LimitError, UndefinedError
 from ..expr.cost import DEFAULT_COST
 from ..expr.definedness import definedness
 from ..expr.extents import plain
-from ..expr.instructions import estimate_instructions, is_clearly_longer
+from ..expr.instructions import estimate_instructions
 from ..expr.nodes import Const, Expr, Var, as_expr, const, node
 from ..expr.walk import substitute, variables
 from ..layout.index_map import IndexMap, build_index_map
@@ -82,7 +82,7 @@ class Extractor:
     def _no_longer(
         self, pool: list[T], read: Callable[[T], Sequence[Expr]], facts: Sequence[Expr]
     ) -> list[T]:
-        """Under the default cost, without those that take more instructions than the first."""
+        """Under the default cost, without those that take more instructions, with narrowing and without."""
         if self._cost != DEFAULT_COST or not (first := read(pool[0])):
             return pool
         most, wide = estimate_instructions(first, facts), estimate_instructions(first, facts, narrows=False)
@@ -90,7 +90,7 @@ class Extractor:
             each
             for each in pool
             if estimate_instructions(read(each), facts) <= most
-            or is_clearly_longer(wide, estimate_instructions(read(each), facts, narrows=False))
+            or estimate_instructions(read(each), facts, narrows=False) < wide
         ]
 
     def _choose_exprs(
