@@ -71,6 +71,13 @@ def test_every_step_of_the_views_cases_is_true():
     assert derivations >= 0.9 * len(cases) and untraced <= 0.05 * len(cases)
 
 
+def test_no_step_gives_a_value_to_a_branch_that_has_none():
+    expr = rs.parse(
+        "where(a < 2, trem(b < 4, tdiv(c, 3) and 0), c | a | (c | a))", vars={"a": 4, "b": 1, "c": 1}
+    )
+    check_steps(rs.explain(expr), [{"a": 2, "b": 0, "c": 0}])
+
+
 def test_every_step_of_random_expressions_is_true():
     cases = steps = conditional = untraced = 0
     for seed in range(1500 if STEP == 1 else 120):
