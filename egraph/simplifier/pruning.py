@@ -8,8 +8,7 @@ from ..expr.intervals import may_be_undefined
 from ..expr.nodes import Const, Expr, const, node
 from ..expr.operators import LAZY, QUOTIENT_OF, branches
 from ..expr.signs import interval_of
-from ..expr.walk import find_containing, postorder
-from .normalizing import always_read
+from ..expr.walk import always_read, find_containing, postorder
 from .outcome import REGROUPING, RewriteStep
 
 _NEUTRAL = {"+": 0, "*": 1, "|": 0, "^": 0}
