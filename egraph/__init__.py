@@ -48,6 +48,7 @@ if TYPE_CHECKING:
     from .dump.rule import rule
     from .interop.sympy.converting import from_sympy, to_sympy
     from .layout.index_map import IndexMap
+    from .layout.joining import concat
     from .layout.layout import Layout
     from .program.plans.plan import Plan
     from .program.program import Program
@@ -76,6 +77,7 @@ __all__ = [
     "Verdict",
     "bounds",
     "cdiv",
+    "concat",
     "emit",
     "eq",
     "equivalent",
@@ -115,6 +117,7 @@ if not TYPE_CHECKING:  # A type checker would take this to allow any name.
         "Plan": ".program.plans.plan",
         "Program": ".program.program",
         "Tensor": ".program.tensor",
+        "concat": ".layout.joining",
         "emit": ".api.emitting",
         "equivalent": ".api.questions",
         "experimental": None,

@@ -13,8 +13,9 @@ from ..simplifier.claims import nonempty
 from ..simplifier.domain import Domain
 from .index_map import IndexMap
 from .layout import FORMULA_FORMS, Layout, address
+from .masks import ALWAYS, NEVER
 from .shapes import Shape, coordinates, is_empty
-from .values import Value
+from .values import Value, valid_at
 
 _METHODS = ("arithmetic", "e-graph", "enumeration", "z3")
 """A proof of several parts is named after the last of these that any part needed."""
@@ -53,7 +54,10 @@ def _compare(a: Value, b: Value, domain: Domain) -> Verdict:
     if (point := inside.witness) is None:
         return inside
     point = {var.name: 0 for var in coords} | point
-    if values_at(a, coords, point) == values_at(b, coords, point):
+    first, second = (
+        (value_at(valid_at(side, coords), point), values_at(side, coords, point)) for side in (a, b)
+    )
+    if first == second:
         raise InternalError(f"the two sides agree at the witness {brief(point)}: this is a fault in restride")
     return Verdict("refuted", point, inside.method)
 
@@ -124,6 +128,12 @@ def _contents(
     domain: Domain, a: Layout | IndexMap, b: Layout | IndexMap, coords: Sequence[Var]
 ) -> Iterator[Verdict]:
     """Whether two values of one shape give the same for each coordinate."""
+    masks = valid_at(a, coords), valid_at(b, coords)
+    if masks != (ALWAYS, ALWAYS):
+        yield from _agreement(*masks, domain, coords)
+        if NEVER in masks:
+            return
+        domain = domain.assuming(dict.fromkeys(mask for mask in masks if mask is not ALWAYS))
     if isinstance(a, Layout) and isinstance(b, Layout) and {a.form, b.form}.isdisjoint(FORMULA_FORMS):
         first, second = ([as_expr(part) for part in _start_and_strides(side)] for side in (a, b))
         if not (domain.sizes and _may_be_undefined([*first, *second])):
@@ -167,7 +177,12 @@ def read_at(side: Value, coords: Sequence[Expr]) -> list[Expr]:
 
 
 def values_at(side: Value, coords: Sequence[Var], point: Mapping[str, int]) -> list[int | None]:
-    """What one side gives at a witness: its value, its entries, or its address in bits."""
+    """What one side gives at a witness: its value, its entries, or its address in bits.
+
+    In padding it gives no values at all.
+    """
+    if value_at(valid_at(side, coords), point) == 0:
+        return []
     return [value_at(expr, point) for expr in read_at(side, coords)]
 
 

@@ -2,6 +2,8 @@
 
 Coordinates are bound variables. Their names follow from the shape and the free variables alone, so two
 formulas of the same structure hold the same expressions, and no coordinate captures a user's variable.
+
+A formula has a mask, `valid`. Where that is 0, its expressions mean nothing and may be undefined.
 """
 
 from __future__ import annotations
@@ -9,19 +11,34 @@ from __future__ import annotations
 import contextvars
 from collections.abc import Callable, Sequence
 
-from ..errors import ArgumentTypeError, RestrideError
+from ..errors import ArgumentTypeError, OutOfRangeError, RestrideError, UndefinedError
+from ..expr.definedness import definedness
 from ..expr.extents import Extent, plain
-from ..expr.nodes import Expr, Var, as_expr, quote
+from ..expr.nodes import Expr, Var, as_expr, brief, quote
 from ..expr.walk import evaluate, operands_and_bounds, postorder, substitute
-from .shapes import Shape, check_rank, coordinates, free_variables, named_coordinates, show
+from ..simplifier.claims import nonempty, require
+from .masks import ALWAYS, NEVER, as_mask, intersect, settle
+from .shapes import (
+    Shape,
+    as_extent,
+    check_rank,
+    coordinates,
+    free_variables,
+    is_empty,
+    named_coordinates,
+    show,
+)
 
 _nesting = contextvars.ContextVar("nesting", default=0)
 
 
 class Formula:
-    """Composing takes constant time: the parts are substituted into each other when first read."""
+    """Composing takes constant time: the parts are substituted into each other when first read.
 
-    __slots__ = ("_body", "_coords", "_parts", "free", "shape")
+    With padding they are substituted at once, to see whether any is left.
+    """
+
+    __slots__ = ("_body", "_coords", "_parts", "free", "shape", "valid")
 
     def __init__(
         self,
@@ -30,10 +47,12 @@ class Formula:
         body: tuple[Expr, ...] | None,
         coords: tuple[Var, ...],
         parts: tuple[Formula, Formula] | None = None,
+        valid: Expr = ALWAYS,
     ) -> None:
         self.shape = shape
         self.free = free
         """Every variable that may occur, other than the coordinates."""
+        self.valid = valid
         self._body = body
         self._coords = coords
         self._parts = parts
@@ -49,7 +68,9 @@ class Formula:
         return self._body
 
     def after(self, step: Formula, beside: Sequence[Extent] = ()) -> Formula:
-        """This formula at the coordinates that `step` computes, which must be in range."""
+        """This formula at the coordinates that `step` computes, which are in range where it is valid."""
+        if self.valid is not ALWAYS or step.valid is not ALWAYS:
+            return self._after_padded(step, beside)
         step.exprs  # noqa: B018 (A chain then branches on one side only.)
         free = free_variables((*self.free, *step.free))
         coords = coordinates(step.shape, free)
@@ -59,9 +80,25 @@ class Formula:
         # The variable that took a coordinate's name may have dropped out, and the names must not show that.
         return bind(step.shape, coords, lazy.exprs, beside)
 
+    def _after_padded(self, step: Formula, beside: Sequence[Extent]) -> Formula:
+        inner = bind(self.shape, self._coords, self.exprs, valid=self.valid)  # Without the dropped sizes.
+        step = step.apart_from(inner.free)
+        *exprs, valid = substitute(
+            [*inner.exprs, inner.valid], dict(zip(inner.coords, step.exprs, strict=True))
+        )
+        return bind(step.shape, step.coords, exprs, beside, intersect([step.valid, valid])).settled(beside)
+
+    def settled(self, beside: Sequence[Extent] = ()) -> Formula:
+        """An equivalent formula, without the conditions that the ranges plainly decide."""
+        if is_empty(self.shape):
+            return bind(self.shape, self._coords, [0] * len(self.exprs), beside)
+        *exprs, valid = settle([*self.exprs, self.valid], self._coords)
+        valid = intersect([valid])
+        return bind(self.shape, self._coords, [0] * len(exprs) if valid is NEVER else exprs, beside, valid)
+
     def apart_from(self, facts: Sequence[Expr]) -> Formula:
         """The same formula, over coordinates that the variables of a question's facts cannot be taken for."""
-        return bind(self.shape, self._coords, self.exprs, (*self.free, *facts)) if facts else self
+        return bind(self.shape, self._coords, self.exprs, (*self.free, *facts), self.valid) if facts else self
 
     def _compose(self) -> tuple[Expr, ...]:
         # From the outermost step inward, so that each step is walked once and the growing result never is.
@@ -86,17 +123,39 @@ class Formula:
         known: dict[Expr, int] = {}
         return tuple(evaluate(expr, point, known) for expr in self.exprs)
 
+    def valid_at(self, coord: Sequence[Extent]) -> Expr:
+        """The mask at a coordinate, which must be in range. It is a literal if all else is."""
+        if self.valid is ALWAYS:
+            return ALWAYS
+        if not self.free and all(isinstance(index, int) for index in coord):
+            return as_expr(Formula(self.shape, (), (self.valid,), self._coords).at(coord)[0])
+        return substitute([self.valid], dict(zip(self._coords, map(as_expr, coord), strict=True)))[0]
+
+    def check_element(self, coord: Sequence[Extent]) -> None:
+        if self.valid is not ALWAYS and settle([self.valid_at(coord)], ())[0] is NEVER:
+            raise OutOfRangeError(
+                f"the coordinate {show(coord)} is padding: `valid` is `{brief(self.valid)}`"
+            )
+
+    def as_keyword(self) -> str:
+        """The mask as the last argument of a constructor, if there is one."""
+        return "" if self.valid is ALWAYS else f", valid={self.as_lambda(self.valid)}"
+
     def as_lambda(self, result: object) -> str:
         names = ", ".join(var.name for var in self._coords)
         return f"lambda {names}: {result}" if names else f"lambda: {result}"
 
 
 def bind(
-    shape: Shape, coords: Sequence[Var], exprs: Sequence[Extent], beside: Sequence[Extent] = ()
+    shape: Shape,
+    coords: Sequence[Var],
+    exprs: Sequence[Extent],
+    beside: Sequence[Extent] = (),
+    valid: Extent = 1,
 ) -> Formula:
     """The formula whose coordinates `coords` stand for. Its own avoid the names in `beside` too."""
     check_rank(len(shape))
-    body = [as_expr(expr) for expr in exprs]
+    body = [as_expr(expr) for expr in (*exprs, valid)]
     bound = frozenset(coords)
     outer = [part for part in postorder(body) if isinstance(part, Var) and part not in bound]
     if any(part in bound for part in postorder(outer, operands_and_bounds)):
@@ -107,7 +166,26 @@ def bind(
     own = coordinates(shape, free)
     if own != tuple(coords):
         body = substitute(body, dict(zip(coords, own, strict=True)))
-    return Formula(shape, free, tuple(body), own)
+    return Formula(shape, free, tuple(body[:-1]), own, valid=body[-1])
+
+
+def trace_mask(shape: Shape, function: Callable[..., object] | None) -> Expr:
+    """A user's `valid=` argument, over the coordinates that `trace_function` gives."""
+    if function is None:
+        return ALWAYS
+    coords, returned = trace_function(shape, function)
+    if isinstance(returned, bool):
+        as_expr(returned)  # Explains that == and != compare structure.
+    mask = as_mask(as_expr(as_extent(returned, "the result of valid")))
+    if not is_empty(shape):
+        own = bind(shape, coords, [], valid=mask).valid
+        require(
+            (has_value := definedness(own)) is ALWAYS or has_value,
+            UndefinedError,
+            lambda: f"the mask `{brief(own)}` must have a value at every coordinate",
+            nonempty(shape),
+        )
+    return mask
 
 
 def trace_function(shape: Shape, function: Callable[..., object]) -> tuple[tuple[Var, ...], object]:

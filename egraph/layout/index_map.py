@@ -8,11 +8,12 @@ from typing import Any, Self
 from ..errors import ArgumentError, ArgumentTypeError, OutOfRangeError, UndefinedError
 from ..expr.definedness import definedness
 from ..expr.extents import Extent, is_literal, plain
-from ..expr.nodes import Expr, Var, brief
+from ..expr.nodes import Expr, ExprLike, Var, brief
 from ..simplifier.arguments import Facts
 from ..simplifier.claims import nonempty, require, within
 from . import views
-from .formula import Formula, bind, trace_function
+from .formula import Formula, bind, trace_function, trace_mask
+from .masks import ALWAYS, NEVER
 from .shapes import (
     OneOrMany,
     Shape,
@@ -47,10 +48,17 @@ class IndexMap(Viewable):
         raise ArgumentTypeError("make an index map with IndexMap.from_function or IndexMap.identity")
 
     @staticmethod
-    def from_function(shape: OneOrMany, function: Callable[..., OneOrMany], *, source: OneOrMany) -> IndexMap:
+    def from_function(
+        shape: OneOrMany,
+        function: Callable[..., OneOrMany],
+        *,
+        source: OneOrMany,
+        valid: Callable[..., ExprLike] | None = None,
+    ) -> IndexMap:
         """The map that `function` computes from one coordinate per axis of `shape`.
 
         It is called once, on variables. Each entry is proved to stay inside `source`.
+        `valid` is called in the same way. Where it gives 0 there is padding, and the entries do not matter.
 
         >>> IndexMap.from_function((4,), lambda i: (i, 3 - i), source=(4, 4))
         IndexMap.from_function((4,), lambda c0: (c0, 3 - c0), source=(4, 4))
@@ -63,8 +71,10 @@ class IndexMap(Viewable):
                 f"the function must give one entry for each axis of the source {show(read)}, "
                 f"and gave {len(entries)}"
             )
-        made = build_index_map(result, read, entries, coords)
-        if not is_empty(result):
+        made = build_index_map(result, read, entries, coords, trace_mask(result, valid))
+        if valid is not None:
+            made = _make(made._formula.settled(read), read, made._sizes)
+        if not is_empty(result) and made.valid is not NEVER:
             for axis in range(len(read)):
                 _check_entry(made, axis)
         return made
@@ -99,9 +109,23 @@ class IndexMap(Viewable):
         """An expression over `coords` for each axis of the source."""
         return self._formula.exprs
 
+    @property
+    def valid(self) -> Expr:
+        """The mask over `coords`: 1 where there is an element, and 0 in padding.
+
+        >>> IndexMap.identity((4,)).pad((0, 2)).valid
+        c0 < 4
+        """
+        return self._formula.valid
+
     def __call__(self, *coord: OneOrMany) -> tuple[Extent, ...]:
-        """The source coordinate that this coordinate of the result reads."""
-        return self._formula.at(as_coordinate(coord[0] if len(coord) == 1 else coord, self.shape))
+        """The source coordinate that this coordinate of the result reads.
+
+        A coordinate that is plainly padding is out of range. Expressions hold only where `valid` is 1.
+        """
+        indices = as_coordinate(coord[0] if len(coord) == 1 else coord, self.shape)
+        self._formula.check_element(indices)
+        return self._formula.at(indices)
 
     def inverse(self, *, assume: Facts = (), work: int | None = None) -> IndexMap:
         """The map that undoes this one, proved to do so at every size that `assume` allows.
@@ -123,7 +147,8 @@ class IndexMap(Viewable):
         return _make(self._formula, self._source, (*sizes, *self._sizes))  # type: ignore[return-value]
 
     def _key(self) -> tuple[Any, ...]:
-        return self.shape, self._source, self.entries, self.coords
+        key = self.shape, self._source, self.entries, self.coords
+        return key if self.valid is ALWAYS else (*key, self.valid)
 
     def __eq__(self, other: object) -> bool:
         return self._key() == other._key() if isinstance(other, IndexMap) else NotImplemented
@@ -138,8 +163,8 @@ class IndexMap(Viewable):
         object.__setattr__(self, "_sizes", sizes)
 
     def __repr__(self) -> str:
-        function = self._formula.as_lambda(self.entries)
-        return f"IndexMap.from_function({self.shape}, {function}, source={self._source})"
+        function, mask = self._formula.as_lambda(self.entries), self._formula.as_keyword()
+        return f"IndexMap.from_function({self.shape}, {function}, source={self._source}{mask})"
 
 
 def build_index_map(
@@ -147,10 +172,16 @@ def build_index_map(
     source: Iterable[Extent],
     entries: Sequence[Extent],
     coords: Sequence[Var] | None = None,
+    valid: Extent = 1,
 ) -> IndexMap:
-    """An index map, unchecked. The entries are over `coords`, by default `coordinates(shape, source)`."""
+    """An index map, unchecked.
+
+    The entries and the mask are over `coords`, by default `coordinates(shape, source)`.
+    """
     result, read = tuple(map(plain, shape)), tuple(map(plain, source))
-    return _make(bind(result, coordinates(result, read) if coords is None else coords, entries, read), read)
+    return _make(
+        bind(result, coordinates(result, read) if coords is None else coords, entries, read, valid), read
+    )
 
 
 def _make(formula: Formula, source: Shape, earlier: Sequence[Var] = ()) -> IndexMap:
@@ -163,6 +194,7 @@ def _make(formula: Formula, source: Shape, earlier: Sequence[Var] = ()) -> Index
 
 def _check_entry(made: IndexMap, axis: int) -> None:
     entry, facts = made.entries[axis], nonempty(made.shape)
+    facts += [] if made.valid is ALWAYS else [made.valid]
     require(
         is_literal(plain(has_value := definedness(entry)), 1) or has_value,
         UndefinedError,

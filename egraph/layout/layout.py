@@ -12,7 +12,8 @@ from ..simplifier.arguments import Facts
 from ..simplifier.claims import equal
 from . import views
 from .dtypes import width
-from .formula import Formula, bind, trace_function
+from .formula import Formula, bind, trace_function, trace_mask
+from .masks import ALWAYS
 from .questions import Properties
 from .shapes import (
     OneOrMany,
@@ -109,25 +110,37 @@ class Layout(Viewable, Properties):
 
     @staticmethod
     def from_offset(
-        shape: OneOrMany, function: Callable[..., ExprLike], *, bits: int | None = None, dtype: object = None
+        shape: OneOrMany,
+        function: Callable[..., ExprLike],
+        *,
+        bits: int | None = None,
+        dtype: object = None,
+        valid: Callable[..., ExprLike] | None = None,
     ) -> Layout:
         """At the offset in elements that `function` computes. It is called once, on a variable per axis.
+
+        `valid` is called in the same way. The coordinates at which it gives 0 are padding.
 
         >>> Layout.from_offset((8, 8), lambda r, k: r * 8 + (k ^ r), bits=16).bit_offset((1, 1))
         128
         """
-        return _from_function("element_offset", as_shape(shape), width(bits, dtype), function)
+        return _from_function("element_offset", as_shape(shape), width(bits, dtype), function, valid)
 
     @staticmethod
     def from_bit_offset(
-        shape: OneOrMany, function: Callable[..., ExprLike], *, bits: int | None = None, dtype: object = None
+        shape: OneOrMany,
+        function: Callable[..., ExprLike],
+        *,
+        bits: int | None = None,
+        dtype: object = None,
+        valid: Callable[..., ExprLike] | None = None,
     ) -> Layout:
         """At the offset in bits that `function` computes, which need not be a multiple of the width.
 
         >>> Layout.from_bit_offset((4, 5), lambda r, k: r * 32 + k * 6, bits=6).bit_offset((1, 1))
         38
         """
-        return _from_function("bit_offset", as_shape(shape), width(bits, dtype), function)
+        return _from_function("bit_offset", as_shape(shape), width(bits, dtype), function, valid)
 
     @staticmethod
     def of(array: Array, /, *, base: Array | None = None) -> Layout:
@@ -184,10 +197,19 @@ class Layout(Viewable, Properties):
         return tuple(map(as_expr, (self._start, *self._strides))) if self._form == "strided" else ()
 
     @property
+    def valid(self) -> Expr:
+        """The mask over `coords`: 1 where there is an element, and 0 in padding.
+
+        >>> Layout.row_major((4,), bits=8).pad((0, 2)).valid
+        c0 < 4
+        """
+        return ALWAYS if self._formula is None else self._formula.valid
+
+    @property
     def strides(self) -> Shape | None:
         """The strides in elements, or None if it is proved that `Layout.strided` cannot write this layout.
 
-        Raises `Undecided` if neither is found within the work limit.
+        Strides cannot write padding. Raises `Undecided` if neither is found within the work limit.
 
         >>> merged = Layout.column_major((4, 6), bits=8).reshape((24,))
         >>> merged.strides, merged[1::6].strides
@@ -204,6 +226,8 @@ class Layout(Viewable, Properties):
     def offset(self) -> Extent | None:
         """Where the first coordinate lies, in elements, or None if that is not a whole number of them.
 
+        It is None too if that coordinate is padding, at any size.
+
         >>> Layout.row_major((4, 6), bits=8)[1:, 2:].offset
         8
         """
@@ -216,6 +240,8 @@ class Layout(Viewable, Properties):
     def bit_offset(self, coord: OneOrMany, *, assume: Facts = ()) -> Extent:
         """The address of a coordinate's first bit: an int, or an expression if anything is symbolic.
 
+        A coordinate that is plainly padding is out of range. An expression holds only where `valid` is 1.
+
         >>> import restride as rs
         >>> Layout.row_major((4, 6), bits=8).bit_offset((rs.var("i", 4), 2))
         i * 48 + 16
@@ -226,7 +252,10 @@ class Layout(Viewable, Properties):
             from .values import facts_about
 
             facts = facts_about(assume, (*self._shape, *indices), self)
-        return address(self, as_coordinate(indices, self._shape, facts))
+        indices = as_coordinate(indices, self._shape, facts)
+        if self._formula is not None:
+            self._formula.check_element(indices)
+        return address(self, indices)
 
     def reinterpret(self, *, bits: int | None = None, dtype: object = None, axis: int = -1) -> Layout:
         """The same bits in the same order along `axis`, cut into elements of another width.
@@ -270,6 +299,10 @@ class Layout(Viewable, Properties):
         return view_buffer(self, index_map)
 
     def _view(self, step: Formula) -> Self:
+        if self.valid is not ALWAYS or step.valid is not ALWAYS:
+            formula = offset_formula(self).after(step)
+            made = layout_of_formula(formula, self._bits, in_bits=self._form == "bit_offset")
+            return made._built_from((*self._sizes, *step.free))  # type: ignore[return-value]
         if self._formula is None and (strided := _strided_view(self, step)) is not None:
             return strided._built_from((*self._sizes, *step.free))  # type: ignore[return-value]
         form: Form = "bit_offset" if self._form == "bit_offset" else "element_offset"
@@ -293,7 +326,8 @@ class Layout(Viewable, Properties):
 
     def _key(self) -> tuple[Any, ...]:
         coords = None if self._formula is None else self._formula.coords
-        return self._form, self._shape, self._bits, self.exprs, coords
+        key = self._form, self._shape, self._bits, self.exprs, coords
+        return key if self.valid is ALWAYS else (*key, self.valid)
 
     def __eq__(self, other: object) -> bool:
         return self._key() == other._key() if isinstance(other, Layout) else NotImplemented
@@ -315,9 +349,8 @@ class Layout(Viewable, Properties):
     def __repr__(self) -> str:
         if self._formula is not None:
             name = "from_bit_offset" if self._form == "bit_offset" else "from_offset"
-            return (
-                f"Layout.{name}({self._shape}, {self._formula.as_lambda(self.exprs[0])}, bits={self._bits})"
-            )
+            function, mask = self._formula.as_lambda(self.exprs[0]), self._formula.as_keyword()
+            return f"Layout.{name}({self._shape}, {function}, bits={self._bits}{mask})"
         if self._form != "strided":
             return f"Layout.{self._form}({self._shape}, bits={self._bits})"
         start = "" if is_literal(self._start, 0) else f", offset={self._start}"
@@ -330,21 +363,31 @@ def build_layout(
     bits: int,
     exprs: Sequence[Extent] = (),
     coords: Sequence[Var] | None = None,
+    valid: Extent = 1,
 ) -> Layout:
     """The layout with this `form` and these `exprs`, unchecked.
 
-    An offset expression is over `coords`, by default `coordinates(shape)`.
+    An offset expression and its mask are over `coords`, by default `coordinates(shape)`.
     """
     extents = tuple(map(plain, shape))
     if form in FORMULA_FORMS:
-        formula = bind(extents, coordinates(extents) if coords is None else coords, exprs)
+        formula = bind(extents, coordinates(extents) if coords is None else coords, exprs, valid=valid)
         return _make(form, extents, bits, formula.free, formula=formula)
+    assert as_expr(valid) is ALWAYS, "only a formula has a mask"
     if form == "strided":
         start, *strides = map(plain, exprs)
         sizes = free_variables((*extents, start, *strides))  # Refuses one name with two ranges.
         return _make(form, extents, bits, sizes, start=start, strides=tuple(strides))
     dense = row_major_strides if form == "row_major" else column_major_strides
     return _make(form, extents, bits, free_variables(extents), strides=dense(extents))
+
+
+def layout_of_formula(formula: Formula, bits: int, *, in_bits: bool) -> Layout:
+    """The layout with this offset, which is strided if it is plainly linear and has no padding."""
+    if formula.valid is ALWAYS and not in_bits and (parts := linear_parts(formula.exprs[0], formula.coords)):
+        return build_layout("strided", formula.shape, bits, (parts[0], *parts[1]))
+    form: Form = "bit_offset" if in_bits else "element_offset"
+    return _make(form, formula.shape, bits, formula.free, formula=formula)
 
 
 def offset_formula(layout: Layout) -> Formula:
@@ -356,9 +399,11 @@ def offset_formula(layout: Layout) -> Formula:
 
 
 def live_sizes(layout: Layout) -> Sequence[Var]:
-    """The sizes in the shape and the offset. A view's formula also lists those that have dropped out."""
+    """The sizes in the shape, the offset and the mask. A view's formula also lists those that dropped out."""
     formula = offset_formula(layout)
-    return bind(formula.shape, formula.coords, formula.exprs).free if formula.free else ()
+    return (
+        bind(formula.shape, formula.coords, formula.exprs, valid=formula.valid).free if formula.free else ()
+    )
 
 
 def address(layout: Layout, coord: Sequence[Extent]) -> Extent:
@@ -386,9 +431,15 @@ def _make(
     return made
 
 
-def _from_function(form: Form, shape: Shape, bits: int, function: Callable[..., object]) -> Layout:
+def _from_function(
+    form: Form, shape: Shape, bits: int, function: Callable[..., object], valid: Callable[..., object] | None
+) -> Layout:
     coords, offset = trace_function(shape, function)
-    return build_layout(form, shape, bits, [as_extent(offset, "the function's result")], coords)
+    formula = bind(
+        shape, coords, [as_extent(offset, "the function's result")], valid=trace_mask(shape, valid)
+    )
+    sizes = formula.free
+    return _make(form, shape, bits, sizes, formula=formula if valid is None else formula.settled())
 
 
 def _strided_offset(layout: Layout, coord: Sequence[Extent], unit: int) -> Extent:

@@ -1,7 +1,7 @@
 """The cheapest way to write a layout or an index map."""
 
 from collections.abc import Sequence
-from typing import TypeVar, cast
+from typing import cast
 
 from ..errors import ContradictionError, Undecided
 from ..expr.extents import Extent, is_literal, plain
@@ -13,10 +13,10 @@ from ..simplifier.outcome import Options, Report, sum_reports
 from .formula import bind
 from .index_map import IndexMap, build_index_map
 from .layout import Layout, build_layout, offset_formula
+from .masks import ALWAYS, NEVER, as_mask
 from .shapes import Shape, column_major_strides, row_major_strides
 from .strides import find_strided_form, stride_claims
-
-V = TypeVar("V", bound=IndexMap | Layout)
+from .values import V, formula_of, with_mask
 
 
 def simplify_value(value: V, facts: Sequence[Expr], options: Options) -> tuple[V, Report]:
@@ -28,8 +28,46 @@ def simplify_value(value: V, facts: Sequence[Expr], options: Options) -> tuple[V
     """
     reports: list[Report] = []
     domain = Domain(facts=facts, options=options, reports=reports)
-    simplest = _find_form(value, domain) if isinstance(value, Layout) else _simplify_entries(value, domain)
+    simplest = _simplify_unpadded(value, domain) if value.valid is ALWAYS else _simplify_padded(value, domain)
     return cast(V, simplest._built_from(value._sizes)), sum_reports(reports)
+
+
+def _simplify_unpadded(value: IndexMap | Layout, domain: Domain) -> IndexMap | Layout:
+    return _find_form(value, domain) if isinstance(value, Layout) else _simplify_entries(value, domain)
+
+
+def _simplify_padded(value: IndexMap | Layout, domain: Domain) -> IndexMap | Layout:
+    """The mask first, and then the offset or the entries with the mask as a fact."""
+    formula = formula_of(value).apart_from(domain.facts)
+    valid = _simplify_mask(formula.valid, value.shape, domain)
+    if valid is ALWAYS:
+        return _simplify_unpadded(with_mask(value), domain)
+    source = value.source if isinstance(value, IndexMap) else ()
+    extents = _everywhere((*value.shape, *source), domain)
+    shape, source = extents[: value.rank], extents[value.rank :]
+    exprs: Shape = (0,) * len(formula.exprs)
+    if valid is not NEVER:
+        exprs = _where_read(formula.exprs, shape, domain.assuming([formula.valid]))
+    if isinstance(value, IndexMap):
+        return build_index_map(shape, source, exprs, formula.coords, valid)
+    form, bits, inside = value.form, value.bits, domain.assuming([formula.valid])
+    if form == "bit_offset" and _proves(eq(exprs[0] % bits, 0), shape, inside):
+        in_elements = _where_read([exprs[0] // bits], shape, inside)
+        if domain.options.cost(as_expr(in_elements[0])) <= domain.options.cost(*value.exprs):
+            form, exprs = "element_offset", in_elements
+    return build_layout(form, shape, bits, exprs, formula.coords, valid)
+
+
+def _simplify_mask(valid: Expr, shape: Shape, domain: Domain) -> Expr:
+    if is_always_empty(shape, domain.facts):
+        return ALWAYS
+    simpler = as_mask(as_expr(_where_read([valid], shape, domain)[0]))
+    quick = domain._replace(work=domain.work // 32)
+    if isinstance(simpler, Const):
+        return simpler
+    if _proves(simpler, shape, quick):
+        return ALWAYS
+    return NEVER if _proves(eq(simpler, 0), shape, quick) else simpler
 
 
 def _everywhere(values: Sequence[Extent], domain: Domain) -> Shape:

@@ -18,8 +18,9 @@ from ..simplifier.deciding import check_work, decide
 from ..simplifier.domain import is_always_empty
 from .formula import Formula
 from .layout import FORMULA_FORMS, Layout, live_sizes, offset_formula
+from .masks import ALWAYS
 from .shapes import Shape
-from .values import facts_about
+from .values import facts_about, valid_at
 
 _TRIES = 6
 
@@ -28,6 +29,8 @@ def find_offset(layout: Layout) -> Extent | None:
     if is_always_empty(layout.shape):
         return 0
     facts = nonempty(layout.shape)
+    if layout.valid is not ALWAYS and not _holds(valid_at(layout, [0] * layout.rank), facts, layout):
+        return None
     return _in_elements(layout, _simplify(_near_origin(offset_formula(layout)), facts), facts)
 
 
@@ -40,6 +43,8 @@ def find_strided_form(layout: Layout, facts: Sequence[Expr] = ()) -> Shape | Non
         return (0,) * (layout.rank + 1)
     formula = offset_formula(layout).apart_from(facts)
     facts = [*facts, *nonempty(layout.shape)]
+    if formula.valid is not ALWAYS and not _holds(formula.valid, facts, layout):
+        return None
     if _bends_somewhere(formula, facts):
         return None
     parts = _linear_by_rules(formula, facts)

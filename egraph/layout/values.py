@@ -1,38 +1,63 @@
 """The parts of an expression, an index map or a layout, whichever it is."""
 
 from collections.abc import Sequence
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar, cast
 
 from ..expr.extents import Extent
 from ..expr.nodes import Expr, Var, as_expr
 from ..expr.walk import variables
 from ..simplifier.arguments import Facts, check_satisfiable_facts
 from .formula import Formula, bind
-from .index_map import IndexMap
-from .layout import Layout, offset_formula
+from .index_map import IndexMap, build_index_map
+from .layout import Form, Layout, build_layout, offset_formula
+from .masks import ALWAYS
 from .shapes import free_variables
 
 Value: TypeAlias = Expr | IndexMap | Layout
+V = TypeVar("V", bound=IndexMap | Layout)
 
 
 def exprs_of(value: Value) -> Sequence[Expr]:
-    """What a value is written with, apart from its extents."""
+    """What a value is written with, apart from its extents and its mask."""
     if isinstance(value, Expr):
         return [value]
     return value.exprs if isinstance(value, Layout) else value.entries
 
 
+def masks_of(value: Value) -> list[Expr]:
+    """The mask of a padded value, and nothing for any other: the facts that hold at each element."""
+    return [] if isinstance(value, Expr) or value.valid is ALWAYS else [value.valid]
+
+
+def valid_at(value: Value, coord: Sequence[Extent]) -> Expr:
+    """The mask at a coordinate, which must be in range."""
+    return ALWAYS if isinstance(value, Expr) or value._formula is None else value._formula.valid_at(coord)
+
+
+def with_mask(value: V, valid: Extent = 1) -> V:
+    """The same offset or entries under another mask over `value.coords`, or under none, unchecked."""
+    if as_expr(valid) is value.valid:
+        return value
+    made: IndexMap | Layout
+    if isinstance(value, Layout):
+        form: Form = "bit_offset" if value.form == "bit_offset" else "element_offset"
+        made = build_layout(form, value.shape, value.bits, offset_formula(value).exprs, value.coords, valid)
+    else:
+        made = build_index_map(value.shape, value.source, value.entries, value.coords, valid)
+    return cast(V, made._built_from(value._sizes))
+
+
 def parts_of(value: IndexMap | Layout) -> list[Expr]:
-    """Its extents and its expressions."""
+    """Its extents, its expressions, and its mask if it has one."""
     source = value.source if isinstance(value, IndexMap) else ()
-    return [*map(as_expr, (*value.shape, *source)), *exprs_of(value)]
+    return [*map(as_expr, (*value.shape, *source)), *exprs_of(value), *masks_of(value)]
 
 
 def formula_of(value: IndexMap | Layout) -> Formula:
     """The entries or the offset, over the coordinates."""
     if isinstance(value, Layout):
         return offset_formula(value)
-    return bind(value.shape, value.coords, value.entries, value.source)
+    return bind(value.shape, value.coords, value.entries, value.source, value.valid)
 
 
 def sizes_of(value: Value) -> list[Var]:

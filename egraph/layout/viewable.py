@@ -37,6 +37,7 @@ class Viewable(NotAnArray):
         "broadcast_to": lambda array, shape: array.broadcast_to(shape),
         "diagonal": lambda a, offset=0, axis1=0, axis2=1: a.diagonal(offset, axis1, axis2),
         "repeat": lambda a, repeats, axis=None: a.repeat(repeats, axis),
+        "pad": lambda array, pad_width: array.pad(pad_width),
     }
 
     @property
@@ -45,7 +46,7 @@ class Viewable(NotAnArray):
         raise NotImplementedError
 
     def _view(self, step: Formula) -> Self:
-        """The value of shape `step.shape` that reads this one at `step.exprs`, which are in range."""
+        """The value of shape `step.shape` that reads this one at `step.exprs`, under `step.valid`."""
         raise NotImplementedError
 
     def _reshape(self, shape: Shape) -> Self:
@@ -255,14 +256,28 @@ class Viewable(NotAnArray):
         merged = view if shape == apart.shape else view._reshape(shape)
         return merged if renamed is None else merged._view(renamed)
 
-    def tile(self, *block: OneOrMany) -> Self:
+    def tile(self, *block: OneOrMany, pad: bool = False) -> Self:
         """Cut into blocks of this shape: the first axes choose a block, and the last ones an element of it.
+
+        With `pad`, an extent need not be a multiple of the block's, and the last block is padded.
 
         >>> import restride as rs
         >>> rs.Layout.row_major((4, 6), bits=8).tile((2, 3))
         Layout.strided((2, 2, 2, 3), (12, 3, 6, 1), bits=8)
+        >>> rs.Layout.row_major((10,), bits=8).tile((4,), pad=True).valid
+        c1 * 4 + c0 < 10
         """
-        return self._view(views.tile(self.shape, _unpack(block)))
+        return self._view(views.tile(self.shape, _unpack(block), pad=pad))
+
+    def pad(self, widths: ExprLike | Iterable[OneOrMany] | Mapping[int, OneOrMany]) -> Self:
+        """Add coordinates that have no element before and after each axis. The widths are as in `numpy.pad`.
+
+        >>> import restride as rs
+        >>> x = rs.Layout.row_major((2, 3), bits=8).pad(((0, 0), (1, 2)))
+        >>> x.shape, x.valid
+        ((2, 6), c0 >= 1 and c0 < 4)
+        """
+        return self._view(views.pad(self.shape, widths))
 
 
 def _unpack(arguments: tuple[object, ...]) -> object:

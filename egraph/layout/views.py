@@ -1,6 +1,8 @@
-"""Each view as a function from a shape to the coordinates that it reads. All of them stay in range."""
+"""Each view as a function from a shape to the coordinates that it reads. Only padding goes out of range."""
 
-from collections.abc import Callable, Sequence
+import itertools
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from typing import Any, cast
 
 from ..errors import ArgumentError, ArgumentTypeError, OutOfRangeError
 from ..expr.extents import (
@@ -27,7 +29,9 @@ from ..simplifier.claims import (
     within,
 )
 from .formula import Formula, bind
+from .masks import NEVER, intersect
 from .shapes import (
+    MAX_RANK,
     Shape,
     as_axes,
     as_axis,
@@ -370,7 +374,51 @@ def repeat(source: Shape, repeats: object, axis: object) -> Formula:
     )
 
 
-def tile(source: Shape, block: object) -> Formula:
+def pad(source: Shape, widths: object) -> Formula:
+    pairs = _pad_widths(widths, source)
+    shape = tuple(
+        extent if is_literal(before, 0) and is_literal(after, 0) else normalize(before + extent + after)
+        for extent, (before, after) in zip(source, pairs, strict=True)
+    )
+    coords = coordinates(shape, (*source, *(width for pair in pairs for width in pair)))
+    entries, inside = [], [NEVER] if is_empty(source) else []
+    for coord, extent, (before, after) in zip(coords, source, pairs, strict=True):
+        entries.append(coord if is_literal(before, 0) else coord - before)
+        inside += [] if is_literal(before, 0) else [coord >= before]
+        inside += [] if is_literal(after, 0) else [coord < normalize(before + extent)]
+    return bind(shape, coords, entries, source, intersect(inside))
+
+
+def _pad_widths(widths: object, shape: Shape) -> list[tuple[Extent, Extent]]:
+    """A pair for each axis. As in NumPy, the widths broadcast to that, or are a dict by axis."""
+
+    def is_many(value: object) -> bool:
+        is_ordered = isinstance(value, Iterable) and not isinstance(value, str | bytes | Set | Mapping)
+        return is_ordered and getattr(value, "ndim", None) != 0
+
+    rows: list[Any] = [widths]
+    if isinstance(widths, Mapping):
+        by_axis = dict(zip(as_axes(list(widths), len(shape)), widths.values(), strict=True))
+        rows = [by_axis.get(axis, 0) for axis in range(len(shape))]
+    elif is_many(widths):
+        items = list(itertools.islice(cast(Iterable[object], widths), MAX_RANK + 1))
+        rows = items if all(map(is_many, items)) else [items]
+    pairs = [as_extents(row, "the widths") for row in rows]
+    if len(pairs) not in (1, len(shape)) or any(len(pair) not in (1, 2) for pair in pairs):
+        raise ArgumentError(
+            f"cannot pad {show(shape)} by {quote(widths)}: give one width, one pair (before, after), "
+            f"or a pair for each of its {len(shape)} axes"
+        )
+    for width in dict.fromkeys(width for pair in pairs for width in pair):
+        require(
+            at_most(0, width),
+            ArgumentError,
+            lambda: f"cannot pad {show(shape)} by {quote(widths)}: a width is negative. To crop, use a slice",
+        )
+    return [(pair[0], pair[-1]) for pair in (pairs * len(shape) if len(pairs) == 1 else pairs)]
+
+
+def tile(source: Shape, block: object, *, pad: bool = False) -> Formula:
     inner = as_extents(block, "the block")
 
     def impossible(cause: str) -> str:
@@ -380,11 +428,12 @@ def tile(source: Shape, block: object) -> Formula:
         raise ArgumentError(impossible("the ranks differ"))
     positive = all_of(*[at_most(1, extent) for extent in inner])
     require(positive, ArgumentError, lambda: impossible("a block's extents must be positive"))
+    ragged = "each extent must be a multiple of the block's, unless pad=True"
     grid = [
-        whole_quotient(extent, part, lambda: impossible("each extent must be a multiple of the block's"))
+        _divide_up(extent, part) if pad else whole_quotient(extent, part, lambda: impossible(ragged))
         for extent, part in zip(source, inner, strict=True)
     ]
-    return _view(
+    blocks = _view(
         source,
         [*grid, *inner],
         lambda coords: [
@@ -392,3 +441,11 @@ def tile(source: Shape, block: object) -> Formula:
             for axis, part in enumerate(inner)
         ],
     )
+    if not pad:
+        return blocks
+    inside = [
+        entry < extent
+        for entry, extent, part in zip(blocks.exprs, source, inner, strict=True)
+        if not is_known((isinstance(part, int) and is_multiple(extent, part)) or equal(extent % part, 0))
+    ]
+    return bind(blocks.shape, blocks.coords, blocks.exprs, source, intersect(inside))

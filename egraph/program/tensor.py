@@ -13,6 +13,7 @@ from ..layout import views
 from ..layout.dtypes import as_dtype
 from ..layout.formula import Formula
 from ..layout.index_map import build_index_map
+from ..layout.masks import ALWAYS
 from ..layout.shapes import OneOrMany, Shape, as_axes, show
 from ..layout.viewable import Viewable
 from ..simplifier.claims import at_most, equal, is_known, require
@@ -170,6 +171,11 @@ class Tensor(Viewable):
         return f"<Tensor {_describe(self)}>"
 
     def _view(self, step: Formula, *, is_implicit: bool = False) -> Self:
+        if step.valid is not ALWAYS and (step := step.settled(self.shape)).valid is not ALWAYS:
+            raise ArgumentError(
+                f"a program's tensors take no padding, and this view of {self!r} has elements only where "
+                f"`{brief(step.valid)}`: pad the array before it goes in, and give the input the padded shape"
+            )
         index_map = build_index_map(step.shape, self.shape, step.exprs, step.coords)
         view = Operation("view", (self._place,), step.shape, self._operation.dtype, index_map, is_implicit)
         return self._program._append(view)  # type: ignore[return-value]
