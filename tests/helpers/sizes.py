@@ -16,7 +16,7 @@ def sampled(count):
 
 def thinned(cases):
     """Every third case, or all."""
-    return cases[::STEP]
+    return list(cases)[::STEP]
 
 
 def seeded_cases(count):

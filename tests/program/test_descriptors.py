@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from helpers.plans import moving, numbers, planned, result
+from helpers.sizes import thinned
 from helpers.view_chains import addresses
 
 import restride as rs
@@ -68,7 +69,7 @@ def test_operands_are_read_in_place(name):
     assert {name: call[name] for name in fields} == fields
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", thinned(CASES))
 def test_real_blas_agrees(name):
     a, b, out, _ = CASES[name]
     plan, gemm = product_of(a, b, out), sgemm()
@@ -173,7 +174,7 @@ def test_a_symbolic_batch_is_short_at_every_size():
 
 
 @pytest.mark.parametrize(("dtype", "size"), [("f16", 2), ("f32", 4), ("f64", 8)])
-@pytest.mark.parametrize("start", [1, 2, 4, 8])
+@pytest.mark.parametrize("start", thinned([1, 2, 4, 8]))
 def test_a_bias_is_aligned_to_16_bytes(dtype, size, start):
     def layer(a, b, c):  # The reversed batch is a loop.
         return a[::-1] @ b + c[start:]

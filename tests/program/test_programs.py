@@ -12,7 +12,7 @@ import pytest
 from helpers.files import ROOT
 from helpers.plans import RANDOM, moving, numbers, planned, result
 from helpers.programs import random_case
-from helpers.sizes import sampled, seeded_cases
+from helpers.sizes import sampled, seeded_cases, thinned
 
 import restride as rs
 from restride.program.plans import kernels
@@ -54,7 +54,7 @@ def test_the_optimal_extractor_is_right_and_no_dearer():
         assert optimal.bytes_moved <= greedy.bytes_moved
 
 
-@pytest.mark.parametrize("name", ["grouped_attention", "gated_mlp", "swin_block"])
+@pytest.mark.parametrize("name", thinned(["gated_mlp", "grouped_attention", "swin_block"]))
 def test_an_example_matches_numpy_and_beats_both_baselines(name):
     printed = subprocess.check_output([sys.executable, ROOT / "examples" / f"{name}.py"], text=True)
     figures = re.findall(r"(?m)^bytes moved: ([\d,]+);|([\d,]+) bytes moved$", printed)

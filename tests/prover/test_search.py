@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 from helpers.brute_force import all_points, brute_value
 from helpers.expressions import ALL_OPERATORS, random_expr, random_variables
-from helpers.sizes import sampled
+from helpers.sizes import sampled, thinned
 
 import restride as rs
 from restride.expr.definedness import definedness
@@ -155,7 +155,7 @@ def test_an_encoding_gives_each_operator_its_value(kind, op):
     )
     exprs = [node(op, *args) for args in operands]
     encoding = kind(find_magnitudes(intervals([a, b, *exprs])))
-    for point in all_points([a, b])[::4]:
+    for point in thinned(all_points([a, b])[::4]):
         solver = encoding.solver()
         solver.add(encoding.terms[a] == point["a"], encoding.terms[b] == point["b"])
         assert solver.check() == z3.sat

@@ -79,7 +79,7 @@ def rule_of(query, actions):
 # ---- The rules
 
 
-@each(PROVED)
+@each(thinned(PROVED))
 def test_rule_is_proved(rule):
     if not is_proved(rule, TABLES):
         values = find_match(rule, TABLES, actions_hold=False)
@@ -98,7 +98,7 @@ def test_rule_is_refuted_without_any_one_guard(rule):
             assert values is not None, f"{guard} seems needless: drop it, or add it to LIMITING_GUARDS"
 
 
-@each(rule for rule in PROVED if width(rule) == NARROW)
+@each(thinned(rule for rule in PROVED if width(rule) == NARROW))
 def test_bit_rule_holds_at_values_wider_than_its_proof(rule, rng):
     matches = 0
     for _ in range(20_000):

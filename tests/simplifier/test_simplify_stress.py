@@ -9,6 +9,7 @@ import sys
 import pytest
 from helpers.brute_force import brute_value
 from helpers.simplifying import checked, cost, described, transposes, width
+from helpers.sizes import thinned
 
 import restride as rs
 from restride.api.simplifying import simplify_with_report
@@ -160,7 +161,7 @@ GUARDED = {
 }
 
 
-@pytest.mark.parametrize("kind", GUARDED)
+@pytest.mark.parametrize("kind", thinned(GUARDED))
 def test_nested_guards_stay_within_the_budget(rng, kind):
     expr, effort = chained(GUARDED[kind], 40), 0.5
     rs.simplify(chained(GUARDED[kind], 1))  # Imports and compiling rules are not the question's work.
@@ -190,7 +191,7 @@ STEPS = {
 }
 
 
-@pytest.mark.parametrize("kind", STEPS)
+@pytest.mark.parametrize("kind", thinned(STEPS))
 def test_nesting_beyond_pythons_recursion_limit(rng, kind):
     expr = x = rs.var("x", 5000)
     for k in range(sys.getrecursionlimit() + 100):
