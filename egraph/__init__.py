@@ -34,6 +34,7 @@ from .expr.functions import (
     var,
     where,
 )
+from .expr.lookups import table
 from .expr.nodes import Expr
 from .expr.parsing import parse
 from .prover.verdict import Verdict
@@ -99,6 +100,7 @@ __all__ = [
     "simplify",
     "simplify_many",
     "size",
+    "table",
     "tdiv",
     "testing",
     "to_sympy",

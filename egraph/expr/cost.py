@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 
 from ..errors import ArgumentError, ArgumentTypeError
 from .nodes import Const, Expr, ExprLike, as_expr, brief, fingerprint_with, quote
-from .operators import OPERATORS, QUOTIENT_OF
+from .operators import LOOKUP, OPERATORS, QUOTIENT_OF
 from .signs import is_ever_negative
 
 ROUNDED = frozenset({"//", "%", "cdiv"})
@@ -40,6 +40,8 @@ class CostModel(NamedTuple):
     divide: float = 20
     remainder_beside_quotient: float = 3
     """The most that a remainder costs when its quotient is computed too."""
+    lookup: float = 8
+    """Read an entry of a table."""
 
     def price(self, expr: Expr) -> float:
         """The price of the outermost operator alone.
@@ -96,6 +98,8 @@ def price_operator(
 
     `signed` says that an operand can be negative. A negative literal divisor says so itself.
     """
+    if op == LOOKUP:
+        return model.lookup
     kind = OPERATORS[op].kind
     if kind == "multiply":
         shifts = (last and last.bit_count() == 1) or (first and first.bit_count() == 1)

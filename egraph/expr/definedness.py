@@ -1,8 +1,8 @@
 """Where an expression has a value."""
 
 from .nodes import Const, Expr, Var, const, node
-from .operators import DIVISIONS, LAZY, SHIFTS, branches
-from .walk import postorder
+from .operators import DIVISIONS, LAZY, LOOKUP, SHIFTS, branches
+from .walk import postorder, table_of
 
 
 def definedness(root: Expr) -> Expr:
@@ -38,6 +38,11 @@ def definedness(root: Expr) -> Expr:
 def _requirement(expr: Expr) -> Expr:
     """What the outermost operator asks of its right operand."""
     right = expr.args[1]
+    if expr.op == LOOKUP:
+        length = table_of(expr).length
+        if isinstance(right, Var) and right.low is const(0) and right.high is length:
+            return const(1)
+        return node("and", node(">=", right, const(0)), node("<", right, length))
     least = right.low.value if isinstance(right, Var) and isinstance(right.low, Const) else -1
     if expr.op in DIVISIONS and least < 1:
         return node("!=", right, const(0))

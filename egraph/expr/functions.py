@@ -33,9 +33,13 @@ def var(name: str, start: "ExprLike | None", stop: "ExprLike | EllipsisType | No
     check_name(name)
     ends = (0, start) if isinstance(stop, EllipsisType) else (start, stop)
     low, high = (None if end is None else as_expr(end) for end in ends)
+    check_range(name, low, high)
+    return variable(name, low, high)
+
+
+def check_range(name: str, low: Expr | None, high: Expr | None) -> None:
     if isinstance(low, Const) and isinstance(high, Const) and low.value >= high.value:
         raise ContradictionError(f"the range of {name} is empty: no integer has {low} <= {name} < {high}")
-    return variable(name, low, high)
 
 
 def size(name: str, *, min: int = 1, max: int | None = None, multiple_of: int = 1) -> Var:

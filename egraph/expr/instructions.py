@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from .cost import is_shift
 from .interval_rules import INF, Interval, clamp
-from .nodes import Const, Expr, Var, const
-from .operators import COMPARISONS, DIVISIONS, OPERATORS, QUOTIENT_OF
+from .nodes import Const, Expr, Table, Var, const
+from .operators import COMPARISONS, DIVISIONS, LOOKUP, OPERATORS, QUOTIENT_OF
 from .signs import is_ever_negative
 from .walk import postorder
 
@@ -25,6 +25,7 @@ INSTRUCTIONS = {
     "select": 1,
     "min": 1,
     "constant": 1,
+    "load": 2,  # The entry's address, and the read.
     # By a constant: a multiplication by its reciprocal and a shift. Operands that fit 16 bits are narrowed
     # to them, and a machine with only wide registers pays for cutting each step back.
     "quotient": 2,
@@ -117,11 +118,14 @@ class _Compiler:
         ranges, uses = self.ranges, self.uses
         if type(expr) is Const:
             ranges[expr] = clamp(expr.value, expr.value)
-        elif type(expr) is Var:  # A compiler is told constant bounds alone.
+        elif isinstance(expr, (Var, Table)):  # A compiler is told constant bounds alone.
             low, high = expr.low, expr.high
             ranges[expr] = clamp(
                 low.value if type(low) is Const else -INF, high.value - 1 if type(high) is Const else INF
             )
+        elif expr.op == LOOKUP:
+            ranges[expr] = ranges[expr.args[0]]
+            uses[expr.args[1]] = uses.get(expr.args[1], 0) + 1
         else:
             ranges[expr] = clamp(*OPERATORS[expr.op].interval(*[ranges[arg] for arg in expr.args]))
             for arg in expr.args:
@@ -210,7 +214,7 @@ class _Compiler:
                     operands = [*operand.args, *[other for other in operands if other is not operand]]
             self.needed += operands
         else:
-            self.steps["multiply" if op == "*" else "shift"] += 1
+            self.steps["multiply" if op == "*" else "load" if op == LOOKUP else "shift"] += 1
             self.needed += expr.args
 
     def _flatten(self, root: Expr, ops: Sequence[str]) -> list[tuple[Expr, int]]:

@@ -6,9 +6,9 @@ It never simplifies. It guards: against a divisor that may be zero, and an inter
 from collections.abc import Iterable, Mapping
 
 from .interval_rules import EVERYTHING, INF, LARGEST, Interval, clamp, times
-from .nodes import Const, Expr, Var
-from .operators import DIVISIONS, OPERATORS, SHIFTS
-from .walk import operands_and_bounds, postorder
+from .nodes import Const, Expr, Table, Var
+from .operators import DIVISIONS, LOOKUP, OPERATORS, SHIFTS
+from .walk import operands_and_bounds, postorder, table_of
 
 __all__ = ["EVERYTHING", "INF", "LARGEST", "Interval", "clamp", "intervals", "may_be_undefined", "times"]
 
@@ -21,7 +21,9 @@ def intervals(roots: Iterable[Expr], known: Mapping[Expr, Interval] | None = Non
     for expr in postorder(roots, operands_and_bounds):
         if isinstance(expr, Const):
             low, high = expr.value, expr.value
-        elif isinstance(expr, Var):
+        elif expr.op == LOOKUP:
+            low, high = found[expr.args[0]]
+        elif isinstance(expr, (Var, Table)):
             low = -INF if expr.low is None else found[expr.low][0]
             high = INF if expr.high is None else found[expr.high][1] - 1
         else:
@@ -38,7 +40,11 @@ def fits_width(interval: Interval, bits: int) -> bool:
 
 
 def may_be_undefined(expr: Expr, ranges: Mapping[Expr, Interval]) -> bool:
-    """Whether the outermost operator may divide by zero or shift by a negative count."""
+    """Whether the outermost operator may divide by zero, shift by a negative count or miss its table."""
+    if expr.op == LOOKUP:
+        length = table_of(expr).length
+        low, high = ranges[expr.args[1]]
+        return low < 0 or high >= (ranges.get(length) or intervals([length])[length])[0]
     if expr.op in DIVISIONS:
         low, high = ranges[expr.args[1]]
         return low <= 0 <= high

@@ -17,7 +17,7 @@ from typing import Any, ClassVar, NoReturn, SupportsIndex, TypeAlias
 from ..errors import ArgumentTypeError, LimitError
 from .foreign import is_symbolic
 from .numpy_functions import ON_INTEGERS, Scalar
-from .operators import COMMUTATIVE, COMPARISONS, MEANING, check_bits, is_defined
+from .operators import COMMUTATIVE, COMPARISONS, LOOKUP, MEANING, check_bits, is_defined
 
 MAX_DEPTH = 20_000
 """The deepest nesting of operators."""
@@ -39,8 +39,8 @@ def _reflected(op: str) -> Callable[[Expr, ExprLike], Expr]:
 class Expr(Scalar):
     """An integer expression. Make one with `var`, `size` and Python's operators, or with `parse`.
 
-    `op` is "const", "var", "neg" or the operator as the notation spells it, and `args` holds its operands.
-    `depth` and `fingerprint` are the engine's, and may change.
+    `op` is "const", "var", "neg", "lookup" or the operator as the notation spells it, and `args` holds its
+    operands. `depth` and `fingerprint` are the engine's, and may change.
 
     >>> import restride as rs
     >>> e = rs.var("i", 8) * 4 + 1
@@ -62,8 +62,10 @@ class Expr(Scalar):
     def __init__(self) -> None:
         raise ArgumentTypeError("make an expression with rs.var, rs.size or rs.parse")
 
-    def evaluate(self, point: Mapping[str, int]) -> int:
+    def evaluate(self, point: Mapping[str, Any]) -> int:
         """The value where the named variables take these values.
+
+        A table of unknown entries takes a sequence, or a mapping from index to entry.
 
         >>> import restride as rs
         >>> (rs.var("i", -8, 8) // 2).evaluate({"i": -3})
@@ -72,6 +74,43 @@ class Expr(Scalar):
         from .walk import evaluate
 
         return evaluate(self, point)
+
+    @property
+    def variables(self) -> tuple[Var, ...]:
+        """The variables that are written in the expression, in order of name.
+
+        >>> import restride as rs
+        >>> (rs.var("j", 8) + rs.var("i", 4) * 8).variables
+        (i, j)
+        """
+        from .walk import list_written
+
+        return list_written(self, Var)
+
+    @property
+    def tables(self) -> tuple[Table, ...]:
+        """The tables that the expression looks up, in order of name.
+
+        >>> import restride as rs
+        >>> rs.table("pages", 64)[rs.var("t", 64)].tables
+        (pages,)
+        """
+        from .walk import list_written
+
+        return list_written(self, Table)
+
+    def subs(self, mapping: Mapping[Any, Any]) -> Expr:
+        """Replace variables, given as themselves or by name, all at once. Ranges that mention them follow.
+
+        >>> import restride as rs
+        >>> n = rs.size("n")
+        >>> i, j = rs.var("i", n), rs.var("j", n)
+        >>> (i * n + j).subs({i: j, j: i}), (i * n + j).subs({"n": 8}).variables[0].high
+        (j * n + i, 8)
+        """
+        from .replacing import replace_variables
+
+        return replace_variables(self, mapping)
 
     def __str__(self) -> str:
         from .printing import to_text
@@ -176,8 +215,41 @@ class Var(Expr):
     multiple_of: int
 
 
+class Table(Expr):
+    """`length` entries with `low <= each < high`, where None is no bound. Make one with `table`.
+
+    It is a leaf, so that walks carry it along as they do a variable. But it is no number: it stands only as
+    the first operand of a lookup, `as_expr` refuses it, and its interval is that of its entries.
+    """
+
+    __slots__ = ("_array", "entries", "high", "injective", "length", "low", "name")
+    name: str
+    length: Expr
+    low: Expr | None
+    high: Expr | None
+    injective: bool
+    entries: tuple[int, ...] | None
+    """None if they are unknown."""
+
+    def __getitem__(self, index: ExprLike) -> Expr:
+        if isinstance(index, tuple | slice):
+            raise ArgumentTypeError(f"the table {self.name} takes one index, as in {self.name}[i * n + j]")
+        return node(LOOKUP, self, as_expr(index))
+
+    def _refuse(self, *_: object) -> NoReturn:
+        raise ArgumentTypeError(f"{self.name} is a table, not a number: index it, as in {self.name}[i]")
+
+    __iter__ = None  # Python would otherwise index it for ever.
+
+
+for _name in (
+    *(f"{r}{op}" for r in ("", "r") for op in ("add", "sub", "mul", "floordiv", "mod", "and", "or", "xor")),
+    *("lshift", "rlshift", "rshift", "rrshift", "lt", "le", "gt", "ge", "neg", "pos", "abs", "invert"),
+):
+    setattr(Table, f"__{_name}__", Table._refuse)
+
 _interned: dict[object, weakref.ref[Expr]] = {}
-_CODES = {op: number for number, op in enumerate(MEANING)}
+_CODES = {op: number for number, op in enumerate(MEANING)} | {LOOKUP: -3}
 _VARIABLE_CODE = 27  # Fixed, so that a new operator leaves every other fingerprint as it is.
 _set = object.__setattr__
 _set_op, _set_args, _set_depth, _set_fingerprint = (
@@ -234,6 +306,28 @@ def variable(name: str, low: Expr | None, high: Expr | None, multiple_of: int = 
     return known
 
 
+def make_table(
+    name: str,
+    length: Expr,
+    low: Expr | None,
+    high: Expr | None,
+    injective: bool,
+    entries: tuple[int, ...] | None = None,
+) -> Table:
+    """A table, unchecked; `table` checks what users give."""
+    from hashlib import blake2b
+
+    # A key outlives its table until the next sweep, so it holds a digest and not the entries.
+    digest = blake2b(repr((name, entries)).encode()).digest()
+    made = _blank(Table, "table", (), 0, int.from_bytes(digest[:7], "big"))
+    fields = {"name": name, "length": length, "low": low, "high": high, "injective": injective}
+    for field, value in (*fields.items(), ("entries", entries)):
+        _set(made, field, value)
+    known = _publish(("table", digest, id(length), id(low), id(high), injective), made)
+    assert isinstance(known, Table)
+    return known
+
+
 def node(op: str, *args: Expr) -> Expr:
     """`op` applied to the operands, as written. Only an operator on constants alone is folded."""
     # Keys hold ids, so that they keep nothing alive. An entry that is alive keeps its own operands alive.
@@ -246,6 +340,8 @@ def node(op: str, *args: Expr) -> Expr:
         values = [arg.value for arg in args if type(arg) is Const]
         if len(values) == len(args) and is_defined(op, last.value):
             return const(int(MEANING[op](*values)))
+    elif type(first) is Table and type(last) is Const and 0 <= last.value < len(row := first.entries or ()):
+        return const(row[last.value])
     a, b = first.fingerprint, last.fingerprint
     depth = (first.depth if first.depth > last.depth else last.depth) + 1
     if len(args) == 3:
@@ -265,7 +361,7 @@ def fingerprint_with(op: str, division: Expr) -> int:
 def as_expr(value: object) -> Expr:
     """An operand as an expression: an Expr, any integer but a bool, a SymPy term or a `SymInt`."""
     if isinstance(value, Expr):
-        return value
+        return value._refuse() if type(value) is Table else value
     if type(value) is int:
         return const(value)
     if type(value).__name__ in ("bool", "bool_"):

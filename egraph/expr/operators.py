@@ -89,6 +89,9 @@ OPERATORS = {
     "where": Operator(3, lambda c, a, b: a if c else b, CALL, choice, "simple", "Where", "IntSelect"),
 }
 
+LOOKUP = "lookup"
+"""The `op` of `table[index]`. It has no row, since its first operand is a table and not a number."""
+
 COMMUTATIVE = frozenset({"+", "*", "&", "|", "^", "min", "max", "==", "!="})
 QUOTIENT_OF = {"%": "//", "trem": "tdiv"}
 FLOORED = {"tdiv": "//", "trem": "%"}

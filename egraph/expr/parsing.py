@@ -12,15 +12,15 @@ from typing import Any, NoReturn, TypeAlias
 
 from ..errors import ArgumentError, ArgumentTypeError, LimitError, ParseError, RestrideError
 from .functions import check_name, var
-from .nodes import Expr, ExprLike, Var, as_expr, brief, const, fold, node, quote, variable
-from .operators import COMMUTATIVE, COMPARISONS, FUNCTIONS, MAX_BITS, OPERATORS, PRECEDENCE, PREFIXES
+from .nodes import Expr, ExprLike, Table, Var, as_expr, brief, const, fold, node, quote, variable
+from .operators import COMMUTATIVE, COMPARISONS, FUNCTIONS, LOOKUP, MAX_BITS, OPERATORS, PRECEDENCE, PREFIXES
 from .typography import hint
 from .walk import variables
 
 MAX_TEXT = 5_000_000
 """The longest text, in characters."""
 
-Ranges: TypeAlias = "Mapping[Any, object] | Iterable[Var]"
+Ranges: TypeAlias = "Mapping[Any, object] | Iterable[Var | Table]"
 
 _TOKEN = re.compile(
     r"[-+()%,]|"  # The commonest come first, which is quicker.
@@ -30,7 +30,9 @@ _BINARY = {op: rank for op, rank in PRECEDENCE.items() if op not in PREFIXES}
 _PREFIX = {text.strip(): op for op, text in PREFIXES.items()}
 _COMPARISON = PRECEDENCE["<"]
 _END = ""
+_BRACKETS = {"(": "parenthesis", ")": "parenthesis", "[": "bracket", "]": "bracket"}
 _ADVICE = {
+    "[": "only a table can be indexed: make one with rs.table, and give it in vars",
     "/": "/ is not integer division: use // (floor), tdiv (as in C) or cdiv",
     "**": "** is not in the notation: write the product, or 1 << k for a power of two",
     "=": "= only binds a name at the start of a statement: use == to compare",
@@ -46,7 +48,8 @@ def parse(text: str, *, vars: "Ranges | None" = None) -> Expr:
     """Read an expression. Text is never run as code.
 
     `vars` maps each name to a range: `n` for `[0, n)`, or a pair `(start, stop)`. A bound is an integer,
-    None, an expression, or text over the other names. `vars` may also hold the variables themselves.
+    None, an expression, or text over the other names. `vars` may also hold the variables themselves,
+    and tables.
 
     >>> parse("t = i*8 + j; t//3 + t%3", vars={"i": 4, "j": 8})
     (i * 8 + j) // 3 + (i * 8 + j) % 3
@@ -60,7 +63,7 @@ def declare(ranges: "Ranges | None") -> dict[str, Expr]:
         return {}
     if not isinstance(ranges, Mapping):
         listed = list(ranges) if isinstance(ranges, Iterable) else [ranges]
-        if not all(isinstance(item, Var) for item in listed):
+        if not all(isinstance(item, Var | Table) for item in listed):
             raise ArgumentTypeError(f"vars maps names to ranges, such as {{'i': 8}}; got {quote(ranges)}")
         variables(listed)  # Refuses one name with two ranges.
         return {item.name: item for item in listed}
@@ -86,9 +89,11 @@ def _mentions(spec: object) -> list[str]:
     return [token for end in ends if isinstance(end, str) for token in _TOKEN.findall(end)]
 
 
-def _declare_one(name: str, spec: object, names: Mapping[str, Expr]) -> Var:
-    if isinstance(spec, Var) and spec.name == name:
+def _declare_one(name: str, spec: object, names: Mapping[str, Expr]) -> Expr:
+    if isinstance(spec, Var | Table) and spec.name == name:
         return spec
+    if isinstance(spec, Table):
+        raise ArgumentError(f"vars lists the table {spec.name} as {brief(name)}: use its own name")
     if isinstance(spec, range) and spec.step == 1:
         spec = (spec.start, spec.stop)
     ends = spec if isinstance(spec, list | tuple) else (0, spec)
@@ -159,7 +164,7 @@ class _Parser:
         while True:
             token = tokens[at]
             value = leaves.get(token)
-            if value is None:
+            if value is None or type(value) is Table:
                 at, value = self.opening(at, waiting)
                 if value is None:
                     continue
@@ -179,20 +184,20 @@ class _Parser:
                             value = node("and", waiting.pop()[2][0], value)
                         waiting.append((_COMPARISON - 1, "chain", [value], at))
                         value = right
-                if token != ")":
+                if token != ")" and token != "]":
                     break
                 value = self.close(waiting, value, at)
                 at += 1
             if token in _BINARY:
                 waiting.append((rank, token, [value], at))
-            elif token == "," and waiting and waiting[-1][1] != "(":
+            elif token == "," and waiting and waiting[-1][1] not in ("(", "["):
                 waiting[-1][2].append(value)
             elif token not in (_END, ";"):
                 cause = _ADVICE.get(token) or f"expected an operator, found {brief(token)!r}"
                 is_open = any(entry[0] == 0 for entry in waiting)
                 self.fail(cause, at, may_lack_semicolon=token not in _ADVICE and not is_open)
             elif waiting:
-                self.fail("this parenthesis is never closed", waiting[-1][3])
+                self.fail(f"this {_BRACKETS[tokens[waiting[-1][3]]]} is never closed", waiting[-1][3])
             else:
                 self.at = at
                 return value
@@ -203,6 +208,11 @@ class _Parser:
         token = self.tokens[at]
         if token == "(":
             waiting.append((0, "(", [], at))
+        elif type(table := self.leaves.get(token)) is Table:
+            if self.tokens[at + 1] != "[":
+                self.fail(f"{token} is a table, not a number: index it, as in {token}[i]", at)
+            waiting.append((0, "[", [table], at + 1))
+            return at + 2, None
         elif token in _PREFIX:
             op = _PREFIX[token]
             if op == "not" and (self.tokens[at - 1] == "+" or (waiting and waiting[-1][0] > PRECEDENCE[op])):
@@ -227,6 +237,8 @@ class _Parser:
                 self.fail(f"unknown function {brief(token)} (there are {', '.join(sorted(FUNCTIONS))})", at)
             if token in FUNCTIONS:
                 self.fail(f"{token} is a function: put its operands in parentheses", at)
+            if self.tokens[at + 1] == "[":
+                self.fail(f"unknown table {brief(token)}: make it with rs.table, and give it in vars", at)
             known = brief(", ".join(name for name in self.leaves if name.isidentifier())) or "none"
             cause = f"unknown name {brief(token)}: give it a range (declared: {known})"
             self.fail(cause, at, may_lack_semicolon=(token, "=") in itertools.pairwise(self.tokens[:at]))
@@ -248,9 +260,14 @@ class _Parser:
         return const(value)
 
     def close(self, waiting: list[tuple[int, str, list[Expr], int]], last: Expr, at: int) -> Expr:
+        kind = _BRACKETS[self.tokens[at]]
         if not waiting:
-            self.fail("this parenthesis closes nothing", at)
+            self.fail(f"this {kind} closes nothing", at)
         _, name, operands, start = waiting.pop()
+        if (opened := _BRACKETS[self.tokens[start]]) != kind:
+            self.fail(f"this {kind} cannot close a {opened}", at)
+        if name == "[":
+            return node(LOOKUP, *operands, last)
         if name == "(":
             return last
         operands.append(last)

@@ -7,8 +7,8 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
-from .nodes import Const, Expr, Var
-from .operators import BITWISE, COMPARISONS, FUNCTIONS, OPERATORS, PRECEDENCE, PREFIXES
+from .nodes import Const, Expr, Table, Var
+from .operators import BITWISE, COMPARISONS, FUNCTIONS, LOOKUP, OPERATORS, PRECEDENCE, PREFIXES
 from .walk import operands_and_bounds, postorder
 
 LONG_TEXT = 50_000
@@ -26,7 +26,7 @@ def to_text(root: Expr) -> str:
         length[expr] = min(total, LONG_TEXT + 1)
     if length[root] <= LONG_TEXT:
         return join_pieces(root, pieces.__getitem__)
-    taken = {var.name for var in postorder([root], operands_and_bounds) if isinstance(var, Var)}
+    taken = {var.name for var in postorder([root], operands_and_bounds) if isinstance(var, Var | Table)}
     fresh = (name for number in itertools.count() if (name := f"t{number}") not in taken)
     uses = Counter(arg for expr in order for arg in expr.args)
     names = {expr: next(fresh) for expr in order if expr.args and uses[expr] > 1}
@@ -54,6 +54,8 @@ def _split_form(op: str, form: str | None) -> list[str | int]:
     if form is None and op in FUNCTIONS:
         holes = ", ".join(f"{{{place}}}" for place in range(OPERATORS[op].arity))
         form = f"{op}({holes})"
+    elif form is None and op == LOOKUP:
+        form = "{0}[{1}]"
     elif form is None:
         form = PREFIXES[op] + "{0}" if op in PREFIXES else f"{{0}} {op} {{1}}"
     return [int(part) if part.isdecimal() else part for part in re.split(r"\{(\d)\}", form) if part]
@@ -84,12 +86,12 @@ def binds_looser(inner: str, op: str, place: int) -> bool:
 def _pieces(expr: Expr, names: Mapping[Expr, str]) -> list[str | Expr]:
     if isinstance(expr, Const):
         return [str(expr.value)]
-    return [expr.name] if isinstance(expr, Var) else fill_form(expr, names, _needs_parentheses)
+    return [expr.name] if isinstance(expr, (Var, Table)) else fill_form(expr, names, _needs_parentheses)
 
 
 def _needs_parentheses(parent: Expr, place: int) -> bool:
     op, inner = parent.op, parent.args[place].op
-    if op in FUNCTIONS or inner not in PRECEDENCE:
+    if op not in PRECEDENCE or inner not in PRECEDENCE:
         return False
     # Python and C rank the bit operators differently, and few readers remember either order.
     mixes_bits = op in BITWISE or (inner in BITWISE and op in COMPARISONS)

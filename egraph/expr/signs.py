@@ -11,9 +11,9 @@ from typing import Any
 
 from ..errors import LimitError
 from .interval_rules import INF, Interval, clamp
-from .nodes import Const, Expr, Var
-from .operators import DIVISIONS, MEANING, OPERATORS, SHIFTS, is_defined
-from .walk import operands_and_bounds, postorder
+from .nodes import Const, Expr, Table, Var
+from .operators import DIVISIONS, LOOKUP, MEANING, OPERATORS, SHIFTS, is_defined
+from .walk import operands_and_bounds, postorder, table_of
 
 _DEEPEST_SAMPLED = 64
 _LARGEST_SAMPLED = 512
@@ -32,9 +32,11 @@ def interval_of(root: Expr) -> Interval:
         if None in ranges:
             stack += [part for part in operands_and_bounds(expr) if not hasattr(part, "_interval")]
             continue
-        if expr.args:
+        if expr.op == LOOKUP:
+            low, high = ranges[0]
+        elif expr.args:
             low, high = OPERATORS[expr.op].interval(*ranges)
-        elif isinstance(expr, Var):
+        elif isinstance(expr, (Var, Table)):
             low = -INF if expr.low is None else ranges[0][0]
             high = INF if expr.high is None else ranges[-1][1] - 1
         else:
@@ -79,6 +81,12 @@ def _find_negative(root: Expr, facts: Sequence[Expr]) -> bool:
             ends = zip(columns[expr.low], columns[expr.high], shares + inner, strict=True)
             columns[expr] = [_pick(low, high, expr.multiple_of, share) for low, high, share in ends]
             place += 1
+        elif isinstance(expr, Table):
+            columns[expr] = [expr] * size
+        elif expr.op == LOOKUP:
+            table, index = table_of(expr), columns[expr.args[1]]
+            rows = zip(index, *[columns[end] for end in (table.length, table.low, table.high)], strict=True)
+            columns[expr] = [_pick_entry(table, point, *row) for point, row in enumerate(rows)]
         else:
             columns[expr] = _apply(expr.op, [columns[arg] for arg in expr.args])
     needed = [[value is not None for value in columns[var]] for var in order if type(var) is Var]
@@ -96,6 +104,19 @@ def _pick(low: Any, high: Any, step: int, share: float) -> int | None:
         high = max(low, 0) + _FAR
     first, last = -(-low // step), (high - 1) // step
     return None if first > last else int(first + (last - first) * int(share * _FAR) // _FAR) * step
+
+
+def _pick_entry(table: Table, point: int, index: Any, length: Any, low: Any, high: Any) -> int | None:
+    """At each point an unknown table counts up through its values, from their start or from further on."""
+    if index is None or length is None or not 0 <= index < length:
+        return None
+    if table.entries is not None:
+        return table.entries[index]
+    first, last = _pick(low, high, 1, 0), _pick(low, high, 1, 1)
+    if first is None or last is None:
+        return None
+    count = last - first + 1
+    return int(first + (index + count * (point % 3) // 3) % count)
 
 
 def _apply(op: str, columns: Sequence[list[Any]]) -> list[Any]:

@@ -9,7 +9,7 @@ from ..expr.cost import Cost, check_cost
 from ..expr.foreign import is_sympy
 from ..expr.nodes import Expr, ExprLike, brief, quote
 from ..expr.parsing import as_expression
-from ..expr.walk import variables
+from ..expr.walk import names_in, variables
 from .outcome import Options
 
 
@@ -43,7 +43,7 @@ def check_facts(
     known: dict[str, Expr] = {}
     if any(isinstance(fact, str) for fact in listed):
         built = [fact for fact in listed if isinstance(fact, Expr)]
-        known = {**(names or {}), **{var.name: var for var in variables([*roots, *built])}}
+        known = {**(names or {}), **names_in([*roots, *built])}
     return tuple([as_expression(fact, known) for fact in listed])
 
 
