@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from ..errors import ContradictionError, InternalError, UndefinedError
 from ..expr.definedness import definedness
-from ..expr.functions import eq
+from ..expr.functions import eq, logical_and, logical_or, ne
 from ..expr.intervals import intervals, may_be_undefined
 from ..expr.nodes import Expr, Var, as_expr, brief, const
 from ..expr.walk import evaluate, postorder, substitute
@@ -51,7 +51,7 @@ def _compare(a: Value, b: Value, domain: Domain) -> Verdict:
     if frame.status == "unknown":
         facts += [eq(first, second) for first, second in zip(a.shape, b.shape, strict=True)]
     inside = _all([frame, _all(_contents(domain.assuming(facts), a, b, coords))])
-    if (point := inside.witness) is None:
+    if (point := inside._point) is None:
         return inside
     point = {var.name: 0 for var in coords} | point
     first, second = (
@@ -59,7 +59,18 @@ def _compare(a: Value, b: Value, domain: Domain) -> Verdict:
     )
     if first == second:
         raise InternalError(f"the two sides agree at the witness {brief(point)}: this is a fault in restride")
-    return Verdict("refuted", point, inside.method)
+    return Verdict("refuted", point, inside.method)._shrinking(
+        lambda: [*domain.facts, *facts, _difference(a, b, coords)], domain.sizes, coords
+    )
+
+
+def _difference(a: Value, b: Value, coords: Sequence[Var]) -> Expr:
+    """Non-zero where any entry differs, or has a value on one side only."""
+    ways = []
+    for left, right in zip(read_at(a, coords), read_at(b, coords), strict=True):
+        has_left, has_right = definedness(left), definedness(right)
+        ways.append(logical_or(ne(has_left, has_right), logical_and(has_left, ne(left, right))))
+    return logical_or(0, *ways)
 
 
 def _all(verdicts: Iterable[Verdict]) -> Verdict:
@@ -162,7 +173,7 @@ def _strided_contents(
             if coord is not None and a[0] is not b[0]:  # Unequal starts could make up for unequal strides.
                 facts.append(eq(a[0], b[0]))
             verdict = domain.assuming(facts).decide(eq(left, right))
-        if (point := verdict.witness) is not None and coord is not None:
+        if (point := verdict._point) is not None and coord is not None:
             verdict = Verdict("refuted", {coord.name: 1} | point, verdict.method)
         yield verdict
 

@@ -1,14 +1,15 @@
 """Whether a layout has strides, where it starts, and whether it is dense."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from ..errors import ContradictionError, LimitError, Undecided, UndefinedError
 from ..expr.definedness import definedness
 from ..expr.extents import Extent, exact_quotient, is_literal, linear_parts, normalize, weighted_sum
-from ..expr.functions import eq, logical_and, logical_or, where
-from ..expr.nodes import Const, Expr, as_expr, brief
-from ..expr.walk import evaluate, variables
+from ..expr.functions import eq, logical_and, logical_not, logical_or, where
+from ..expr.nodes import Const, Expr, as_expr, brief, const
+from ..expr.walk import evaluate, substitute, variables
+from ..prover.problem import Point
 from ..prover.sampling import sample_points
 from ..prover.verdict import Verdict
 from ..simplifier import arithmetic
@@ -69,12 +70,21 @@ def is_strided(layout: Layout, facts: Sequence[Expr], work: int) -> Verdict:
     facts = [*facts, *nonempty(layout.shape)]
     claims = [eq(offset % layout.bits, 0)] if layout.form == "bit_offset" else []
     if not formula.free and (coord := _bend(formula)) is not None:
-        return Verdict(
-            "refuted", {var.name: i for var, i in zip(formula.coords, coord, strict=True)}, "sampling"
-        )
+        point = {var.name: i for var, i in zip(formula.coords, coord, strict=True)}
+        return Verdict("refuted", point, "sampling")._shrinking(lambda: [bends(formula)], (), formula.coords)
     if _linear_by_rules(formula, facts) is None:
         claims.append(_only_candidate(formula, facts)[1])
     return decide(logical_and(1, *claims), facts, work=work, over=[*formula.free, *formula.coords])
+
+
+def bends(formula: Formula) -> Expr:
+    """Non-zero at a coordinate that is not where the first one and its neighbours put it."""
+    (offset,) = formula.exprs
+    first = dict.fromkeys(formula.coords, const(0))
+    linear = start = substitute([offset], first)[0]
+    for var in formula.coords:
+        linear += where(var, var * (substitute([offset], first | {var: const(1)})[0] - start), 0)
+    return logical_not(_strictly_equal(offset - linear, 0))
 
 
 def _near_origin(formula: Formula, axis: int | None = None) -> Extent:
@@ -203,9 +213,33 @@ def has_strides(layout: Layout, strides: Shape, assume: Facts, work: int | None)
     return decide_strides(layout, strides, facts, work)
 
 
-def decide_strides(layout: Layout, strides: Shape, facts: Sequence[Expr], work: int) -> Verdict:
-    """`has_strides` for a layout with no extent of 0, under facts that have been checked."""
+def decide_strides(
+    layout: Layout,
+    strides: Shape,
+    facts: Sequence[Expr],
+    work: int,
+    accept: Callable[[Point], bool] = lambda point: True,
+) -> Verdict:
+    """`has_strides` for a layout with no extent of 0, under facts that have been checked.
+
+    The witness shrinks only to points that are accepted.
+    """
     formula = offset_formula(layout).apart_from(facts)
+
+    def misplaced() -> list[Expr]:
+        (offset,) = formula.exprs
+        (start,) = substitute([offset], dict.fromkeys(formula.coords, const(0)))
+        steps = [stride * (layout.bits // layout._unit) for stride in strides]
+        expected = weighted_sum(zip(formula.coords, steps, strict=True), start)
+        return [*facts, logical_not(_strictly_equal(offset - expected, 0))]
+
+    verdict = _compare_strides(layout, formula, strides, facts, work)
+    return verdict._shrinking(misplaced, formula.free, formula.coords, accept)
+
+
+def _compare_strides(
+    layout: Layout, formula: Formula, strides: Shape, facts: Sequence[Expr], work: int
+) -> Verdict:
     # These leave out the sizes at which the layout is empty, and put every variable into the witness.
     facts = [*facts, *nonempty(layout.shape), *(eq(var, var) for var in formula.free)]
     origin = {var.name: 0 for var in formula.coords}
@@ -219,7 +253,7 @@ def decide_strides(layout: Layout, strides: Shape, facts: Sequence[Expr], work: 
             return Verdict("refuted", dict(zip(origin, coord, strict=True)), "sampling")
         expected = weighted_sum(zip(formula.coords, steps, strict=True), start)
         verdict = decide(_strictly_equal(formula.exprs[0], expected), facts, work=work)
-        point = verdict.witness
+        point = verdict._point
         return verdict if point is None else Verdict("refuted", origin | point, verdict.method)
 
     assert layout.strides is not None
@@ -229,7 +263,7 @@ def decide_strides(layout: Layout, strides: Shape, facts: Sequence[Expr], work: 
     verdict = Verdict("refuted", {}, "arithmetic")
     if facts:
         verdict = decide(logical_and(*claims.values()), facts, work=work)
-    if (point := verdict.witness) is None:
+    if (point := verdict._point) is None:
         return verdict
     axis = next(axis for axis, claim in claims.items() if not evaluate(claim, point))
     return Verdict("refuted", origin | {formula.coords[axis].name: 1} | point, verdict.method)

@@ -38,10 +38,12 @@ class _Subproblem(NamedTuple):
     """How much of the whole search it is taken to be."""
 
 
-def enumerate_points(conditions: Sequence[Expr], variables: Sequence[Var], work: int) -> Finding | None:
+def enumerate_points(
+    conditions: Sequence[Expr], variables: Sequence[Var], work: int, within: Box | None = None
+) -> Finding | None:
     """A point that meets the conditions or a proof that none does, or None if that needs more work."""
     try:
-        return _Enumeration(variables, work).run(add_definedness(conditions, variables))
+        return _Enumeration(variables, work).run(add_definedness(conditions, variables), within or {})
     except LimitError:  # An integer is too wide to compute.
         return None
 
@@ -50,8 +52,8 @@ class _Enumeration:
     def __init__(self, variables: Sequence[Var], work: int) -> None:
         self.variables, self.work, self.spent = variables, work, 0
 
-    def run(self, checks: Sequence[Expr]) -> Finding | None:
-        pending, done = [_Subproblem(dict.fromkeys(self.variables, EVERYTHING), checks, 1)], 0.0
+    def run(self, checks: Sequence[Expr], within: Box) -> Finding | None:
+        pending, done = [_Subproblem(dict.fromkeys(self.variables, EVERYTHING) | within, checks, 1)], 0.0
         while pending:
             if self.spent >= self.work or self.spent * _PATIENCE / (1 + done * _PATIENCE**2) > self.work:
                 return None

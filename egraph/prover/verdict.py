@@ -1,10 +1,13 @@
 """The answer to a yes-or-no question."""
 
-from collections.abc import Mapping
+import functools
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, NoReturn, TypeAlias, get_args
 
 from ..errors import ArgumentError, Undecided
+from ..expr.nodes import Expr, Var
 from ..expr.numpy_functions import Scalar
+from .problem import Point
 
 Status: TypeAlias = Literal["proved", "refuted", "unknown"]
 
@@ -17,24 +20,49 @@ class Verdict(Scalar):
     (False, {'i': 3})
     """
 
-    __slots__ = ("_witness", "method", "status")
+    __slots__ = ("_point", "_shrink", "method", "status")
 
     status: Status
     method: str
     """What settled the question, such as "e-graph", "sampling", "enumeration" or "z3", or why nothing did."""
-    _witness: dict[str, Any] | None
+    _point: dict[str, Any] | None
+    """The witness as the search found it. Code that shows it to nobody reads this, and pays for no shrinking."""
+    _shrink: Callable[[], Point] | None
 
     def __init__(self, status: Status, witness: Mapping[str, Any] | None = None, method: str = "") -> None:
         if status not in get_args(Status):
             raise ArgumentError(f"a verdict's status is one of {get_args(Status)}, got {status!r}")
         object.__setattr__(self, "status", status)
-        object.__setattr__(self, "_witness", None if witness is None else dict(witness))
+        object.__setattr__(self, "_point", None if witness is None else dict(witness))
+        object.__setattr__(self, "_shrink", None)
         object.__setattr__(self, "method", method)
 
     @property
     def witness(self) -> dict[str, Any] | None:
-        """The point that settles the question, where one does: names to integers."""
-        return None if self._witness is None else dict(self._witness)
+        """The point that settles the question, where one does: names to small integers."""
+        point = self._point if self._shrink is None else self._shrink()
+        return None if point is None else dict(point)
+
+    def _shrinking(
+        self,
+        conditions: Callable[[], Sequence[Expr]],
+        sizes: Sequence[Var],
+        coords: Sequence[Var] = (),
+        accept: Callable[[Point], bool] = lambda point: True,
+    ) -> "Verdict":
+        """The same verdict, whose witness is shrunk when it is first read. The conditions say what one is."""
+        if (point := self._point) is None:
+            return self
+
+        @functools.cache
+        def shrink() -> Point:
+            from .shrinking import shrink_witness
+
+            return shrink_witness(point, conditions(), sizes, coords, accept)
+
+        verdict = Verdict(self.status, point, self.method)
+        object.__setattr__(verdict, "_shrink", shrink)
+        return verdict
 
     def __bool__(self) -> bool:
         if self.status == "unknown":
@@ -47,13 +75,13 @@ class Verdict(Scalar):
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Verdict):
             return NotImplemented
-        return (self.status, self._witness, self.method) == (other.status, other._witness, other.method)
+        return (self.status, self.method) == (other.status, other.method) and self.witness == other.witness
 
     def __hash__(self) -> int:
         return hash((self.status, self.method))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Verdict, (self.status, self._witness, self.method)
+        return Verdict, (self.status, self.witness, self.method)
 
     def __setattr__(self, name: str, value: object) -> NoReturn:
         raise AttributeError("a verdict is immutable")
@@ -62,4 +90,4 @@ class Verdict(Scalar):
         raise AttributeError("a verdict is immutable")
 
     def __repr__(self) -> str:
-        return f"Verdict(status={self.status!r}, witness={self._witness!r}, method={self.method!r})"
+        return f"Verdict(status={self.status!r}, witness={self.witness!r}, method={self.method!r})"

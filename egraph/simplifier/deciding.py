@@ -75,7 +75,7 @@ def decide(
             f"{finding.method} gave {brief(finding.point)}, which does not refute `{brief(claim)}`: "
             "this is a fault in restride"
         )
-    return Verdict("refuted", finding.point, finding.method)
+    return Verdict("refuted", finding.point, finding.method)._shrinking(lambda: conditions, names)
 
 
 def _is_past_limits(conditions: Sequence[Expr], point: Point) -> bool:

@@ -75,7 +75,7 @@ def _example(free: Sequence[Var], facts: Sequence[Expr]) -> dict[str, int] | Non
     if not (is_valid and all(_address(fact, point) for fact in facts)):
         roomy = [var >= 2 for var in free]
         searches = (decide(as_expr(0), [*facts, *more], over=free, work=_SEARCH_WORK) for more in (roomy, []))
-        found = next((verdict.witness for verdict in searches if verdict.witness), None)
+        found = next((verdict._point for verdict in searches if verdict._point), None)
         if found is None:
             return None
         point = dict(found)

@@ -75,7 +75,7 @@ def _search(layout: Layout, formula: Formula, shape: Sequence[int]) -> str | Non
         if verdict:
             return _text(mix, start, modes)
         # The counterexample is likely to rule out the next candidates too.
-        point = verdict.witness or {}
+        point = verdict._point or {}
         probes.insert(0, tuple(point.get(var.name, 0) for var in formula.coords))
     return None
 

@@ -15,7 +15,7 @@ from ...prover.diophantine import Diophantine, LinearTerm, OutOfWork
 from ...prover.exhaustive import QUICK_ENUMERATION
 from ...prover.problem import Finding, holds
 from ...prover.tables import tabulate
-from ...prover.verdict import Verdict
+from ...prover.verdict import Status, Verdict
 from ...simplifier.arguments import Facts
 from ...simplifier.domain import Domain
 from ..layout import Layout
@@ -32,10 +32,7 @@ def decide_overlap(a: Layout, b: Layout, assume: Facts, work: int | None) -> Ver
     domain, (first, second) = place_layouts([a, b], assume, work)
     if domain.is_empty:
         return Verdict("refuted", None, "arithmetic")
-    found = _Pair(first, second.prime(), domain, distinct=False).collision()
-    if found is None:
-        return domain.unknown()
-    return Verdict("refuted" if found.point is None else "proved", found.point, found.method)
+    return _Pair(first, second.prime(), domain, distinct=False).decide()
 
 
 def is_injective(layout: Layout, assume: Facts, work: int | None) -> Verdict:
@@ -46,10 +43,7 @@ def is_injective(layout: Layout, assume: Facts, work: int | None) -> Verdict:
 
 
 def decide_injectivity(placement: Placement, domain: Domain) -> Verdict:
-    found = _Pair(placement, placement.prime(), domain, distinct=True).collision()
-    if found is None:
-        return domain.unknown()
-    return Verdict("proved" if found.point is None else "refuted", found.point, found.method)
+    return _Pair(placement, placement.prime(), domain, distinct=True).decide()
 
 
 class _Pair(NamedTuple):
@@ -60,6 +54,15 @@ class _Pair(NamedTuple):
     domain: Domain
     distinct: bool
     """Whether `b` is `a` again, so that the coordinates must differ."""
+
+    def decide(self) -> Verdict:
+        """Whether the layout is injective, or else whether the two overlap."""
+        if (found := self.collision()) is None:
+            return self.domain.unknown()
+        status: Status = "proved" if (found.point is None) == self.distinct else "refuted"
+        return Verdict(status, found.point, found.method)._shrinking(
+            lambda: [*self.domain.facts, self.condition()], self.domain.sizes, self.a.coords + self.b.coords
+        )
 
     def collision(self) -> Finding | None:
         work = self.domain.work
@@ -91,7 +94,7 @@ class _Pair(NamedTuple):
 
     def by_solver(self) -> Finding | None:
         verdict = self.domain.decide(logical_not(self.condition()), self.a.coords + self.b.coords)
-        return None if verdict.status == "unknown" else Finding(verdict.witness, verdict.method)
+        return None if verdict.status == "unknown" else Finding(verdict._point, verdict.method)
 
     def by_strides(self, work: int) -> Finding | None:
         """Exact for linear offsets. Otherwise each atom is taken to range freely, which can only rule out."""

@@ -26,6 +26,11 @@ def decide_density(layout: Layout, assume: Facts, work: int | None) -> tuple[Ver
         return Verdict("proved", None, "arithmetic"), order
     sizes = next(domain.sample_sizes(layout.shape), None) if domain.sizes else {}
     tried = []
+
+    def is_only_candidate(sizes: Point) -> bool:
+        only = _order_of_steps(layout, placement, sizes)
+        return _long_axes(layout.shape, sizes, order) == _long_axes(layout.shape, sizes, only)
+
     while True:
         if sizes is not None:
             order = _order_of_steps(layout, placement, sizes)
@@ -34,12 +39,9 @@ def decide_density(layout: Layout, assume: Facts, work: int | None) -> tuple[Ver
         tried.append(order)
         in_order = row_major_strides(tuple(layout.shape[axis] for axis in order))
         strides = tuple(in_order[place] for place in sorted(range(len(order)), key=order.__getitem__))
-        verdict = decide_strides(layout, strides, domain.facts, domain.work)
-        sizes = verdict.witness
-        if sizes is None or not domain.sizes:
-            return verdict, order
-        only_candidate = _order_of_steps(layout, placement, sizes)
-        if _long_axes(layout.shape, sizes, order) == _long_axes(layout.shape, sizes, only_candidate):
+        verdict = decide_strides(layout, strides, domain.facts, domain.work, is_only_candidate)
+        sizes = verdict._point
+        if sizes is None or not domain.sizes or is_only_candidate(sizes):
             return verdict, order
 
 

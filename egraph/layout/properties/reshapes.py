@@ -12,15 +12,15 @@ from collections.abc import Sequence
 from ...errors import ArgumentError, UndefinedError
 from ...expr.extents import evaluate_extent, is_literal, product, weighted_sum
 from ...expr.functions import ne
-from ...expr.nodes import brief
+from ...expr.nodes import as_expr, brief
 from ...prover.problem import Point
 from ...prover.verdict import Verdict
 from ...simplifier.arguments import Facts
 from ...simplifier.claims import equal
 from ...simplifier.domain import Domain
-from ..layout import FORMULA_FORMS, Layout
+from ..layout import FORMULA_FORMS, Layout, offset_formula
 from ..shapes import OneOrMany, Shape, row_major_strides
-from ..strides import find_strided_form, is_strided
+from ..strides import bends, find_strided_form, is_strided
 from .placement import Placement, place_layouts
 
 
@@ -56,8 +56,17 @@ def decide_view(layout: Layout, view: Layout, assume: Facts, work: int | None) -
                     there = placement.at_sizes(domain.sizes, sizes)
                     point = there.unravel(math.prod(shape[breaks[-1][1] :]))
                     _check_bend(there, point, domain.at_one_size())
-                    return Verdict("refuted", sizes | point, "arithmetic"), domain
+                    return _refute(layout, view, sizes | point, domain), domain
     return is_strided(view, domain.facts, domain.work), domain
+
+
+def _refute(layout: Layout, view: Layout, point: Point, domain: Domain) -> Verdict:
+    """No axis shrinks to a unit axis, which would hide that it blocks the reshape."""
+    formula = offset_formula(view).apart_from(domain.sizes)
+    long_axes = [as_expr(extent) > 1 for extent in layout.shape if evaluate_extent(extent, point) > 1]
+    return Verdict("refuted", point, "arithmetic")._shrinking(
+        lambda: [*domain.facts, *long_axes, bends(formula)], domain.sizes, formula.coords
+    )
 
 
 def _at(values: Shape, sizes: Point) -> tuple[int, ...]:

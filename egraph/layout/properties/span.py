@@ -120,9 +120,9 @@ def _greatest(value: Expr, low: int, high: int, domain: Domain) -> int | None:
         verdict = domain.decide(value < aim)
         if verdict.status == "unknown" or (verdict and aim <= low):
             return None
-        if verdict.witness is None:
+        if verdict._point is None:
             high = aim - 1
         else:
-            low = seen = evaluate(value, verdict.witness)
+            low = seen = evaluate(value, verdict._point)
         aim = low if seen is None else (low + high + 1) // 2
     return seen

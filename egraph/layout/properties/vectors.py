@@ -71,7 +71,7 @@ class Vectors:
                 verdict = self.domain.decide(eq(value % common if common else value, 0))
                 if verdict.status == "unknown":
                     self.domain.give_up(what, self.layout)
-                if verdict.witness is None:
+                if verdict._point is None:
                     break
-                common = math.gcd(common, evaluate_extent(value, verdict.witness))
+                common = math.gcd(common, evaluate_extent(value, verdict._point))
         return common

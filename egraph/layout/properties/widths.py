@@ -33,7 +33,7 @@ def decide_fit(
     refutes = [*in_range(*everything), *domain.facts, logical_not(claim)]
     for corner in itertools.islice(list_corners(everything), _MOST_CORNERS):
         if holds(refutes, corner):
-            return Verdict("refuted", corner, "sampling")
+            return Verdict("refuted", corner, "sampling")._shrinking(lambda: refutes, domain.sizes, coords)
     return domain.decide(claim, coords)
 
 
