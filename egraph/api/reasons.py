@@ -1,25 +1,43 @@
 """A refuted equivalence in words, for failed assertions and the command line."""
 
+import contextlib
 from collections.abc import Mapping
 
+from ..errors import RestrideError
+from ..expr.definedness import definedness
 from ..expr.nodes import Expr, as_expr, brief
+from ..expr.walk import postorder
 from ..layout.equivalence import value_at, values_at
 from ..layout.index_map import IndexMap
 from ..layout.layout import Layout
 from ..layout.shapes import Shape, coordinates
-from ..layout.values import Value
+from ..layout.values import Value, parts_of
 from ..prover.verdict import Verdict
+from ..simplifier.claims import nonempty
 from ..simplifier.domain import Domain
+from .simplifying import simplify
 
-_WIDTH = 600
+_WIDTH = 4000
+_MOST_SIMPLIFIED_NODES = 2000
 _FRAMES = ("rank", "shape", "source", "width")
 
 
 def describe_sides(a: Value, b: Value, domain: Domain) -> list[str]:
-    lines = [f"a: {brief(a, _WIDTH)}", f"b: {brief(b, _WIDTH)}"]
+    lines = [f"{name}: {brief(_simplify_side(side, domain), _WIDTH)}" for name, side in (("a", a), ("b", b))]
     if domain.facts:
         lines.append(f"assuming {brief(', '.join(map(str, domain.facts)), _WIDTH)}")
     return lines
+
+
+def _simplify_side(side: Value, domain: Domain) -> Value:
+    """A side that may be undefined stays as written: simplifying it could hide the very difference."""
+    parts = [side] if isinstance(side, Expr) else parts_of(side)
+    if len(postorder(parts)) <= _MOST_SIMPLIFIED_NODES:
+        with contextlib.suppress(RestrideError):  # The failure matters more than how it is printed.
+            filled = domain.assuming([] if isinstance(side, Expr) else nonempty(side.shape))
+            if all(filled.proves(definedness(part)) for part in parts):
+                return simplify(side, assume=domain.facts)
+    return side
 
 
 def describe_difference(a: Value, b: Value, domain: Domain, verdict: Verdict) -> tuple[str, list[str]]:
@@ -35,6 +53,8 @@ def describe_difference(a: Value, b: Value, domain: Domain, verdict: Verdict) ->
         if coord:
             lines.append(f"only one has the coordinate {coord}")
         return f"the {verdict.method}s differ", lines
+    if isinstance(a, IndexMap) and sizes:
+        lines.append(f"the shape is {_at_sizes(a.shape, point)} and the source {_at_sizes(a.source, point)}")
     if not isinstance(a, Expr):
         lines.append(f"at the coordinate {coord}")
     lines += [f"{name} {_content(side, values_at(side, coords, point))}" for name, side in named]
@@ -61,7 +81,7 @@ def _content(side: Value, values: list[int | None]) -> str:
     if None in values:
         return "is undefined: it divides by zero or shifts by a negative count"
     if isinstance(side, IndexMap):
-        return f"reads {tuple(values)}"
+        return f"reads {tuple(values)} of the source"
     (value,) = values
     if isinstance(side, Layout) and value is not None:
         elements, rest = divmod(value, side.bits)

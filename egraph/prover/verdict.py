@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, NoReturn, TypeAlias, get_args
 
-from ..errors import ArgumentError, Undecided
+from ..errors import ArgumentError, LimitError, Undecided, UndefinedError
 from ..expr.nodes import Expr, Var
 from ..expr.numpy_functions import Scalar
 from .problem import Point
@@ -58,7 +58,10 @@ class Verdict(Scalar):
         def shrink() -> Point:
             from .shrinking import shrink_witness
 
-            return shrink_witness(point, conditions(), sizes, coords, accept)
+            try:
+                return shrink_witness(point, conditions(), sizes, coords, accept)
+            except (UndefinedError, LimitError):  # The conditions divide by a literal 0, or are too large.
+                return point
 
         verdict = Verdict(self.status, point, self.method)
         object.__setattr__(verdict, "_shrink", shrink)

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ...api.questions import equivalent, read_pair
-from ...api.reasons import describe_difference
+from ...api.reasons import describe_difference, describe_sides
 from ...errors import ArgumentError
 from ...expr.definedness import definedness
 from ...layout.equivalence import decide_equivalence
@@ -55,7 +55,9 @@ def run(arguments: argparse.Namespace) -> Status:
     if arguments.json:
         print(json.dumps({"status": verdict.status, "witness": verdict.witness, "method": verdict.method}))
     else:
-        details = describe_difference(*question, verdict)[1] if verdict.status == "refuted" else []
+        details = []
+        if verdict.status == "refuted":
+            details = [*describe_sides(*question), *describe_difference(*question, verdict)[1]]
         print(f"{verdict.status} ({verdict.method})", *details, sep="\n  ")
     return VERDICT_STATUSES[verdict.status]
 
