@@ -94,7 +94,7 @@ def fits(
     For a layout these are its coordinates and the parts of its offset, in the unit of its form.
 
     >>> fits("i * j // 4", vars={"i": 2**16, "j": 2**16}).witness
-    {'i': 65535, 'j': 65535}
+    {'i': 32769, 'j': 65535}
     >>> fits("i // 4 * j", vars={"i": 2**16, "j": 2**16}).status
     'proved'
     """

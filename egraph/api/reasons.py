@@ -1,17 +1,17 @@
 """A refuted equivalence in words, for failed assertions and the command line."""
 
 import contextlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from ..errors import RestrideError
 from ..expr.definedness import definedness
-from ..expr.nodes import Expr, as_expr, brief
+from ..expr.nodes import Expr, Var, as_expr, brief
 from ..expr.walk import postorder
 from ..layout.equivalence import value_at, values_at
 from ..layout.index_map import IndexMap
 from ..layout.layout import Layout
 from ..layout.shapes import Shape, coordinates
-from ..layout.values import Value, parts_of
+from ..layout.values import Value, masks_of, parts_of, valid_at
 from ..prover.verdict import Verdict
 from ..simplifier.claims import nonempty
 from ..simplifier.domain import Domain
@@ -34,7 +34,9 @@ def _simplify_side(side: Value, domain: Domain) -> Value:
     parts = [side] if isinstance(side, Expr) else parts_of(side)
     if len(postorder(parts)) <= _MOST_SIMPLIFIED_NODES:
         with contextlib.suppress(RestrideError):  # The failure matters more than how it is printed.
-            filled = domain.assuming([] if isinstance(side, Expr) else nonempty(side.shape))
+            filled = domain.assuming(
+                [] if isinstance(side, Expr) else [*nonempty(side.shape), *masks_of(side)]
+            )
             if all(filled.proves(definedness(part)) for part in parts):
                 return simplify(side, assume=domain.facts)
     return side
@@ -57,7 +59,9 @@ def describe_difference(a: Value, b: Value, domain: Domain, verdict: Verdict) ->
         lines.append(f"the shape is {_at_sizes(a.shape, point)} and the source {_at_sizes(a.source, point)}")
     if not isinstance(a, Expr):
         lines.append(f"at the coordinate {coord}")
-    lines += [f"{name} {_content(side, values_at(side, coords, point))}" for name, side in named]
+    lines += [f"{name} {_content(side, coords, point)}" for name, side in named]
+    if any(_is_padding(side, coords, point) for side in (a, b)):
+        return "only one side is padding", lines
     what = "addresses" if isinstance(a, Layout) else "entries" if isinstance(a, IndexMap) else "values"
     return f"the {what} differ", lines
 
@@ -77,7 +81,14 @@ def _at_sizes(shape: Shape, point: Mapping[str, int]) -> tuple[int | None, ...]:
     return tuple(value_at(as_expr(extent), point) for extent in shape)
 
 
-def _content(side: Value, values: list[int | None]) -> str:
+def _is_padding(side: Value, coords: Sequence[Var], point: Mapping[str, int]) -> bool:
+    return value_at(valid_at(side, coords), point) == 0
+
+
+def _content(side: Value, coords: Sequence[Var], point: Mapping[str, int]) -> str:
+    if _is_padding(side, coords, point):
+        return "is padding"
+    values = values_at(side, coords, point)
     if None in values:
         return "is undefined: it divides by zero or shifts by a negative count"
     if isinstance(side, IndexMap):

@@ -65,12 +65,13 @@ def _compare(a: Value, b: Value, domain: Domain) -> Verdict:
 
 
 def _difference(a: Value, b: Value, coords: Sequence[Var]) -> Expr:
-    """Non-zero where any entry differs, or has a value on one side only."""
+    """Non-zero where the masks differ, or any entry does or has a value on one side only."""
     ways = []
     for left, right in zip(read_at(a, coords), read_at(b, coords), strict=True):
         has_left, has_right = definedness(left), definedness(right)
         ways.append(logical_or(ne(has_left, has_right), logical_and(has_left, ne(left, right))))
-    return logical_or(0, *ways)
+    first, second = valid_at(a, coords), valid_at(b, coords)
+    return logical_or(ne(first, second), logical_and(first, logical_or(0, *ways)))
 
 
 def _all(verdicts: Iterable[Verdict]) -> Verdict:

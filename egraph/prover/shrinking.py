@@ -43,7 +43,7 @@ def shrink_witness(
     >>> import restride as rs
     >>> n = rs.size("n")
     >>> i = rs.var("i", n)
-    >>> shrink_witness({"i": 700, "n": 900}, [i % 7 == 0, i > 0], [n, i])
+    >>> shrink_witness({"i": 700, "n": 900}, [rs.eq(i % 7, 0), i > 0], [n, i])
     {'i': 7, 'n': 8}
     """
     names = variables([*sizes, *coords, *conditions])

@@ -26,7 +26,7 @@ class Verdict(Scalar):
     method: str
     """What settled the question, such as "e-graph", "sampling", "enumeration" or "z3", or why nothing did."""
     _point: dict[str, Any] | None
-    """The witness as the search found it. Code that shows it to nobody reads this, and pays for no shrinking."""
+    """The witness as the search found it. Code that shows it to nobody reads this, to skip shrinking."""
     _shrink: Callable[[], Point] | None
 
     def __init__(self, status: Status, witness: Mapping[str, Any] | None = None, method: str = "") -> None:

@@ -54,6 +54,18 @@ def test_a_failure_shows_both_sides_simplified_and_what_they_read():
     ]
 
 
+def test_a_failure_says_which_side_is_padding():
+    row = rs.IndexMap.identity((n,))
+    with pytest.raises(AssertionError, match="only one side is padding") as caught:
+        assert_equivalent(row.pad(((0, 1),)), rs.concat([row, row[-1:]]))
+    assert str(caught.value).endswith("coordinate (1,)\n  a is padding\n  b reads (0,) of the source")
+
+
+def test_a_witness_does_not_shrink_into_the_padding_of_both_sides():
+    row = rs.Layout.row_major((n,), bits=8)
+    assert rs.equivalent(row.pad(((5, 0),)), row.flip(0).pad(((5, 0),))).witness == {"c0": 5, "n": 2}
+
+
 def test_a_side_that_may_be_undefined_is_shown_as_written():
     with pytest.raises(AssertionError, match="a: k // k\n"):
         assert_equivalent("k // k", 1, vars={"k": (-4, 4)})
