@@ -24,7 +24,7 @@ def with_types(roots: Sequence[CodeNode], named: Collection[CodeNode] = ()) -> d
             _give_type(copies[arg]) if arg.is_large and arg in bare and not is_safe else copies[arg]
             for arg in term.args
         ]
-        copies[term] = CodeNode(term.op, *args)
+        copies[term] = term.with_args(args)
         if is_bare and term not in named:
             bare.add(term)
         elif is_bare and term.is_large:

@@ -46,7 +46,7 @@ class _GuardPlacer:
                 if self._is_pending(arg):
                     taken = args[0] if place == LAZY[term.op][0] else negate(args[0])
                     (args[place],) = yield [arg], taken if guard is None else CodeNode("and", guard, taken)
-            copy = self.placed[term] = CodeNode(term.op, *args)
+            copy = self.placed[term] = term.with_args(args)
             copy.guard = guard
         copies = [self.placed.get(root, root) for root in roots]
         for term in own:

@@ -10,35 +10,49 @@ from ..expr.nodes import Const, Expr, Var
 from ..expr.operators import COMPARISONS, DIVISIONS, FLOORED, LAZY, MAX_BITS, MEANING, QUOTIENT_OF, SHIFTS
 from ..expr.walk import always_read, postorder
 from .ranges import outgrows
-from .targets import PYTHON, TRITON, C, Target
+from .targets import C32, PYTHON, TRITON, Target
 from .terms import CodeNode, negate
 
 _GROWING = frozenset({"+", "-", "*", "neg", "<<"})
 
 
-def lower(
-    roots: Sequence[Expr], ranges: Mapping[Expr, Interval], renamed: Mapping[str, str], target: Target
-) -> list[CodeNode]:
-    lowering = _TargetLowering(ranges, renamed, target, set(always_read(roots)))
-    for expr in postorder(roots):
-        lowering.add(expr)
-    results = [lowering.number(lowering.terms[root]) for root in roots]
-    return [lowering.widen(term) if target is C and term.args else term for term in results]
+class TargetLowering:
+    """Lowers the `whole` expressions, or parts of them, given the range of each subexpression.
 
+    Lowerings that have one `made` give equal code the same node, and so share work.
+    """
 
-class _TargetLowering:
     def __init__(
-        self, ranges: Mapping[Expr, Interval], renamed: Mapping[str, str], target: Target, read: set[Expr]
+        self,
+        whole: Sequence[Expr],
+        ranges: Mapping[Expr, Interval],
+        renamed: Mapping[str, str],
+        target: Target,
+        made: dict[tuple[object, ...], CodeNode],
     ) -> None:
-        self.ranges, self.renamed, self.target, self.read = ranges, renamed, target, read
+        self.ranges, self.renamed, self.target, self._made = ranges, renamed, target, made
+        self.read = set(always_read(whole))
         self.terms: dict[Expr, CodeNode] = {}
         self.truths: dict[Expr, CodeNode] = {}
         """Whether an `and` or `or` holds, which is simpler than the operand that it gives."""
         self.wild: set[Expr] = set()
         """What may be outside its range, when a target evaluates a branch that is not taken."""
-        self._made: dict[tuple[object, ...], CodeNode] = {}
 
-    def add(self, expr: Expr) -> None:
+    def lower_number(self, root: Expr) -> CodeNode:
+        term = self.number(self._lower(root))
+        return self.widen(term) if self.target.is_c and term.args else term
+
+    def lower_condition(self, root: Expr) -> CodeNode:
+        self._lower(root)
+        return self._truth(root)
+
+    def _lower(self, root: Expr) -> CodeNode:
+        for expr in postorder([root], lambda expr: () if expr in self.terms else expr.args):
+            if expr not in self.terms:
+                self._add(expr)
+        return self.terms[root]
+
+    def _add(self, expr: Expr) -> None:
         if expr not in self.read and (self._may_fail(expr) or not self.wild.isdisjoint(expr.args)):
             self.wild.add(expr)
         self.terms[expr] = term = self._term(expr)
@@ -48,10 +62,10 @@ class _TargetLowering:
     def _may_fail(self, expr: Expr) -> bool:
         if may_be_undefined(expr, self.ranges):
             return True
-        if not self.target.is_bounded:
+        if not self.target.bits:
             return expr.op == "<<" and self.ranges[expr.args[1]][1] > MAX_BITS
         grows = expr.op in _GROWING or (expr.op in DIVISIONS and self.ranges[expr.args[1]][0] < 0)
-        return grows and not fits_width(self.ranges[expr], 64)
+        return grows and not fits_width(self.ranges[expr], self.target.bits)
 
     def make(self, op: str, *args: CodeNode | int, is_wide: bool = False, is_risky: bool = False) -> CodeNode:
         operands = [self.literal(arg) if isinstance(arg, int) else arg for arg in args]
@@ -65,11 +79,12 @@ class _TargetLowering:
         return term
 
     def literal(self, value: int) -> CodeNode:
-        if abs(value) < 1 << 31 or self.target not in (C, TRITON):
-            return self.make(str(value))
+        if abs(value) < 1 << 31 or not (self.target.is_c or self.target is TRITON):
+            return self.make(str(value), is_wide=self.target is C32)
         if self.target is TRITON:  # It would refuse this beside an int32, or take it for unsigned.
             return self.widen(self.make(str(value)))
-        return self.make("-", value + 1, 1) if value == -(1 << 63) else self.make(str(value), is_wide=True)
+        is_least = value == -(1 << self.target.bits - 1)
+        return self.make("-", value + 1, 1) if is_least else self.make(str(value), is_wide=True)
 
     def widen(self, term: CodeNode) -> CodeNode:
         is_needless = term.is_wide or "widen" not in self.target.forms
@@ -80,7 +95,7 @@ class _TargetLowering:
             return term
         if self.target is PYTHON:  # Unlike `1 if term else 0`, this is right for NumPy's arrays too.
             return self.make("*", term, 1)
-        return self.widen(term) if self.target is C else self.make("where", term, 1, 0)
+        return self.widen(term) if self.target.is_c else self.make("where", term, 1, 0)
 
     def _bitwise_logic(self, op: str, a: CodeNode, b: CodeNode) -> CodeNode:
         term = self.make(op, a, b)
@@ -102,13 +117,14 @@ class _TargetLowering:
         return term if term.is_flag else self.make("!=", term, 0)
 
     def _needs_64_bits(self, expr: Expr) -> bool:
-        return not fits_width(self.ranges[expr], 32) if self.target is C else outgrows(self.ranges[expr], 32)
+        return not fits_width(self.ranges[expr], 32) if self.target.is_c else outgrows(self.ranges[expr], 32)
 
     def _term(self, expr: Expr) -> CodeNode:
         if isinstance(expr, Const):
             return self.literal(expr.value)
         if isinstance(expr, Var):
-            name = self.make(self.renamed.get(expr.name, expr.name), is_wide=self.target is C)
+            name = self.make(self.renamed.get(expr.name, expr.name), is_wide=self.target.is_c)
+            name.source = expr
             return self.widen(name) if self._needs_64_bits(expr) else name
         op, last = expr.op, expr.args[-1]
         if (op in DIVISIONS and self.ranges[last] == (0, 0)) or (op in SHIFTS and self.ranges[last][1] < 0):
@@ -163,15 +179,16 @@ class _TargetLowering:
         is_wild = self._is_speculated(expr) and by in self.wild
         if is_wild or (least < 0 and self._is_speculated(expr)):
             count = self._extreme("max", count, 0)
-        if not self.target.is_bounded:
+        if not self.target.bits:
             return self.make(op, a, count)
-        # Where the result fits, only 0 is shifted left by more than 63.
-        if is_wild or (most > 63 and (op == ">>" or low <= 0 <= high or self._is_speculated(expr))):
-            count = self.literal(63) if least >= 63 else self._extreme("min", count, 63)
+        # Where the result fits, only 0 is shifted left past the last bit.
+        last = self.target.bits - 1
+        if is_wild or (most > last and (op == ">>" or low <= 0 <= high or self._is_speculated(expr))):
+            count = self.literal(last) if least >= last else self._extreme("min", count, last)
         if is_wild or most > 31 or self._needs_64_bits(expr):
             a = self.widen(a)
-        if op == "<<" and low < 0 and self.target is C:
-            if isinstance(by, Const) and by.value < 63:
+        if op == "<<" and low < 0 and self.target.is_c:
+            if isinstance(by, Const) and by.value < last:
                 return self.make("*", a, 1 << by.value)
             bits = self.make(op, self.make("unsigned", a), count, is_risky=self._may_fail(expr))
             return self.make("widen", bits, is_wide=True)
@@ -191,11 +208,11 @@ class _TargetLowering:
         if self.target is TRITON:
             return self._triton_division(expr, a, d)
         # The least integer over -1 overflows, and traps even where just the remainder is wanted.
-        bits = 32 if self.target is C and not a.is_wide else 64
+        bits = 32 if self.target.is_c and not a.is_wide else self.target.bits or 64
         may_be_least = self.ranges[dividend][0] <= -(1 << bits - 1) or (
             is_speculated and dividend in self.wild
         )
-        if not (self.target.is_bounded and may_be_least and low < 0 and (high >= -1 or is_wild)):
+        if not (self.target.bits and may_be_least and low < 0 and (high >= -1 or is_wild)):
             return self._division(expr, a, d)
         if low == high == -1:
             return self.literal(0) if expr.op in QUOTIENT_OF else self.make("neg", a)
@@ -258,7 +275,7 @@ class _TargetLowering:
         is_risky = self._may_fail(expr)
         quotient, rest = (self.make(symbol, a, d, is_risky=is_risky) for symbol in ("//", "%"))
         truncates = op in FLOORED
-        if op == "cdiv" and not self.target.is_bounded:
+        if op == "cdiv" and not self.target.bits:
             return self.make("neg", self.make("//", self.make("neg", a), d, is_risky=is_risky))
         if op == "cdiv":
             return self.make("+", quotient, self._summand(self._has_sign(rest, d, bottom, same=True)))
@@ -290,7 +307,8 @@ class _TargetLowering:
         if step is not None and step.bit_count() == 1:
             if op == "%":
                 return self.make("&", a, step - 1)
-            return self.make(">>", a if step < 1 << 31 else self.widen(a), step.bit_length() - 1)
+            count = min(step.bit_length(), self.target.bits) - 1
+            return self.make(">>", a if step < 1 << 31 else self.widen(a), count)
         if low >= 0:
             return None
         if step is not None and fits_width((low - step, max(high, 0) - low + step), 31):

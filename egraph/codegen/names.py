@@ -1,10 +1,11 @@
 """Names that the target accepts, for variables and temporaries."""
 
 import itertools
+import keyword
 import re
 from collections.abc import Collection, Iterator, Sequence
 
-from .targets import C, Target
+from .targets import Target
 
 # C23, C++23 and GNU keywords, CUDA's built-in variables, and macros that compilers or usual headers define.
 _C_WORDS = """
@@ -27,16 +28,16 @@ _C_RESERVED_FORMS = re.compile(
 )
 
 
-def _is_usable(name: str, target: Target) -> bool:
-    if target is C and (not name.isascii() or _C_RESERVED_FORMS.fullmatch(name)):
+def is_usable(name: str, target: Target) -> bool:
+    if target.is_c and (not name.isascii() or _C_RESERVED_FORMS.fullmatch(name)):
         return False
-    return name.isidentifier() and name not in _RESERVED[target.name]
+    return name.isidentifier() and not keyword.iskeyword(name) and name not in _RESERVED[target.name]
 
 
-def choose_names(names: Sequence[str], target: Target) -> dict[str, str]:
-    """A new name for each one that the target cannot take. It differs from all the others, old and new."""
-    taken, renamed = set(names), {}
-    for name in sorted(name for name in names if not _is_usable(name, target)):
+def choose_names(names: Sequence[str], target: Target, reserved: Collection[str] = ()) -> dict[str, str]:
+    """A new name for each one that the target cannot take. It differs from all the others, and `reserved`."""
+    taken, renamed = {*names, *reserved}, {}
+    for name in sorted(name for name in names if not is_usable(name, target)):
         stem = re.sub(r"[^A-Za-z0-9_]", lambda match: f"u{ord(match[0]):04x}", name)
         stem = re.sub(r"_+", "_", stem).strip("_")
         stem = stem if stem[:1].isalpha() else f"v{stem}"

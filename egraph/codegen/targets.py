@@ -14,13 +14,17 @@ class Target(NamedTuple):
     """How its own division rounds. Triton truncates tensors and floors constexprs, and text may get both."""
     is_lazy: bool
     """Whether a choice evaluates only the branch that it takes."""
-    is_bounded: bool
-    """Whether its integers have at most 64 bits."""
+    bits: int
+    """The width of its widest integers, or 0 if they have no limit."""
     forms: Mapping[str, str]
     """The text of each operator that is not written between its operands as in the notation."""
     most_parentheses: int
     most_depth: int
     """How deeply parentheses and operators may nest, with room to spare for the code around them."""
+
+    @property
+    def is_c(self) -> bool:
+        return self.name == "c"
 
 
 def _calls(module: str) -> dict[str, str]:
@@ -42,18 +46,26 @@ _C = {
     "widen": "(int64_t){0}",
     "unsigned": "(uint64_t){0}",
 }
+_C32 = {**_C, "widen": "(int32_t){0}", "unsigned": "(uint32_t){0}"}
 _TRITON = {**_calls("tl"), "widen": "tl.cast({0}, tl.int64)"}
 
-PYTHON = Target("python", "Python", "floor", True, False, _PYTHON, 100, 500)
-NUMPY = Target("numpy", "NumPy", "floor", False, True, _calls("np"), 100, 500)
-C = Target("c", "C", "truncate", True, True, _C, 240, 2000)
-TRITON = Target("triton", "Triton", "either", False, True, _TRITON, 100, 100)
+PYTHON = Target("python", "Python", "floor", True, 0, _PYTHON, 100, 500)
+NUMPY = Target("numpy", "NumPy", "floor", False, 64, _calls("np"), 100, 500)
+C = Target("c", "C", "truncate", True, 64, _C, 240, 2000)
+C32 = C._replace(bits=32, forms=_C32)
+TRITON = Target("triton", "Triton", "either", False, 64, _TRITON, 100, 100)
 TARGETS = {target.name: target for target in (PYTHON, NUMPY, C, TRITON)}
 
 
-def get_target(name: object) -> Target:
+def get_target(name: object, index_bits: object = None) -> Target:
     if not isinstance(name, str) or name not in TARGETS:
         raise ArgumentError(
             f"the target is one of {', '.join(map(repr, TARGETS))} (CUDA and C++ take 'c'); got {quote(name)}"
         )
-    return TARGETS[name]
+    if index_bits is None:
+        return TARGETS[name]
+    if name != "c":
+        raise ArgumentError(f"index_bits chooses the integer type of C, so it does not go with {name!r}")
+    if type(index_bits) is not int or index_bits not in (32, 64):
+        raise ArgumentError(f"index_bits is 32 for int32_t, or 64 for int64_t; got {quote(index_bits)}")
+    return C32 if index_bits == 32 else C

@@ -2,14 +2,15 @@
 
 import functools
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from ..errors import LimitError
 from ..expr.operators import COMPARISONS
 from ..expr.printing import binds_looser, fill_form, join_pieces
 from .constexprs import with_types
 from .guards import add_guards
-from .targets import TRITON, C, Target
+from .targets import TRITON, Target
 from .terms import CodeNode, order_nodes
 
 MAX_LENGTH = 1_000_000
@@ -47,37 +48,55 @@ def write_expressions(roots: Sequence[CodeNode], target: Target) -> list[str]:
     return [join_pieces(root, pieces.__getitem__) for root in roots]
 
 
+class Statement(NamedTuple):
+    name: str
+    term: CodeNode
+    """Its operands include the terms of the earlier statements that it reads, and any guard is a `where`."""
+    text: str
+
+
 def write_statements(
-    roots: Sequence[CodeNode], results: Sequence[str], fresh: Iterator[str], target: Target
-) -> list[str]:
-    """Assignments that end by giving each root its name in `results`."""
+    roots: Sequence[CodeNode],
+    results: Sequence[str],
+    fresh: Iterator[str],
+    target: Target,
+    keep: Callable[[Sequence[CodeNode]], Iterable[CodeNode]] = lambda roots: (),
+) -> list[Statement]:
+    """Assignments that end by giving each root its name in `results`.
+
+    What is shared gets a temporary, and so does whatever `keep` picks from the roots that it is given.
+    """
     if target.is_lazy:
         roots = add_guards(roots)
-    named = _worth_naming(roots, lambda term: term.args)
+    kept = {term for term in keep(roots) if term.args}
+    named = kept | _worth_naming(roots, lambda term: term.args)
     if any(term.guard for term in named):
-        named = _worth_naming(roots, _operands_and_guard)
+        roots, named = _spell_guards(roots, kept | _worth_naming(roots, _operands_and_guard))
     if target is TRITON:
         copies = with_types(roots, named)
         roots, named = [copies[root] for root in roots], {copies[term] for term in named}
-    order = order_nodes(roots, lambda term: _operands_and_guard(term) if term in named else term.args)
-    names = {term: next(fresh) for term in order if term in named}
-    form = "const int64_t {} = {};" if target is C else "{} = {}"
+    names = {term: next(fresh) for term in order_nodes(roots) if term in named}
+    form = f"const int{target.bits}_t {{}} = {{}};" if target.is_c else "{} = {}"
 
-    def text(term: CodeNode) -> str:
-        return join_pieces(term, lambda inner: _pieces(inner, names, target))
-
-    def value(term: CodeNode) -> str:
-        if term.guard is None:
-            return text(term)
-        return text(CodeNode("where", term.guard, CodeNode(term.op, *term.args), CodeNode("0")))
+    def assign(name: str, term: CodeNode, value: str | None = None) -> Statement:
+        value = value or join_pieces(term, lambda inner: _pieces(inner, names, target))
+        return Statement(name, term, form.format(name, value))
 
     return [
-        *[form.format(name, value(term)) for term, name in names.items()],
-        *[
-            form.format(name, names.get(root) or text(root))
-            for root, name in zip(roots, results, strict=True)
-        ],
+        *[assign(name, term) for term, name in names.items()],
+        *[assign(name, root, names.get(root)) for root, name in zip(roots, results, strict=True)],
     ]
+
+
+def _spell_guards(roots: Sequence[CodeNode], named: set[CodeNode]) -> tuple[list[CodeNode], set[CodeNode]]:
+    """Copies of both, in which each named term with a guard has become a choice."""
+    copies: dict[CodeNode, CodeNode] = {}
+    for term in order_nodes(roots, lambda term: _operands_and_guard(term) if term in named else term.args):
+        copies[term] = term.with_args([copies[arg] for arg in term.args])
+        if term in named and term.guard is not None:
+            choice = copies[term.guard], copies[term], CodeNode("0")
+            copies[term] = CodeNode("where", *choice, is_wide=term.is_wide)
+    return [copies[root] for root in roots], {copies[term] for term in named if term in copies}
 
 
 def _operands_and_guard(term: CodeNode) -> Sequence[CodeNode]:

@@ -41,7 +41,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--index-bits",
         type=parse_positive,
         metavar="N",
-        help="allow no new overflow of signed N-bit integers",
+        help="allow no new overflow of signed N-bit integers; with --emit c, 32 also asks for int32_t",
     )
     parser.add_argument(
         "--emit", choices=("python", "numpy", "c", "triton"), help="print the result as code in this language"
@@ -59,6 +59,8 @@ def run(arguments: argparse.Namespace) -> Status:
     if arguments.statements and arguments.emit is None:
         raise ArgumentError("--statements says how to lay out code: add --emit python, numpy, c or triton")
     emission = {"target": arguments.emit, "statements": arguments.statements} if arguments.emit else {}
+    if arguments.emit == "c" and arguments.index_bits == 32:
+        emission["index_bits"] = 32
     if arguments.rules is not None:
         options["rules"] = _read_rules(arguments)
     if arguments.batch is not None:

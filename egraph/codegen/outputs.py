@@ -1,0 +1,75 @@
+"""Lowering several results together, of which some need only be right where a mask holds."""
+
+import contextlib
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from ..errors import ContradictionError, UndefinedError
+from ..expr.intervals import Interval, intervals
+from ..expr.nodes import Expr, const, node
+from .hazards import find_hazards
+from .lowering import TargetLowering
+from .ranges import find_ranges, require_64_bits
+from .targets import TRITON, Target
+from .terms import CodeNode
+
+_ZERO, _ONE = const(0), const(1)
+
+
+class Output(NamedTuple):
+    expr: Expr
+    valid: Expr = _ONE
+    """Where this is 0 the code may give any value, but evaluating it must do no harm."""
+    is_mask: bool = False
+    """Whether it is wanted as the target's bool, and not as a number."""
+
+    @property
+    def whole(self) -> Expr:
+        """An expression that says what is read, and where."""
+        if self.valid is _ONE or self.valid is _ZERO:
+            return self.expr if self.valid is _ONE else _ZERO
+        return node("where", self.valid, self.expr, _ZERO)
+
+
+def lower(
+    outputs: Sequence[Output], facts: Sequence[Expr], renamed: Mapping[str, str], target: Target
+) -> list[CodeNode]:
+    """A term for each output. In 32 bits, pass what is finally evaluated to `require_32_bits`."""
+    whole = [output.whole for output in outputs]
+    ranges = find_ranges(whole, facts)
+    if target.bits == 64:
+        require_64_bits(whole, facts, ranges, target)
+    made: dict[tuple[object, ...], CodeNode] = {}
+    outside = TargetLowering(whole, ranges, renamed, target, made)
+
+    def lower_under_mask(output: Output) -> CodeNode:
+        """The mask is a fact, which saves correcting a division. Only what may then fail gets a guard."""
+        mask = outside.lower_condition(output.valid)
+        narrowed = _find_ranges_under(output, facts)
+        inside = TargetLowering([output.expr], narrowed, renamed, target, made)
+        term = inside.lower_condition(output.expr) if output.is_mask else inside.lower_number(output.expr)
+        hazards = find_hazards([term], target, ranges, narrowed)
+        for hazard in hazards:
+            hazard.is_risky = True
+        return outside.make("where", mask, term, 0) if hazards else term
+
+    def lower_output(output: Output) -> CodeNode:
+        is_masked = output.whole is not output.expr and output.valid is not _ZERO
+        if is_masked and target.is_lazy:
+            return lower_under_mask(output)
+        return (outside.lower_condition if output.is_mask else outside.lower_number)(output.whole)
+
+    terms = [lower_output(output) for output in outputs]
+    if target is not TRITON:
+        return terms
+    # Triton evaluates the address in any case, and a choice would hide from it that loads are contiguous.
+    return [
+        term.args[1] if output.whole.op == "where" and output.whole is not output.expr else term
+        for output, term in zip(outputs, terms, strict=True)
+    ]
+
+
+def _find_ranges_under(output: Output, facts: Sequence[Expr]) -> dict[Expr, Interval]:
+    with contextlib.suppress(ContradictionError, UndefinedError):  # The mask may never hold.
+        return find_ranges([output.expr], [*facts, output.valid])
+    return intervals([output.expr])
