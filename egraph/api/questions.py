@@ -29,6 +29,7 @@ def equivalent(
     """Whether two expressions, two index maps or two layouts agree at every point and for every size.
 
     Layouts agree in shape, width and each coordinate's bit address; index maps in shape, source and entries.
+    With padding, the masks agree, and addresses or entries count only where there is an element.
     A point at which only one side is defined refutes. `vars` gives the ranges for text, as in `parse`, and
     `assume` lists conditions that hold. The verdict is "unknown" if a search needs more than `work` steps.
     An array stands for its `Layout.of`, so it counts from its own first element.

@@ -19,6 +19,7 @@ ON_INTEGERS = _ABOUT_SCALARS | {
 """These only add, multiply and place their elements, so they are right at every value of a variable."""
 _STORE_ELEMENTS = ("append", "copyto", "where")
 """After their first argument, these take any value as one element."""
+_JOIN_A_LIST = ("concatenate", "stack")
 
 
 class Scalar:
@@ -78,7 +79,7 @@ class NotAnArray:
             bound = inspect.signature(method).bind(*args, **named)
         except TypeError as error:
             raise _refusal(self, function, f" with these arguments ({error})") from None
-        if bound.args[0] is not self:
+        if bound.args[0] is not self and _name(function) not in _JOIN_A_LIST:
             raise _refusal(self, function, " there")
         return method(*args, **named)
 

@@ -17,9 +17,26 @@ LONG_TEXT = 50_000
 Node = TypeVar("Node")
 
 
-def to_text(root: Expr) -> str:
-    order = postorder([root])
-    pieces = {expr: _pieces(expr, {}) for expr in order}
+_CALLS = {
+    "and": "logical_and",
+    "or": "logical_or",
+    "not": "logical_not",
+    "==": "eq",
+    "!=": "ne",
+    "min": "minimum",
+    "max": "maximum",
+}
+"""The functions for the operators that Python cannot apply to expressions."""
+
+
+def to_python(root: Expr) -> str:
+    """Text that Python evaluates to the expression, given its variables and restride's functions."""
+    return to_text(root, _python_pieces)
+
+
+def to_text(root: Expr, spell: Callable[[Expr, Mapping[Expr, str]], list[str | Expr]] | None = None) -> str:
+    order, spell = postorder([root]), spell or _pieces
+    pieces = {expr: spell(expr, {}) for expr in order}
     length: dict[Expr, int] = {}
     for expr, parts in pieces.items():
         total = sum(len(part) if isinstance(part, str) else length[part] for part in parts)
@@ -30,7 +47,7 @@ def to_text(root: Expr) -> str:
     fresh = (name for number in itertools.count() if (name := f"t{number}") not in taken)
     uses = Counter(arg for expr in order for arg in expr.args)
     names = {expr: next(fresh) for expr in order if expr.args and uses[expr] > 1}
-    pieces = {expr: _pieces(expr, names) for expr in order}
+    pieces = {expr: spell(expr, names) for expr in order}
     bindings = [f"{name} = {join_pieces(expr, pieces.__getitem__)}" for expr, name in names.items()]
     return "; ".join([*bindings, join_pieces(root, pieces.__getitem__)])
 
@@ -87,6 +104,16 @@ def _pieces(expr: Expr, names: Mapping[Expr, str]) -> list[str | Expr]:
     if isinstance(expr, Const):
         return [str(expr.value)]
     return [expr.name] if isinstance(expr, (Var, Table)) else fill_form(expr, names, _needs_parentheses)
+
+
+def _python_pieces(expr: Expr, names: Mapping[Expr, str]) -> list[str | Expr]:
+    if expr.op not in _CALLS:
+        return _pieces(expr, names)
+    operands = list(expr.args)
+    while expr.op == operands[0].op == "and" and operands[0] not in names:
+        operands[:1] = operands[0].args
+    listed: list[str | Expr] = [part for arg in operands for part in (", ", names.get(arg, arg))]
+    return [f"{_CALLS[expr.op]}(", *listed[1:], ")"]
 
 
 def _needs_parentheses(parent: Expr, place: int) -> bool:

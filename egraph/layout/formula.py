@@ -15,9 +15,10 @@ from ..errors import ArgumentTypeError, OutOfRangeError, RestrideError, Undefine
 from ..expr.definedness import definedness
 from ..expr.extents import Extent, plain
 from ..expr.nodes import Expr, Var, as_expr, brief, quote
+from ..expr.printing import to_python
 from ..expr.walk import evaluate, operands_and_bounds, postorder, substitute
 from ..simplifier.claims import nonempty, require
-from .masks import ALWAYS, NEVER, as_mask, intersect, settle
+from .masks import ALWAYS, NEVER, intersect, settle
 from .shapes import (
     Shape,
     as_extent,
@@ -139,7 +140,7 @@ class Formula:
 
     def as_keyword(self) -> str:
         """The mask as the last argument of a constructor, if there is one."""
-        return "" if self.valid is ALWAYS else f", valid={self.as_lambda(self.valid)}"
+        return "" if self.valid is ALWAYS else f", valid={self.as_lambda(to_python(self.valid))}"
 
     def as_lambda(self, result: object) -> str:
         names = ", ".join(var.name for var in self._coords)
@@ -176,7 +177,7 @@ def trace_mask(shape: Shape, function: Callable[..., object] | None) -> Expr:
     coords, returned = trace_function(shape, function)
     if isinstance(returned, bool):
         as_expr(returned)  # Explains that == and != compare structure.
-    mask = as_mask(as_expr(as_extent(returned, "the result of valid")))
+    mask = intersect([as_expr(as_extent(returned, "the result of valid"))])
     if not is_empty(shape):
         own = bind(shape, coords, [], valid=mask).valid
         require(

@@ -87,7 +87,7 @@ def _check_kinds(values: object) -> list[Layout | IndexMap]:
         if not isinstance(value, Layout | IndexMap):
             raise ArgumentTypeError(
                 f"concat joins layouts or index maps, but item {place} is the {type(value).__name__} "
-                f"{quote(value)}. For an array, pass Layout.of(array, base=buffer)"
+                f"{quote(value)}"
             )
         if isinstance(value, Layout) != isinstance(given[0], Layout):
             raise ArgumentTypeError(

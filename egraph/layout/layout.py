@@ -261,6 +261,7 @@ class Layout(Viewable, Properties):
         """The same bits in the same order along `axis`, cut into elements of another width.
 
         It is refused unless each new element is one run of the layout's own bits, and no bit is left over.
+        A new element may be padding, but not in part.
 
         >>> Layout.row_major((4, 16), dtype="f16")[:, 8:].reinterpret(dtype="f32")
         Layout.strided((4, 4), (8, 1), bits=32, offset=4)

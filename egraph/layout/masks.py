@@ -2,25 +2,26 @@
 
 from collections.abc import Iterable, Sequence
 
-from ..expr.extents import Extent, is_plainly_nonnegative, linear_parts, normalize, plain
+from ..expr.extents import Extent, is_plainly_nonnegative, linear_parts, plain
 from ..expr.functions import logical_and, ne
-from ..expr.intervals import intervals
-from ..expr.nodes import Const, Expr, Var, as_expr, const, node
-from ..expr.operators import COMPARISONS, LAZY, branches
+from ..expr.intervals import Interval, intervals
+from ..expr.nodes import Const, Expr, Var, const, node
+from ..expr.operators import COMPARISONS, LAZY, MEANING, branches
 from ..expr.walk import conjuncts, postorder
 
 ALWAYS, NEVER = const(1), const(0)
+_ORDERS = ("<", "<=", ">", ">=")
 
 
 def as_mask(condition: Expr) -> Expr:
     """1 where the condition is not 0."""
-    low, high = intervals([condition])[condition]
+    low, high = (0, 1) if condition.op in COMPARISONS else intervals([condition])[condition]
     return condition if low >= 0 and high <= 1 else ne(condition, 0)
 
 
 def intersect(masks: Iterable[Expr]) -> Expr:
-    """Each mask is read only where those before it are 1, and need not be defined elsewhere."""
-    parts = [part for part in conjuncts(list(masks)) if part is not ALWAYS]
+    """1 where none is 0. Each is read only where those before it hold, and need not be defined elsewhere."""
+    parts = [part for part in map(as_mask, conjuncts(list(masks))) if part is not ALWAYS]
     if any(part is NEVER for part in parts):
         return NEVER
     return logical_and(*parts) if parts else ALWAYS
@@ -39,13 +40,16 @@ def settle(roots: Sequence[Expr], coords: Sequence[Var]) -> list[Expr]:
     Every view of a padded value runs this, so it uses no e-graph.
     """
     ranges, new = intervals(roots), dict[Expr, Expr]()
-    is_static = all(isinstance(var.high, Const) for var in coords)
+    is_static = all(expr in coords for expr in ranges if isinstance(expr, Var))
     for expr in postorder(roots):
         args = [new[arg] for arg in expr.args]
         made = node(expr.op, *args) if args else expr
-        if expr.op in COMPARISONS and ranges[expr][0] == ranges[expr][1]:
-            made = const(int(ranges[expr][0]))
-        elif made.op in ("<", "<=", ">", ">=") and not is_static:
+        if (
+            made.op in COMPARISONS
+            and (known := _compare_ranges(made.op, *map(ranges.__getitem__, expr.args))) is not None
+        ):
+            made = known
+        elif made.op in _ORDERS and not is_static:
             made = _compare_at_ends(made, coords)
         elif made.op in LAZY and isinstance(args[0], Const):
             made = branches(made.op, args)[args[0] is NEVER]
@@ -57,6 +61,13 @@ def settle(roots: Sequence[Expr], coords: Sequence[Var]) -> list[Expr]:
             made = args[0]
         new[expr] = made
     return [new[root] for root in roots]
+
+
+def _compare_ranges(op: str, a: Interval, b: Interval) -> Expr | None:
+    """A comparison is decided if it comes out alike at both extremes, and the sides cannot meet between."""
+    first, last = MEANING[op](a[0], b[1]), MEANING[op](a[1], b[0])
+    may_meet = op not in _ORDERS and a[0] < b[1] and b[0] < a[1]
+    return const(int(first)) if first == last and not may_meet else None
 
 
 def _compare_at_ends(comparison: Expr, coords: Sequence[Var]) -> Expr:
@@ -75,6 +86,6 @@ def _compare_at_ends(comparison: Expr, coords: Sequence[Var]) -> Expr:
             least += reach
         else:
             return comparison
-    if is_plainly_nonnegative(normalize(least)):
+    if is_plainly_nonnegative(least):
         return ALWAYS
-    return NEVER if is_plainly_nonnegative(as_expr(-1 - most)) else comparison
+    return NEVER if is_plainly_nonnegative(-1 - most) else comparison

@@ -7,7 +7,9 @@ from ..expr.extents import Extent, exact_quotient, is_literal, is_multiple, norm
 from ..expr.functions import eq, logical_or, where
 from ..simplifier.claims import equal, nonempty, require
 from .layout import FORMULA_FORMS, Layout, address, build_layout, offset_formula
+from .masks import ALWAYS
 from .shapes import Shape, as_axis, is_empty, show
+from .values import masks_of, valid_at
 
 
 def reinterpret(layout: Layout, bits: int, axis: object) -> Layout:
@@ -30,6 +32,7 @@ def reinterpret(layout: Layout, bits: int, axis: object) -> Layout:
     if (layout.form, along) in (("row_major", layout.rank - 1), ("column_major", 0)):
         return build_layout(layout.form, shape, bits)
     if group > 1:
+        _require_whole_padding(layout, along, group, bits)
         _require_adjacent(layout, along, group, bits)
     if (strided := _reinterpret_strides(layout, along, shape, bits)) is not None:
         return strided
@@ -37,15 +40,22 @@ def reinterpret(layout: Layout, bits: int, axis: object) -> Layout:
     in_elements = group == 1 and layout.form != "bit_offset"
     formula = offset_formula(layout)
 
-    def offset(*coord: Extent) -> Extent:
+    def locate(coord: Shape) -> tuple[Shape, Extent]:
+        """The old element in which a new one starts, and the piece of it."""
         position = weighted_sum([(coord[along], group)])
         old, inside = (position, 0) if pieces == 1 else (position // pieces, position % pieces)
-        source = _with(coord, along, old)
+        return _with(coord, along, old), inside
+
+    def offset(*coord: Extent) -> Extent:
+        source, inside = locate(coord)
         if in_elements:
             return weighted_sum([(formula.at(source)[0], pieces), (inside, 1)])
         return weighted_sum([(address(layout, source), 1), (inside, common)])
 
-    return (Layout.from_offset if in_elements else Layout.from_bit_offset)(shape, offset, bits=bits)
+    valid = None if formula.valid is ALWAYS else lambda *coord: formula.valid_at(locate(coord)[0])
+    return (Layout.from_offset if in_elements else Layout.from_bit_offset)(
+        shape, offset, bits=bits, valid=valid
+    )
 
 
 def _with(values: Shape, axis: int, value: Extent) -> Shape:
@@ -67,6 +77,23 @@ def _whole_groups(layout: Layout, axis: int, group: int, bits: int) -> Extent:
     return extent // group
 
 
+def _require_whole_padding(layout: Layout, axis: int, group: int, bits: int) -> None:
+    """Two neighbours that share a new element must both exist, or both be padding."""
+    if layout.valid is ALWAYS:
+        return
+    index = layout.coords[axis]
+    before = valid_at(layout, _with(layout.coords, axis, index - 1))
+    require(
+        where(index % group, eq(layout.valid, before), 1),
+        ArgumentError,
+        lambda: (
+            f"an element of {bits} bits would be part padding: on axis {axis} of {show(layout.shape)}, "
+            f"let the padding start and end at multiples of {group}"
+        ),
+        nonempty(layout.shape),
+    )
+
+
 def _require_adjacent(layout: Layout, axis: int, group: int, bits: int) -> None:
     """Two neighbours that share a new element must follow each other in memory."""
     coords = layout.coords
@@ -86,7 +113,7 @@ def _require_adjacent(layout: Layout, axis: int, group: int, bits: int) -> None:
             "follow each other in memory, and these do not: pass the contiguous axis as axis=, or copy first"
         ),
         # The claim may not mention every coordinate, and says nothing of sizes at which there is none.
-        nonempty(layout.shape),
+        [*nonempty(layout.shape), *masks_of(layout)],
     )
 
 

@@ -1,5 +1,6 @@
 """The cheapest way to write a layout or an index map."""
 
+import itertools
 from collections.abc import Sequence
 from typing import cast
 
@@ -42,32 +43,31 @@ def _simplify_padded(value: IndexMap | Layout, domain: Domain) -> IndexMap | Lay
     valid = _simplify_mask(formula.valid, value.shape, domain)
     if valid is ALWAYS:
         return _simplify_unpadded(with_mask(value), domain)
-    source = value.source if isinstance(value, IndexMap) else ()
-    extents = _everywhere((*value.shape, *source), domain)
+    extents = _everywhere((*value.shape, *(value.source if isinstance(value, IndexMap) else ())), domain)
     shape, source = extents[: value.rank], extents[value.rank :]
-    exprs: Shape = (0,) * len(formula.exprs)
-    if valid is not NEVER:
-        exprs = _where_read(formula.exprs, shape, domain.assuming([formula.valid]))
+    inside, cost = domain.assuming([formula.valid]), domain.options.cost
+    exprs = (0,) * len(formula.exprs) if valid is NEVER else _where_read(formula.exprs, shape, inside)
+    # The two were simplified apart, which may have lost work that they shared.
+    pairs = itertools.product((valid, formula.valid), (tuple(map(as_expr, exprs)), formula.exprs))
+    valid, exprs = min(pairs, key=lambda pair: cost(pair[0], *pair[1]))
     if isinstance(value, IndexMap):
         return build_index_map(shape, source, exprs, formula.coords, valid)
-    form, bits, inside = value.form, value.bits, domain.assuming([formula.valid])
+    form, bits = value.form, value.bits
     if form == "bit_offset" and _proves(eq(exprs[0] % bits, 0), shape, inside):
         in_elements = _where_read([exprs[0] // bits], shape, inside)
-        if domain.options.cost(as_expr(in_elements[0])) <= domain.options.cost(*value.exprs):
+        if cost(valid, as_expr(in_elements[0])) <= cost(formula.valid, *formula.exprs):
             form, exprs = "element_offset", in_elements
     return build_layout(form, shape, bits, exprs, formula.coords, valid)
 
 
 def _simplify_mask(valid: Expr, shape: Shape, domain: Domain) -> Expr:
+    """A constant if the rules or the prover show that it is one."""
     if is_always_empty(shape, domain.facts):
         return ALWAYS
     simpler = as_mask(as_expr(_where_read([valid], shape, domain)[0]))
-    quick = domain._replace(work=domain.work // 32)
-    if isinstance(simpler, Const):
-        return simpler
-    if _proves(simpler, shape, quick):
+    if _proves(simpler, shape, domain):
         return ALWAYS
-    return NEVER if _proves(eq(simpler, 0), shape, quick) else simpler
+    return NEVER if _proves(eq(simpler, 0), shape, domain) else simpler
 
 
 def _everywhere(values: Sequence[Extent], domain: Domain) -> Shape:

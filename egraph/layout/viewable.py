@@ -38,6 +38,10 @@ class Viewable(NotAnArray):
         "diagonal": lambda a, offset=0, axis1=0, axis2=1: a.diagonal(offset, axis1, axis2),
         "repeat": lambda a, repeats, axis=None: a.repeat(repeats, axis),
         "pad": lambda array, pad_width: array.pad(pad_width),
+        "concatenate": lambda arrays, axis=0: _concat(arrays, axis),
+        "stack": lambda arrays, axis=0: _concat(
+            [a.expand_dims(axis) if isinstance(a, Viewable) else a for a in arrays], axis
+        ),
     }
 
     @property
@@ -278,6 +282,12 @@ class Viewable(NotAnArray):
         ((2, 6), c0 >= 1 and c0 < 4)
         """
         return self._view(views.pad(self.shape, widths))
+
+
+def _concat(values: Any, axis: ExprLike) -> object:
+    from .joining import concat
+
+    return concat(values, axis)
 
 
 def _unpack(arguments: tuple[object, ...]) -> object:

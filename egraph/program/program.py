@@ -167,6 +167,11 @@ def _check_layout(layout: object, shape: Shape, dtype: DType, subject: str) -> L
             f"{subject} is {dtype.spellings[0]} {show(shape)}, of {dtype.bits} bits, "
             f"but its layout has {layout.bits}"
         )
+    if layout.valid != 1:
+        raise ArgumentError(
+            f"a program's tensors take no padding, and the layout of {subject} has elements only where "
+            f"`{brief(layout.valid)}`: crop it, or leave the gaps to its strides"
+        )
     for expr in () if layout.is_empty else layout.exprs:
         require(
             is_literal(plain(has_value := definedness(expr)), 1) or has_value,

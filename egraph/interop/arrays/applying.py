@@ -71,9 +71,9 @@ def _place_within(layout: Layout, length: int) -> tuple[tuple[int, ...], tuple[i
         return shape, (0,) * layout.rank, 0
     steps, start = layout.strides, layout.offset
     if steps is None or start is None:
+        flaw = "no strides in whole elements" if layout.valid == 1 else "padding, or no strides"
         raise ArgumentError(
-            f"only a strided layout is a view, and {brief(layout, 200)} has no strides in whole elements: "
-            "it needs a copy"
+            f"only a strided layout is a view, and {brief(layout, 200)} has {flaw}: it needs a copy"
         )
     offset, *strides = _static((start, *steps), "layout")
     low, high = find_reach(offset, shape, strides)
