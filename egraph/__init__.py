@@ -15,6 +15,7 @@ from .errors import (
     OutOfRangeError,
     ParseError,
     RestrideError,
+    TraceError,
     Undecided,
     UndefinedError,
 )
@@ -48,6 +49,7 @@ if TYPE_CHECKING:
     from .dump.loading import load
     from .dump.rule import rule
     from .interop.sympy.converting import from_sympy, to_sympy
+    from .interop.tracing.running import trace
     from .layout.index_map import IndexMap
     from .layout.joining import concat
     from .layout.layout import Layout
@@ -73,6 +75,7 @@ __all__ = [
     "Program",
     "RestrideError",
     "Tensor",
+    "TraceError",
     "Undecided",
     "UndefinedError",
     "Verdict",
@@ -104,6 +107,7 @@ __all__ = [
     "tdiv",
     "testing",
     "to_sympy",
+    "trace",
     "trem",
     "var",
     "where",
@@ -132,6 +136,7 @@ if not TYPE_CHECKING:  # A type checker would take this to allow any name.
         "rule": ".dump.rule",
         "testing": None,
         "to_sympy": ".interop.sympy.converting",
+        "trace": ".interop.tracing.running",
     }
     """Names that a simplification does not need, and their modules. None marks a module of that name."""
 

@@ -77,6 +77,16 @@ class LimitError(ArgumentError):
     """
 
 
+class TraceError(ArgumentError, TypeError):
+    """A traced function does more than rearrange its argument, or does so differently at different sizes.
+
+    >>> import restride as rs
+    >>> rs.trace(lambda x: x + 1, (4,))
+    Traceback (most recent call last):
+    restride.errors.TraceError: cannot trace `+` (add) at ...
+    """
+
+
 class InternalError(RestrideError):
     """restride caught itself in a fault, and gives no answer.
 

@@ -373,6 +373,8 @@ def as_expr(value: object) -> Expr:
         from ..interop.sympy.operands import read_operand
 
         return read_operand(value)
+    if isinstance(extent := getattr(value, "_extent", None), Expr):  # A size inside a traced function.
+        return extent
     if isinstance(value, SupportsIndex):
         try:
             return const(operator.index(value))

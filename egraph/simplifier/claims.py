@@ -1,8 +1,10 @@
 """The small questions that shapes and views ask about extents. Ring arithmetic settles most of them."""
 
+import contextlib
+import contextvars
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from ..errors import ContradictionError, RestrideError, Undecided
 from ..expr.extents import Extent, is_plainly_nonnegative, normalize, plain
@@ -18,6 +20,18 @@ Claim = bool | Expr
 _DEEPEST = 16
 """The e-graph sees only the outline of a deeper extent, so a view's work does not grow along a chain."""
 _OUTLINE_DEPTH = 8
+
+assumed: contextvars.ContextVar[tuple[Expr, ...]] = contextvars.ContextVar("assumed", default=())
+"""Facts about the sizes that views may rely on: those of the trace in progress."""
+
+
+@contextlib.contextmanager
+def assuming(facts: Sequence[Expr]) -> Iterator[None]:
+    token = assumed.set(tuple(facts))
+    try:
+        yield
+    finally:
+        assumed.reset(token)
 
 
 def at_most(a: Extent, b: Extent) -> Claim:
@@ -53,7 +67,7 @@ def is_known(claim: Claim) -> bool:
     if isinstance(claim, bool):
         return claim
     outline, parts = _outline(claim)
-    return _is_proved_once(outline) if parts else _is_proved(claim)
+    return _is_proved_once(outline) if parts else _is_proved(claim, assumed.get())
 
 
 def require(
@@ -73,7 +87,7 @@ def require(
     if condition.depth > _DEEPEST and is_known(condition):
         return
     try:
-        verdict = decide(condition, facts)
+        verdict = decide(condition, (*facts, *assumed.get()))
         point = None if verdict else verdict.witness
     except Undecided:
         raise Undecided(
@@ -129,9 +143,9 @@ def _outline(root: Expr) -> tuple[Expr, dict[Expr, Expr]]:
     return substitute([root], names)[0], {name: part for part, name in names.items()}
 
 
-def _is_proved(claim: Expr) -> bool:
+def _is_proved(claim: Expr, facts: Sequence[Expr] = ()) -> bool:
     try:
-        return bool(arithmetic.find_constant(claim))
+        return bool(arithmetic.find_constant(claim, facts))
     except ContradictionError:
         return False
 

@@ -1,0 +1,39 @@
+"""Deciding a condition on sizes, which a trace needs to hold at all of them or at none."""
+
+from ...expr.extents import plain
+from ...expr.functions import logical_not
+from ...expr.nodes import Const, Expr, Var, brief, node
+from ...expr.walk import describe_point
+from ...simplifier.claims import Claim, assumed
+from ...simplifier.deciding import decide
+from .context import refuse
+
+_OPPOSITES = {"==": "!=", "!=": "==", "<": ">=", ">=": "<", ">": "<=", "<=": ">"}
+
+
+def settle(claim: Claim, operation: str = "a branch on a size") -> bool:
+    """True if the claim holds at every size, and False if at none. Anything else ends the trace."""
+    if isinstance(claim, bool | Const):
+        return bool(claim)
+    denial = node(_OPPOSITES[claim.op], *claim.args) if claim.op in _OPPOSITES else logical_not(claim)
+    if (holds := decide(claim, assumed.get())).status == "proved":
+        return True
+    if (fails := decide(denial, assumed.get())).status == "proved":
+        return False
+    if holds.witness is None or fails.witness is None:
+        finding = "is neither proved nor refuted for all sizes"
+    else:
+        finding = f"holds when {describe_point(fails.witness)} but not when {describe_point(holds.witness)}"
+    refuse(
+        operation,
+        f'`{brief(claim, 200)}` {finding}. Say which it is, with assume="{brief(claim, 200)}" or '
+        f'assume="{brief(denial, 200)}"{_suggest_multiple(claim)}',
+    )
+
+
+def _suggest_multiple(claim: Expr) -> str:
+    if claim.op in _OPPOSITES and (remainder := claim.args[0]).op == "%":
+        size, divisor = remainder.args
+        if isinstance(size, Var) and isinstance(plain(divisor), int):
+            return f', or declare rs.size("{size.name}", multiple_of={divisor})'
+    return ""

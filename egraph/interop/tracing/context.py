@@ -1,0 +1,80 @@
+"""The trace in progress, and its refusals."""
+
+from __future__ import annotations
+
+import contextlib
+import contextvars
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from types import FrameType
+from typing import NoReturn
+
+from ...errors import ArgumentError, ArgumentTypeError, TraceError, Undecided
+from ...expr.nodes import Expr
+from ...simplifier.claims import assuming
+
+_LIBRARIES = frozenset({"restride", "numpy", "torch", "einops", *sys.stdlib_module_names})
+
+
+@dataclass(eq=False)
+class Trace:
+    """One run of a function."""
+
+    failure: TraceError | None = None
+    """The first refusal, which ends the trace even if the function catches it."""
+
+
+current: contextvars.ContextVar[Trace | None] = contextvars.ContextVar("trace", default=None)
+
+
+@contextlib.contextmanager
+def tracing(facts: Sequence[Expr]) -> Iterator[Trace]:
+    trace = Trace()
+    token = current.set(trace)
+    try:
+        with assuming(facts):
+            yield trace
+    except Exception as error:
+        if trace.failure is None or error is trace.failure:
+            raise
+    finally:
+        current.reset(token)
+    if trace.failure is not None:
+        raise trace.failure
+
+
+def package_of(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__", "")).partition(".")[0]
+
+
+def is_library(frame: FrameType) -> bool:
+    return package_of(frame) in _LIBRARIES
+
+
+def make_error(operation: str, reason: str) -> TraceError:
+    """An error that names the operation and the user's line. Unlike a refusal, it may be caught."""
+    frame = sys._getframe()
+    while frame.f_back and is_library(frame):
+        frame = frame.f_back
+    place = f"{frame.f_code.co_filename}, line {frame.f_lineno}"
+    return TraceError(f"cannot trace {operation} at {place}: {reason}")
+
+
+def refuse(operation: str, reason: str) -> NoReturn:
+    """End the trace with an error that names the operation and the user's line."""
+    error = make_error(operation, reason)
+    if (trace := current.get()) is not None and trace.failure is None:
+        trace.failure = error
+    raise error from None
+
+
+@contextlib.contextmanager
+def performing(operation: str) -> Iterator[None]:
+    """Whatever the views refuse in this block ends the trace, in the name of this operation."""
+    try:
+        yield
+    except TraceError:
+        raise
+    except (ArgumentError, ArgumentTypeError, Undecided, IndexError, TypeError, ValueError) as error:
+        refuse(operation, str(error))

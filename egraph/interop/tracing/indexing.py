@@ -1,0 +1,164 @@
+"""Indexing an index map by constant arrays."""
+
+import hashlib
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ...errors import ArgumentTypeError, OutOfRangeError
+from ...expr.extents import Extent, normalize, weighted_sum
+from ...expr.functions import where
+from ...expr.lookups import table
+from ...expr.nodes import Expr, Var
+from ...layout.index_map import IndexMap
+from ...layout.shapes import Shape, as_axis, row_major_strides, show
+from ...simplifier.claims import all_of, at_most, equal, require
+from .rearranging import broadcast_shapes, check, read_at, replace
+
+
+def look_up(values: Any, coords: Sequence[Var]) -> Extent:
+    """An integer array's element, as an expression. The array is broadcast against the coordinates."""
+    if not values.size:
+        return 0
+    coords = coords[len(coords) - values.ndim :]
+    terms: list[tuple[Extent, Extent]] = []
+    for axis, coord in enumerate(
+        coords
+    ):  # An axis that only adds a multiple of its coordinate needs no table.
+        steps = np.diff(values, axis=axis)
+        if steps.size and (steps == steps.flat[0]).all():
+            terms.append((coord, int(steps.flat[0])))
+            values = values.take([0], axis)
+    if values.size == 1:
+        return weighted_sum(terms, values.item())
+    long_axes = [axis for axis, extent in enumerate(values.shape) if extent > 1]
+    return weighted_sum([*terms, (_tabulate(values.squeeze(), [coords[axis] for axis in long_axes]), 1)])
+
+
+def _tabulate(values: Any, coords: Sequence[Var]) -> Extent:
+    entries = values.ravel().tolist()
+    # Named by its content, so that two traces share a name only where they share the table.
+    name = f"index_{hashlib.sha256(repr(entries).encode()).hexdigest()[:12]}"
+    return table(name, entries)[weighted_sum(zip(coords, row_major_strides(values.shape), strict=True))]
+
+
+def _read_index(values: Any, coords: Sequence[Var], shape: Shape, axis: int) -> Extent:
+    """`look_up` for indices into an axis, which are checked and may count from its end."""
+    if not values.size:
+        return 0
+    extent, least, most = shape[axis], int(values.min()), int(values.max())
+    require(
+        all_of(at_most(-least, extent), at_most(most + 1, extent)),
+        OutOfRangeError,
+        lambda: f"the indices from {least} to {most} are out of range for axis {axis} of {show(shape)}",
+    )
+    values = values.astype(np.int64)
+    if isinstance(extent, int) and extent < 1 << 63:
+        return look_up(values % extent, coords)
+    entry = look_up(values, coords)
+    if least >= 0:
+        return entry
+    return normalize(entry + extent) if most < 0 else where(entry < 0, entry + extent, entry)
+
+
+def as_indices(values: object) -> Any:
+    """An array of integers or of bools."""
+    array = np.asarray(values)
+    if not array.size and not isinstance(values, np.ndarray):
+        return array.astype(np.int64)
+    if array.dtype.kind not in "biu":
+        raise ArgumentTypeError(
+            f"an array of indices must hold constant integers or bools, not {array.dtype}"
+        )
+    return array
+
+
+def subscript(m: IndexMap, key: object) -> IndexMap:
+    """NumPy's indexing: `m[key]`, where the key may also hold lists and arrays of integers or bools."""
+    items = [_read_item(item) for item in (key if isinstance(key, tuple) else [key])]
+    if not any(isinstance(item, np.ndarray) for item in items):
+        return m[tuple(items)]
+    # Beside an array, an integer counts as one in deciding where the arrays' axes go.
+    places = [place for place, item in enumerate(items) if isinstance(item, np.ndarray | int | Expr)]
+    is_adjacent = places[-1] - places[0] == len(places) - 1
+    spare = m.rank - sum(map(_count_axes, items))
+    basic: list[object] = []
+    arrays: dict[int, Any] = {}  # By axis of `m[basic]`.
+    masks: dict[int, int] = {}
+    axis = start = 0
+    for place, item in enumerate(items):
+        start = axis if place == places[0] and is_adjacent else start
+        if not isinstance(item, np.ndarray):
+            basic.append(item)
+            axis += spare if item is ... else item is None or isinstance(item, slice)
+            continue
+        if item.dtype == bool:
+            masks.update(enumerate(item.shape, axis))
+        for indices in np.atleast_1d(item).nonzero() if item.dtype == bool else [item]:
+            basic.append(slice(None) if item.ndim else None)
+            arrays[axis] = indices
+            axis += 1
+    m = m[tuple(basic)]
+    check(
+        all_of(*[equal(m.shape[axis], extent) for axis, extent in masks.items()]),
+        f"a mask's extents {show(list(masks.values()))} do not match its axes of {show(m.shape)}",
+    )
+    return _index_axes(m, arrays, start)
+
+
+def _read_item(item: object) -> object:
+    if not isinstance(item, bool | np.generic | np.ndarray | list | tuple | range):
+        return item
+    array = as_indices(item)
+    return array if array.ndim or array.dtype == bool else array.item()
+
+
+def _count_axes(item: object) -> int:
+    if isinstance(item, np.ndarray) and item.dtype == bool:
+        return item.ndim
+    return item is not None and item is not ...
+
+
+def _index_axes(m: IndexMap, arrays: dict[int, Any], start: int) -> IndexMap:
+    """Index some axes by arrays, whose common shape goes at axis `start` of the result."""
+    block = broadcast_shapes(*[array.shape for array in arrays.values()])
+    kept = [extent for axis, extent in enumerate(m.shape) if axis not in arrays]
+    stop = start + len(block)
+
+    def entries(coords: tuple[Var, ...]) -> list[Extent]:
+        others = iter(coords[:start] + coords[stop:])
+        return [
+            _read_index(arrays[axis], coords[start:stop], m.shape, axis) if axis in arrays else next(others)
+            for axis in range(m.rank)
+        ]
+
+    return read_at(m, [*kept[:start], *block, *kept[start:]], entries)
+
+
+def take(m: IndexMap, indices: Any, axis: int) -> IndexMap:
+    """Replace an axis by those of an integer array, as in `numpy.take`."""
+    along = as_axis(axis, m.rank)
+    return _index_axes(m, {along: indices}, along)
+
+
+def gather(m: IndexMap, indices: Any, axis: int) -> IndexMap:
+    """As `numpy.take_along_axis`: the other axes of the map and of the integer array broadcast."""
+    along = as_axis(axis, m.rank)
+    check(indices.ndim == m.rank, f"the indices need {m.rank} axes, and have {indices.ndim}")
+    shape = broadcast_shapes(replace(m.shape, along, 1), indices.shape)
+    m = m.broadcast_to(replace(shape, along, m.shape[along]))
+    return read_at(
+        m, shape, lambda coords: replace(coords, along, _read_index(indices, coords, m.shape, along))
+    )
+
+
+def repeat(m: IndexMap, counts: Any, axis: int) -> IndexMap:
+    """Repeat each element in place, by one extent or by an array with a count for each."""
+    if not isinstance(counts, list | tuple | np.ndarray):
+        return m.repeat(counts, axis)
+    if np.size(counts) == 1:
+        return m.repeat(np.ravel(counts)[0], axis)
+    counts, extent = as_indices(counts), m.shape[as_axis(axis, m.rank)]
+    check(equal(extent, len(counts)), f"there are {len(counts)} counts for axis {axis} of {show(m.shape)}")
+    return take(m, np.arange(len(counts)).repeat(counts), axis)
