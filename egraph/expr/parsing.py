@@ -12,6 +12,7 @@ from typing import Any, NoReturn, TypeAlias
 
 from ..errors import ArgumentError, ArgumentTypeError, LimitError, ParseError, RestrideError
 from .functions import check_name, var
+from .lookups import table
 from .nodes import Expr, ExprLike, Table, Var, as_expr, brief, const, fold, node, quote, variable
 from .operators import COMMUTATIVE, COMPARISONS, FUNCTIONS, LOOKUP, MAX_BITS, OPERATORS, PRECEDENCE, PREFIXES
 from .typography import hint
@@ -49,7 +50,7 @@ def parse(text: str, *, vars: "Ranges | None" = None) -> Expr:
 
     `vars` maps each name to a range: `n` for `[0, n)`, or a pair `(start, stop)`. A bound is an integer,
     None, an expression, or text over the other names. `vars` may also hold the variables themselves,
-    and tables.
+    and tables, which JSON writes as `{"entries": [0, 2, 1]}` or `{"length": 64, "values": 99}`.
 
     >>> parse("t = i*8 + j; t//3 + t%3", vars={"i": 4, "j": 8})
     (i * 8 + j) // 3 + (i * 8 + j) % 3
@@ -85,6 +86,8 @@ def declare(ranges: "Ranges | None") -> dict[str, Expr]:
 
 
 def _mentions(spec: object) -> list[str]:
+    if isinstance(spec, Mapping):
+        return [*_mentions(spec.get("length")), *_mentions(spec.get("values"))]
     ends = spec if isinstance(spec, list | tuple) else [spec]
     return [token for end in ends if isinstance(end, str) for token in _TOKEN.findall(end)]
 
@@ -94,6 +97,8 @@ def _declare_one(name: str, spec: object, names: Mapping[str, Expr]) -> Expr:
         return spec
     if isinstance(spec, Table):
         raise ArgumentError(f"vars lists the table {spec.name} as {brief(name)}: use its own name")
+    if isinstance(spec, Mapping):
+        return _declare_table(name, spec, names)
     if isinstance(spec, range) and spec.step == 1:
         spec = (spec.start, spec.stop)
     ends = spec if isinstance(spec, list | tuple) else (0, spec)
@@ -104,6 +109,28 @@ def _declare_one(name: str, spec: object, names: Mapping[str, Expr]) -> Expr:
     except RestrideError as error:
         raise type(error)(f"in the range of {name}: {error}") from None
     return var(name, low, high)
+
+
+def _declare_table(name: str, spec: Mapping[str, Any], names: Mapping[str, Expr]) -> Table:
+    """The arguments of `table` as JSON holds them. A length or an end of the values may be text."""
+    if ("length" in spec) == ("entries" in spec) or set(spec) - {"length", "entries", "values", "injective"}:
+        raise ArgumentError(
+            f'the table {name} has "length" or "entries", and may have "values" and "injective"; '
+            f"got {quote(spec)}"
+        )
+    if not isinstance(spec.get("entries", []), list | tuple):
+        raise ArgumentTypeError(f"the entries of {name} are a list, got {quote(spec['entries'])}")
+
+    def bound(end: Any) -> Any:
+        return None if end is None else as_expression(end, names)
+
+    values = spec.get("values")
+    return table(
+        name,
+        spec["entries"] if "entries" in spec else as_expression(spec["length"], names),
+        values=tuple(map(bound, values)) if isinstance(values, list | tuple) else bound(values),
+        injective=spec.get("injective", False),
+    )
 
 
 def as_expression(value: "ExprLike | str", names: Mapping[str, Expr]) -> Expr:
