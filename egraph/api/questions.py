@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from ..errors import ArgumentError, ArgumentTypeError
-from ..expr.nodes import Expr, Var, brief, quote
+from ..expr.nodes import Expr, Table, Var, brief, quote
 from ..expr.parsing import Ranges, read_unfolded
-from ..expr.walk import postorder, variables
+from ..expr.walk import names_in, postorder, variables
 from ..interop.arrays import Array, is_array, layouts_if_arrays
 from ..layout.equivalence import decide_equivalence
 from ..layout.index_map import IndexMap
@@ -55,11 +55,11 @@ def read_pair(
             "give two of one kind"
         )
     built = [var for side in sides if not isinstance(side, str) for var in _find_sizes(as_value(side, {}))]
-    names = {var.name: var for var in variables([*declared.values(), *built])}
+    names = names_in([*declared.values(), *built])
     first, second = (as_value(side, names) for side in sides)
     facts = check_facts(assume, (), named_sizes(*sides) | names)
     free = variables([*names.values(), *facts])
-    require_satisfiable(facts, free)
+    require_satisfiable(facts, list(names.values()))
     return first, second, Domain(free, facts, check_work(work))
 
 
@@ -68,7 +68,9 @@ def _find_sizes(value: Value) -> list[Expr]:
     if isinstance(value, Expr):
         return [value]
     coords = set(value.coords)
-    return [part for part in postorder(parts_of(value)) if isinstance(part, Var) and part not in coords]
+    return [
+        part for part in postorder(parts_of(value)) if isinstance(part, Var | Table) and part not in coords
+    ]
 
 
 def _kind(side: object) -> str:

@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from ..errors import RestrideError
 from ..expr.definedness import definedness
 from ..expr.nodes import Expr, Var, as_expr, brief
-from ..expr.walk import postorder
-from ..layout.equivalence import value_at, values_at
+from ..expr.walk import describe_point, postorder, tables
+from ..layout.equivalence import read_at, value_at, values_at
 from ..layout.index_map import IndexMap
 from ..layout.layout import Layout
 from ..layout.shapes import Shape, coordinates
@@ -47,7 +47,8 @@ def describe_difference(a: Value, b: Value, domain: Domain, verdict: Verdict) ->
     point = verdict.witness or {}
     named = (("a", a), ("b", b))
     sizes = ", ".join(f"{var.name} = {point[var.name]}" for var in domain.sizes if var.name in point)
-    lines = [f"with {sizes}"] if sizes else []
+    entries = describe_point({name: read for name, read in point.items() if isinstance(read, Mapping)})
+    lines = [f"with {', '.join(filter(None, [sizes, entries]))}"] if sizes or entries else []
     coords = () if isinstance(a, Expr) else coordinates(a.shape, domain.sizes)
     coord = tuple(point[var.name] for var in coords if var.name in point)
     if verdict.method in _FRAMES:
@@ -90,7 +91,8 @@ def _content(side: Value, coords: Sequence[Var], point: Mapping[str, int]) -> st
         return "is padding"
     values = values_at(side, coords, point)
     if None in values:
-        return "is undefined: it divides by zero or shifts by a negative count"
+        outside = ", or reads outside a table" if tables(read_at(side, coords)) else ""
+        return f"is undefined: it divides by zero or shifts by a negative count{outside}"
     if isinstance(side, IndexMap):
         return f"reads {tuple(values)} of the source"
     (value,) = values

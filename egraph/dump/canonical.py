@@ -11,7 +11,7 @@ from ..errors import LimitError, UndefinedError
 from ..expr.nodes import Const, Expr, Var, const, node
 from ..expr.operators import DIVISIONS, SHIFTS
 from ..expr.walk import evaluate, operands_and_bounds, postorder, variables
-from ..prover.sampling import evaluate_ends
+from ..prover.problem import evaluate_ends
 from ..simplifier import arithmetic
 from ..simplifier.domain import Domain
 

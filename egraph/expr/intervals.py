@@ -43,7 +43,9 @@ def may_be_undefined(expr: Expr, ranges: Mapping[Expr, Interval]) -> bool:
     """Whether the outermost operator may divide by zero, shift by a negative count or miss its table."""
     if expr.op == LOOKUP:
         length = table_of(expr).length
-        low, high = ranges[expr.args[1]]
+        low, high = ranges[index := expr.args[1]]
+        if isinstance(index, Var) and index.high is length:
+            return low < 0
         return low < 0 or high >= (ranges.get(length) or intervals([length])[length])[0]
     if expr.op in DIVISIONS:
         low, high = ranges[expr.args[1]]

@@ -1,6 +1,6 @@
 """Walks over expression DAGs. Each visits a shared node once, and none recurses."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
 from typing import Any, TypeVar
 
 from ..errors import ArgumentError, ArgumentTypeError, LimitError, UndefinedError
@@ -66,7 +66,12 @@ def conjuncts(facts: Sequence[Expr]) -> list[Expr]:
 
 
 def variables(roots: Iterable[Expr]) -> list[Var]:
-    """The variables of the roots and of their bounds: each after those in its bounds, otherwise by name.
+    """The variables of the roots and of their bounds: each after those in its bounds, otherwise by name."""
+    return [found for found in declarations(roots) if isinstance(found, Var)]
+
+
+def declarations(roots: Iterable[Expr]) -> list[Var | Table]:
+    """The variables and the tables together, in the order of `variables`.
 
     Every question starts here, so this is also where an oversized or ambiguous input is refused.
     """
@@ -83,7 +88,7 @@ def variables(roots: Iterable[Expr]) -> list[Var]:
                 f"rename one of {'the variables' if are_variables else 'them'}"
             )
     by_name = [named[name] for name in sorted(named)]
-    return [found for found in postorder(by_name, operands_and_bounds) if isinstance(found, Var)]
+    return [found for found in postorder(by_name, operands_and_bounds) if isinstance(found, (Var, Table))]
 
 
 def tables(roots: Iterable[Expr]) -> list[Table]:
@@ -93,7 +98,7 @@ def tables(roots: Iterable[Expr]) -> list[Table]:
 
 def names_in(roots: Sequence[Expr]) -> dict[str, Expr]:
     """The variables and tables that text about the roots may mention."""
-    return {var.name: var for var in variables(roots)} | {table.name: table for table in tables(roots)}
+    return {found.name: found for found in declarations(roots)}
 
 
 def list_written(root: Expr, kind: type[Named]) -> tuple[Named, ...]:
@@ -199,9 +204,8 @@ def _read_entry(lookup: Expr, index: int, point: Mapping[str, Any]) -> int:
     elif entries is None or all(var.name in point for var in table.length.variables):
         length = evaluate(table.length, point)
     else:  # The point need not give a size that the expression does not show.
-        length = (
-            index + 1 if isinstance(entries, Mapping) or not hasattr(entries, "__len__") else len(entries)
-        )
+        is_listed = isinstance(entries, Sized) and not isinstance(entries, Mapping)
+        length = len(entries) if is_listed else index + 1
     if not 0 <= index < length:
         raise UndefinedError(
             f"`{brief(lookup)}` reads index {brief(index)}, outside [0, {brief(table.length)}), "

@@ -8,6 +8,7 @@ from ..expr.functions import eq, logical_and, logical_or, ne
 from ..expr.intervals import intervals, may_be_undefined
 from ..expr.nodes import Expr, Var, as_expr, brief, const
 from ..expr.walk import evaluate, postorder, substitute
+from ..prover.entries import fill_entries, list_room, unknown_tables
 from ..prover.verdict import Verdict
 from ..simplifier.claims import nonempty
 from ..simplifier.domain import Domain
@@ -15,7 +16,7 @@ from .index_map import IndexMap
 from .layout import FORMULA_FORMS, Layout, address
 from .masks import ALWAYS, NEVER
 from .shapes import Shape, coordinates, is_empty
-from .values import Value, valid_at
+from .values import Value, parts_of, valid_at
 
 _METHODS = ("arithmetic", "e-graph", "enumeration", "z3")
 """A proof of several parts is named after the last of these that any part needed."""
@@ -24,7 +25,8 @@ _WORK_FOR_SIZES = 10_000
 
 def decide_equivalence(a: Value, b: Value, domain: Domain) -> Verdict:
     """For two values of one kind. The domain has all their variables, other than the coordinates."""
-    verdict = _compare(a, b, domain)
+    parts = [part for side in (a, b) for part in ([side] if isinstance(side, Expr) else parts_of(side))]
+    verdict = _compare(a, b, domain.assuming(list_room(unknown_tables(parts))))
     if verdict.status == "proved" and domain.facts:
         # The proof had more work than the first look at the facts, and may rest on their contradiction.
         emptiness = domain.decide(const(0))
@@ -53,14 +55,16 @@ def _compare(a: Value, b: Value, domain: Domain) -> Verdict:
     inside = _all([frame, _all(_contents(domain.assuming(facts), a, b, coords))])
     if (point := inside._point) is None:
         return inside
-    point = {var.name: 0 for var in coords} | point
+    reading = [*domain.sizes, *domain.facts, *facts]
+    reading += [part for side in (a, b) for part in (valid_at(side, coords), *read_at(side, coords))]
+    point = fill_entries({var.name: 0 for var in coords} | point, reading)
     first, second = (
         (value_at(valid_at(side, coords), point), values_at(side, coords, point)) for side in (a, b)
     )
     if first == second:
         raise InternalError(f"the two sides agree at the witness {brief(point)}: this is a fault in restride")
     return Verdict("refuted", point, inside.method)._shrinking(
-        lambda: [*domain.facts, *facts, _difference(a, b, coords)], domain.sizes, coords
+        lambda: [*domain.facts, *facts, _difference(a, b, coords)], reading, coords
     )
 
 
@@ -91,7 +95,7 @@ def _agreement(a: Expr, b: Expr, domain: Domain, coords: Sequence[Var] = ()) -> 
         return
     yield domain.decide(eq(a, b), coords)
     if _may_be_undefined([a, b]) and (first := definedness(a)) is not (second := definedness(b)):
-        yield domain.decide(eq(first, second), coords)
+        yield domain.decide(eq(first, second), [*coords, a, b])
 
 
 def _may_be_undefined(roots: Sequence[Expr]) -> bool:
@@ -148,7 +152,7 @@ def _contents(
         domain = domain.assuming(dict.fromkeys(mask for mask in masks if mask is not ALWAYS))
     if isinstance(a, Layout) and isinstance(b, Layout) and {a.form, b.form}.isdisjoint(FORMULA_FORMS):
         first, second = ([as_expr(part) for part in _start_and_strides(side)] for side in (a, b))
-        if not (domain.sizes and _may_be_undefined([*first, *second])):
+        if not (any(part.args for part in (*first, *second)) and _may_be_undefined([*first, *second])):
             yield from _strided_contents(domain, first, second, coords)
             return
     for left, right in zip(read_at(a, coords), read_at(b, coords), strict=True):
@@ -169,7 +173,7 @@ def _strided_contents(
         if left is right or extent is const(1):
             continue
         verdict = Verdict("refuted", {}, "arithmetic")
-        if domain.sizes:
+        if domain.sizes or left.args or right.args:
             facts = [] if extent is None else [extent > 1]
             if coord is not None and a[0] is not b[0]:  # Unequal starts could make up for unequal strides.
                 facts.append(eq(a[0], b[0]))

@@ -4,8 +4,9 @@ import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from ..expr.nodes import Const, Expr, Var
-from ..expr.operators import COMPARISONS, DIVISIONS, LAZY, MEANING, branches
+from ..expr.nodes import Const, Expr, Table, Var
+from ..expr.operators import COMPARISONS, DIVISIONS, LAZY, LOOKUP, MEANING, branches
+from ..expr.walk import table_of
 from .magnitudes import UNBOUNDED
 from .problem import Point
 
@@ -63,11 +64,26 @@ def evaluate_arrays(
     for expr in order:
         if isinstance(expr, Const):
             values[expr] = np.array([expr.value], dtype=kind)
+        elif expr.op == LOOKUP:  # Out of range, it reads the nearest entry.
+            entries = _as_array(table_of(expr), np)
+            index = np.minimum(np.maximum(values[expr.args[1]], 0), len(entries) - 1)
+            values[expr] = entries[index.astype(np.intp)].astype(kind, copy=False)
         elif expr.args:
             operands = [values[arg] for arg in expr.args]
             if is_unbounded and expr.op in ("*", "<<"):  # The widest result raises if any would.
                 MEANING[expr.op](abs(operands[0]).max() + 1, abs(operands[1]).max())
             values[expr] = apply_to_arrays(expr.op, operands, np).astype(kind, copy=False)
+
+
+def _as_array(table: Table, np: Any) -> Any:
+    """Known entries, converted once."""
+    assert table.entries is not None, "an unknown table is expanded first"
+    if (array := getattr(table, "_array", None)) is None:
+        is_narrow = max(map(abs, table.entries)) < INT64
+        object.__setattr__(
+            table, "_array", array := np.array(table.entries, np.int64 if is_narrow else object)
+        )
+    return array
 
 
 def apply_to_arrays(op: str, operands: Sequence[Any], np: Any) -> Any:

@@ -38,7 +38,7 @@ def fold_checks(checks: Sequence[Expr], ranges: Mapping[Expr, Interval]) -> list
     new: dict[Expr, Expr] = {}
     for expr in postorder(checks):
         low, high = ranges[expr]
-        if low == high:
+        if low == high and expr.op != "table":
             new[expr] = const(int(low))
         elif expr.args:
             new[expr] = _fold(expr.op, [new[arg] for arg in expr.args], [ranges[arg] for arg in expr.args])

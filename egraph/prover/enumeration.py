@@ -4,6 +4,7 @@ A box of points is first shrunk: intervals settle some choices, and one period s
 If few points are left, each is tried. Otherwise the box is halved, which settles more.
 """
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -13,8 +14,10 @@ from ..expr.intervals import EVERYTHING, Interval, intervals
 from ..expr.nodes import Const, Expr, Var
 from ..expr.operators import DIVISIONS, SHIFTS
 from ..expr.walk import postorder
+from .ackermann import search_contents
 from .arrays import EXACT_PENALTY, INT64, find_first_point
 from .boxes import Box, align, bisect, fold_checks, length
+from .entries import unknown_tables
 from .magnitudes import find_magnitudes
 from .periods import cut_to_period
 from .problem import Finding, Point, add_definedness
@@ -42,6 +45,10 @@ def enumerate_points(
     conditions: Sequence[Expr], variables: Sequence[Var], work: int, within: Box | None = None
 ) -> Finding | None:
     """A point that meets the conditions or a proof that none does, or None if that needs more work."""
+    if unknown := unknown_tables([*conditions, *variables]):
+        return search_contents(
+            functools.partial(enumerate_points, within=within), conditions, variables, work, unknown
+        )
     try:
         return _Enumeration(variables, work).run(add_definedness(conditions, variables), within or {})
     except LimitError:  # An integer is too wide to compute.
@@ -53,7 +60,9 @@ class _Enumeration:
         self.variables, self.work, self.spent = variables, work, 0
 
     def run(self, checks: Sequence[Expr], within: Box) -> Finding | None:
-        pending, done = [_Subproblem(dict.fromkeys(self.variables, EVERYTHING) | within, checks, 1)], 0.0
+        ends = {var.name: interval for var, interval in within.items()}  # An expansion remakes variables.
+        whole = {var: ends.get(var.name, EVERYTHING) for var in self.variables}
+        pending, done = [_Subproblem(whole, checks, 1)], 0.0
         while pending:
             if self.spent >= self.work or self.spent * _PATIENCE / (1 + done * _PATIENCE**2) > self.work:
                 return None

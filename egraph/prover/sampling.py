@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from ..errors import LimitError, UndefinedError
-from ..expr.nodes import Const, Expr, Var, node
+from ..expr.nodes import Const, Expr, Table, Var, node
 from ..expr.operators import COMPARISONS
-from ..expr.walk import conjuncts, evaluate, postorder
-from .problem import Point, holds
+from ..expr.walk import conjuncts, evaluate, operands_and_bounds, postorder
+from .entries import Entries, has_legal_entries, list_room, unknown_tables
+from .problem import Point, clamp_value, evaluate_ends, holds
 
 if TYPE_CHECKING:
     from random import Random
@@ -21,21 +22,28 @@ _NODES_IN_ALL_ATTEMPTS = 50_000
 """Large facts get fewer attempts."""
 
 
-def sample_points(variables: Sequence[Var], facts: Sequence[Expr], attempts: int) -> Iterator[Point]:
-    """Up to `attempts` points at which the facts hold, starting near the origin. Always the same ones."""
+def sample_points(
+    variables: Sequence[Var], facts: Sequence[Expr], attempts: int, reading: Sequence[Expr] = ()
+) -> Iterator[Point]:
+    """Up to `attempts` points at which the facts hold, starting near the origin. Always the same ones.
+
+    The unknown tables of the ranges, the facts and `reading` choose their entries as they are read.
+    """
     if attempts < 1:
         return
     # Most domains hold the point nearest the origin, and are spared the preparations below.
-    origin = _assign(variables, {}, None)
+    unknown = unknown_tables([*variables, *facts, *reading])
+    facts = [*facts, *list_room(unknown)]
+    origin = _assign(variables, unknown, {}, None)
     if origin is not None and holds(facts, origin):
         yield origin
     from random import Random
 
     rng, checks = Random(0), _checks(variables, facts)
-    if holds(checks.get(None, ()), {}):
+    if unknown or holds(checks.get(None, ()), {}):
         affordable = 1 + _NODES_IN_ALL_ATTEMPTS // (1 + len(variables) + len(postorder(facts)))
         for attempt in range(min(attempts - 1, affordable)):
-            if (point := _assign(variables, checks, rng, near_origin=attempt == 0)) is not None:
+            if (point := _assign(variables, unknown, checks, rng, near_origin=attempt == 0)) is not None:
                 yield point
 
 
@@ -58,16 +66,22 @@ def _checks(variables: Sequence[Var], facts: Sequence[Expr]) -> dict[Var | None,
     room = [node("<", var.low, var.high) for var in variables if var.low is not None and var.high is not None]
     conditions = list(dict.fromkeys([*conjuncts(facts), *room]))
     last: dict[Expr, int] = {}
-    for expr in postorder(conditions):
-        last[expr] = place[expr] if isinstance(expr, Var) else max([-1, *[last[arg] for arg in expr.args]])
+    for expr in postorder(conditions, _operands_and_table_bounds):
+        below = [last[part] for part in _operands_and_table_bounds(expr)]
+        last[expr] = place[expr] if isinstance(expr, Var) else max([-1, *below])
     checks: dict[Var | None, list[Expr]] = {}
     for condition in conditions:
         checks.setdefault(variables[last[condition]] if last[condition] >= 0 else None, []).append(condition)
     return checks
 
 
+def _operands_and_table_bounds(expr: Expr) -> Sequence[Expr]:
+    return operands_and_bounds(expr) if type(expr) is Table else expr.args
+
+
 def _assign(
     variables: Sequence[Var],
+    unknown: Sequence[Table],
     checks: dict[Var | None, list[Expr]],
     rng: Random | None,
     near_origin: bool = True,
@@ -75,6 +89,12 @@ def _assign(
     """One attempt: give each variable in turn a value that passes its checks."""
     point: Point = {}
     reach = rng.choice(_REACHES) if rng else 0
+
+    def choose(low: int | None, high: int | None) -> int:
+        return _random(low, high, reach, rng) if rng and not near_origin else 0
+
+    for table in unknown:
+        point[table.name] = Entries(table, point, choose)
     try:
         for var in variables:
             low, high = evaluate_ends(var, point)
@@ -91,25 +111,12 @@ def _assign(
                 value = _random(low, high, rng.choice(_REACHES), rng) if repaired is None else repaired
             else:
                 return None
+        # An entry may have been chosen at a size that was then given up.
+        if unknown and not (holds(checks.get(None, ()), point) and has_legal_entries(point, unknown)):
+            return None
     except (UndefinedError, LimitError):
         return None
     return point
-
-
-def evaluate_ends(var: Var, point: Mapping[str, int]) -> tuple[int | None, int | None]:
-    """A variable's half-open range, at values for the variables in its bounds."""
-    return _end(var.low, point), _end(var.high, point)
-
-
-def _end(bound: Expr | None, point: Mapping[str, int]) -> int | None:
-    return None if bound is None else bound.value if isinstance(bound, Const) else evaluate(bound, point)
-
-
-def clamp_value(value: int, low: int | None, high: int | None, step: int) -> int:
-    """A multiple of the step near the value: in range, or below `low` if the range holds none."""
-    value = value if low is None else max(value, low)
-    value += -value % step
-    return value if high is None else min(value, (high - 1) // step * step)
 
 
 def _random(low: int | None, high: int | None, reach: int, rng: Random) -> int:

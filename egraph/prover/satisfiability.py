@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from ..errors import ContradictionError
 from ..expr.nodes import Const, Expr, Var, brief
 from ..expr.walk import describe_range, operands_and_bounds, variables
+from .entries import list_room, unknown_tables
 from .sampling import sample_points
 
 _ATTEMPTS = 64
@@ -22,6 +23,7 @@ def require_satisfiable(facts: Sequence[Expr], roots: Sequence[Expr]) -> None:
     restride.errors.ContradictionError: the fact `i > 9` contradicts 0 <= i < 8: drop it, or widen a range
     """
     names = variables([*roots, *facts])
+    facts = [*facts, *list_room(unknown_tables([*roots, *facts]))]
     if not has_no_point(facts, names):
         return
     needed = list(dict.fromkeys(facts))

@@ -14,9 +14,9 @@ from ..expr.intervals import intervals
 from ..expr.nodes import Expr, Var
 from ..expr.walk import operands_and_bounds, postorder, variables
 from .boxes import Box, align, length
+from .entries import draw_entries, fill_entries, has_legal_entries, unknown_tables
 from .enumeration import enumerate_points
-from .problem import Point, holds, in_range
-from .sampling import clamp_value, evaluate_ends
+from .problem import Point, clamp_value, evaluate_ends, holds, in_range
 
 _EVALUATED_NODES = 200_000
 """The budget of the moves. It is a count, so a witness does not depend on the machine."""
@@ -32,13 +32,14 @@ _MOST_PAIRED = 8
 def shrink_witness(
     point: Point,
     conditions: Sequence[Expr],
-    sizes: Sequence[Var],
+    sizes: Sequence[Expr],
     coords: Sequence[Var] = (),
     accept: Callable[[Point], bool] = lambda point: True,
 ) -> Point:
     """A small point that is in range, meets the conditions and is accepted, as the given one is.
 
     Without `coords`, the sizes are the variables that bound others. The result need not be the least.
+    Other expressions among the `sizes` only add the entries of tables that they read.
 
     >>> import restride as rs
     >>> n = rs.size("n")
@@ -50,13 +51,14 @@ def shrink_witness(
     if not all(var.name in point for var in names):
         return point
     bounding = set(postorder([end for var in names for end in operands_and_bounds(var)]))
-    last = set(coords or names) - bounding
-    sizes, coords = [var for var in names if var not in last], [var for var in names if var in last]
-    shrinker = _Shrinker(point, [*in_range(*sizes, *coords), *conditions], [*sizes, *coords], accept)
+    later = set(coords or names) - bounding
+    first, last = [var for var in names if var not in later], [var for var in names if var in later]
+    shrinker = _Shrinker(point, [*in_range(*first, *last), *conditions], [*first, *last], accept, sizes)
     with contextlib.suppress(UndefinedError, LimitError):  # A bound may be too large to compute.
         shrinker.descend()
-        shrinker.search_boxes(sizes, free=coords)
-        shrinker.search_boxes(coords, free=())
+        shrinker.search_boxes(first, free=last)
+        shrinker.search_boxes(last, free=())
+        shrinker.lower_entries()
     return shrinker.point
 
 
@@ -64,17 +66,37 @@ class _Shrinker:
     """`point` is only ever replaced by one that `attempt` has evaluated."""
 
     def __init__(
-        self, point: Point, conditions: Sequence[Expr], names: Sequence[Var], accept: Callable[[Point], bool]
+        self,
+        point: Point,
+        conditions: Sequence[Expr],
+        names: Sequence[Var],
+        accept: Callable[[Point], bool],
+        reading: Sequence[Expr],
     ) -> None:
         self.point, self.conditions, self.names, self.accept = point, conditions, names, accept
         self.price = len(postorder(conditions)) + 1
         self.budget = _EVALUATED_NODES
+        self.reading = [*conditions, *reading]
+        self.tables = unknown_tables(self.reading)
 
     def attempt(self, candidate: Point) -> bool:
         self.budget -= self.price
+        if self.tables:
+            candidate = fill_entries(candidate, self.reading)
+            if not has_legal_entries(candidate, self.tables):
+                return False
         if passes := holds(self.conditions, candidate) and self.accept(candidate):
             self.point = candidate
         return passes
+
+    def lower_entries(self) -> None:
+        """Choose entries anew, which takes them near 0: a table's all at once, or else one by one."""
+        for name in [table.name for table in self.tables]:
+            if not self.attempt(self.point | {name: {}}):
+                for index in list(self.point.get(name, ())) if self.budget > 0 else ():
+                    self.attempt(
+                        self.point | {name: {k: v for k, v in self.point[name].items() if k != index}}
+                    )
 
     def origin(self, var: Var) -> int:
         """The value nearest 0 that the variable may have at the present sizes."""
@@ -111,6 +133,7 @@ class _Shrinker:
     def clamp(self, point: Point) -> Point:
         """Bring back into range the variables whose bounds have moved."""
         with contextlib.suppress(UndefinedError, LimitError):
+            point = draw_entries(point, self.tables)
             for var in self.names:
                 point[var.name] = clamp_value(point[var.name], *evaluate_ends(var, point), var.multiple_of)
         return point

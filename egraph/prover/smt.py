@@ -16,7 +16,10 @@ from typing import TYPE_CHECKING
 from ..expr.intervals import intervals
 from ..expr.nodes import Const, Expr, Var
 from ..expr.operators import COMPARISONS, DIVISIONS
+from ..expr.walk import tables
 from ..extract.interrupts import run_interruptibly
+from .ackermann import search_contents
+from .entries import fill_entries
 from .magnitudes import find_magnitudes
 from .problem import Finding, add_definedness, holds, in_range
 
@@ -38,6 +41,9 @@ _SLOWEST_STEPS_PER_MS = 200
 
 def solve(conditions: Sequence[Expr], variables: Sequence[Var], work: int) -> Finding | None:
     """Z3's answer, or None if it has none within the work."""
+    if read := tables([*conditions, *variables]):
+        finding = search_contents(solve, conditions, variables, work, read)
+        return finding if finding and _is_genuine(finding, conditions, variables) else None
     checks = add_definedness(conditions, variables)
     known = find_magnitudes(intervals([*variables, *checks]))
     if work <= _WORK_PER_NODE * len(known) or _greatest(known, _factors) > _MOST_FACTORS:
@@ -56,9 +62,14 @@ def solve(conditions: Sequence[Expr], variables: Sequence[Var], work: int) -> Fi
             limits["timeout"] = min(_GRACE_MS + steps // _SLOWEST_STEPS_PER_MS, _MAX_LIMIT)
         limits["rlimit"] = min(max(steps, 1), _MAX_LIMIT)  # Z3 reads a limit of 0 as none.
         finding = _run_z3(kind, known, checks, variables, limits)
-        if finding and (finding.point is None or holds([*in_range(*variables), *conditions], finding.point)):
+        if finding and _is_genuine(finding, conditions, variables):
             return finding
     return None
+
+
+def _is_genuine(finding: Finding, conditions: Sequence[Expr], variables: Sequence[Var]) -> bool:
+    stated = [*in_range(*variables), *conditions]
+    return finding.point is None or holds(stated, fill_entries(finding.point, stated))
 
 
 def _run_z3(

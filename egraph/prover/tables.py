@@ -8,6 +8,7 @@ from ..expr.definedness import definedness
 from ..expr.intervals import intervals
 from ..expr.nodes import Expr, Var
 from .arrays import CELLS, EXACT_PENALTY, INT64, evaluate_arrays
+from .entries import unknown_tables
 from .magnitudes import UNBOUNDED, find_magnitudes
 
 _OPERATORS_PER_POINT = 64
@@ -17,10 +18,10 @@ _OPERATORS_PER_POINT = 64
 def tabulate(root: Expr, coords: Sequence[Var], shape: Sequence[int], work: int) -> tuple[Any, Any] | None:
     """The values where the root is defined, sorted, and the row-major numbers of their coordinates.
 
-    None at once if the shape is too large for the work.
+    None at once if the shape is too large for the work, or if a table's entries are unknown.
     """
     count = math.prod(shape)
-    if count > work:
+    if count > work or unknown_tables([root]):
         return None
     has_value = definedness(root)
     known = find_magnitudes(intervals([*coords, root, has_value]))

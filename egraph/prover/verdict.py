@@ -39,14 +39,14 @@ class Verdict(Scalar):
 
     @property
     def witness(self) -> dict[str, Any] | None:
-        """The point that settles the question, where one does: names to small integers."""
+        """The point that settles the question, if one does: names to small integers, or to entries."""
         point = self._point if self._shrink is None else self._shrink()
-        return None if point is None else dict(point)
+        return None if point is None else {k: dict(v) if type(v) is dict else v for k, v in point.items()}
 
     def _shrinking(
         self,
         conditions: Callable[[], Sequence[Expr]],
-        sizes: Sequence[Var],
+        sizes: Sequence[Expr],
         coords: Sequence[Var] = (),
         accept: Callable[[Point], bool] = lambda point: True,
     ) -> "Verdict":

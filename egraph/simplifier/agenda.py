@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from ..expr.intervals import times
 from .candidates.operators import propose
 from .candidates.sums import find_missing_remainders, propose_brackets, propose_sum
+from .lookups import bound_lookup
 from .ring import Atom, Poly
 from .rounds import Round
 from .scope import Scope, is_lighter
@@ -86,6 +87,12 @@ class _Agenda:
             return False
         if atom.op == "Mul":
             self.known.narrow(atom, *times(*[self.known.range(arg) for arg in atom.args]))
+        elif atom.op == "Lookup":
+            bound_lookup(self.known, atom)
+            low, high = self.known.range(atom.poly)
+            if low == high:
+                self.scope.fix(atom, int(low))
+                return False
         elif self._propose(atom):
             return False
         if atom in self.scope.alternatives and not self._try_alternative(atom):

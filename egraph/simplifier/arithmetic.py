@@ -11,8 +11,8 @@ from typing import NamedTuple
 from ..errors import ContradictionError, UndefinedError
 from ..expr.cost import DEFAULT_COST
 from ..expr.intervals import Interval, intervals
-from ..expr.nodes import Expr, Var, brief
-from ..expr.walk import find_containing, operands_and_bounds, postorder, variables
+from ..expr.nodes import Expr, Table, Var, brief
+from ..expr.walk import declarations, find_containing, operands_and_bounds, postorder, tables
 from .agenda import normalize
 from .context import refine
 from .detours import take_detours
@@ -121,8 +121,9 @@ class _Simplification:
                 raise
         except ZeroDivisionError:
             shown = ", ".join(f"`{brief(expr)}`" for expr in (*self.roots, *self.facts)[:4])
+            outside = ", or reads outside a table" if tables([*self.roots, *self.facts]) else ""
             raise UndefinedError(
-                f"no point is defined: {shown} always divides by zero or shifts by a negative count"
+                f"no point is defined: {shown} always divides by zero or shifts by a negative count{outside}"
             ) from None
 
     def _branch(self, branch: Expr, condition: Expr) -> Expr:
@@ -249,8 +250,8 @@ class _Simplification:
             pairs += zip([draft.written[poly] for poly in sums], self.write(sums), strict=True)
             known.update({draft.written[poly]: scope.known.range(poly) for poly in sums})
         # Leave out steps about variables that only the facts have: one may be named like a coordinate.
-        own, order = set(variables(self.roots)), postorder([side for pair in pairs for side in pair])
-        foreign = find_containing(order, lambda expr: isinstance(expr, Var) and expr not in own)
+        own, order = set(declarations(self.roots)), postorder([side for pair in pairs for side in pair])
+        foreign = find_containing(order, lambda expr: isinstance(expr, Var | Table) and expr not in own)
         pairs = [pair for pair in pairs if foreign.isdisjoint(pair)]
         terms = [*self.roots, *outcome.exprs]
         ranges = intervals(terms, known)

@@ -8,6 +8,7 @@ from .agenda import normalize
 from .candidates.regroup import find_residues, flatten
 from .cases import Cases, find_operands
 from .inequalities import Inconsistent
+from .lookups import is_in_range
 from .ring import Atom, Poly, atoms_within, weigh
 from .rounds import Round
 from .scope import Scope
@@ -350,4 +351,6 @@ def _stays_defined(scope: Scope, old: Poly, new: Poly) -> bool:
             low, high = scope.known.range(atom.args[1])
             if low < 0 if atom.op in ("Shl", "Shr") else low <= 0 <= high:
                 return False
+        elif atom not in before and atom.op == "Lookup" and not is_in_range(scope.known, atom):
+            return False
     return True

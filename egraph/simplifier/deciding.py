@@ -12,8 +12,9 @@ from ..errors import (
     UndefinedError,
 )
 from ..expr.definedness import definedness
-from ..expr.nodes import Const, Expr, Var, brief, node, quote
-from ..expr.walk import evaluate, postorder, variables
+from ..expr.nodes import Const, Expr, Table, Var, brief, node, quote
+from ..expr.walk import declarations, evaluate, postorder
+from ..prover.entries import fill_entries, has_legal_entries, list_room
 from ..prover.enumeration import enumerate_points
 from ..prover.exhaustive import QUICK_ENUMERATION, search
 from ..prover.problem import Finding, Point, holds, in_range
@@ -45,12 +46,13 @@ def check_work(work: int | None) -> int:
 
 
 def decide(
-    claim: Expr, facts: Sequence[Expr] = (), *, work: int = DEFAULT_WORK, over: Sequence[Var] = ()
+    claim: Expr, facts: Sequence[Expr] = (), *, work: int = DEFAULT_WORK, over: Sequence[Expr] = ()
 ) -> Verdict:
     """Whether the claim is non-zero at every point of the ranges where the facts hold and it is defined.
 
     A refutation's witness gives every variable a value. `over` lists further variables of the domain, which
-    nothing need read. An empty domain proves any claim.
+    nothing need read, or expressions: the witness also gives the entries of unknown tables that those, the
+    claim, the facts and the ranges read. An empty domain proves any claim.
 
     >>> import restride as rs
     >>> i = rs.var("i", 1000)
@@ -58,7 +60,10 @@ def decide(
     ('proved', {'i': 7})
     """
     check_work(work)
-    names = variables([claim, *facts, *over])
+    declared = declarations([claim, *facts, *over])
+    names = [var for var in declared if isinstance(var, Var)]
+    unknown = [table for table in declared if isinstance(table, Table) and table.entries is None]
+    facts = [*facts, *list_room(unknown)]
     try:
         finding = _find_counterexample(claim, facts, names, work)
     except ContradictionError:  # The engine found the domain empty.
@@ -68,14 +73,16 @@ def decide(
     if finding.point is None:
         return Verdict("proved", None, finding.method)
     conditions = [*in_range(*names), *facts, node("not", claim)]
-    if not holds(conditions, finding.point):
+    if unknown:
+        finding = finding._replace(point=fill_entries(finding.point, [*conditions, *over]))
+    if not (holds(conditions, finding.point) and has_legal_entries(finding.point, unknown)):
         if _is_past_limits(conditions, finding.point):
             return Verdict("unknown", None, "the values are too large to check a counterexample")
         raise InternalError(
             f"{finding.method} gave {brief(finding.point)}, which does not refute `{brief(claim)}`: "
             "this is a fault in restride"
         )
-    return Verdict("refuted", finding.point, finding.method)._shrinking(lambda: conditions, names)
+    return Verdict("refuted", finding.point, finding.method)._shrinking(lambda: conditions, [*names, *over])
 
 
 def _is_past_limits(conditions: Sequence[Expr], point: Point) -> bool:
@@ -118,7 +125,7 @@ def _by_points(
     denial: Expr, facts: Sequence[Expr], names: Sequence[Var], work: int, most_enumerated: int
 ) -> Finding | None:
     affordable = -(-work // (_WORK_PER_SAMPLED_NODE * _size(denial)))
-    for point in sample_points(names, facts, min(affordable, _SAMPLES)):
+    for point in sample_points(names, facts, min(affordable, _SAMPLES), [denial]):
         if holds([denial], point):
             return Finding(point, "sampling")
     return enumerate_points([*facts, denial], names, min(work, most_enumerated))

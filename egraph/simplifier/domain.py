@@ -43,8 +43,8 @@ class Domain(NamedTuple):
             self.reports.append(outcome.report)
         return outcome
 
-    def decide(self, claim: Expr, coords: Sequence[Var] = ()) -> Verdict:
-        """A witness names every size and every one of `coords`."""
+    def decide(self, claim: Expr, coords: Sequence[Expr] = ()) -> Verdict:
+        """A witness names every size and every one of `coords`, or the entries of tables that one reads."""
         return decide(claim, self.facts, work=self.work, over=[*self.sizes, *coords])
 
     def proves(self, claim: Claim) -> bool:

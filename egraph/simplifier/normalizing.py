@@ -12,12 +12,12 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TypeAlias
 
 from ..expr.intervals import EVERYTHING, INF, LARGEST, Interval, intervals, may_be_undefined
-from ..expr.nodes import Const, Expr, Var, const, node
-from ..expr.operators import COMPARISONS, DIVISIONS, LAZY, OPERATORS, QUOTIENT_OF, SHIFTS
-from ..expr.walk import always_read, conjuncts, operands_and_bounds, postorder, variables
+from ..expr.nodes import Const, Expr, Table, Var, const, node
+from ..expr.operators import COMPARISONS, DIVISIONS, LAZY, LOOKUP, OPERATORS, QUOTIENT_OF, SHIFTS
+from ..expr.walk import always_read, conjuncts, declarations, operands_and_bounds, postorder
 from .agenda import normalize
 from .context import assume
-from .ring import Atom, Oversized, Poly
+from .ring import Atom, Oversized, Poly, TableRanges
 from .scope import Scope
 
 BranchSimplifier: TypeAlias = Callable[[Expr, Expr], Expr]
@@ -56,14 +56,17 @@ class Normalizer:
         self._simplify_branch = simplify_branch
 
     def declare(self, roots: Sequence[Expr], facts: Sequence[Expr]) -> None:
-        """Take in the ranges of all variables, and the facts."""
-        declared = variables([*roots, *facts])
+        """Take in the ranges of all variables and tables, and the facts."""
+        declared = declarations([*roots, *facts])
         ends = [end for var in declared for end in operands_and_bounds(var) if type(end) is not Const]
-        sizes = {var for var in postorder(ends) if isinstance(var, Var)} if ends else set()
+        sizes = {var for var in postorder(ends) if isinstance(var, Var | Table)} if ends else set()
         steps = _steps(facts) if facts else {}
         # Bounds are cancelled from the youngest atom to the oldest, so the sizes come first.
         for var in sorted(declared, key=lambda var: var not in sizes):
-            self._declare(var, var in sizes, steps.get(var, 1))
+            if isinstance(var, Var):
+                self._declare(var, var in sizes, steps.get(var, 1))
+            else:
+                self._declare_table(var)
         pending = self.lower(conjuncts(facts)) if facts else []
         while pending:  # The plainest facts come first, since they may simplify the others.
             depths = [max([atom.depth for atom in fact.atoms], default=0) for fact in pending]
@@ -95,6 +98,12 @@ class Normalizer:
             part = ring.leaf(node("//", var, const(step)), is_size=is_size)
             self.multiples[part] = (atom.poly, step)
             scope.rewrite(atom, ring.scale(part.poly, step))
+
+    def _declare_table(self, table: Table) -> None:
+        length, low, high = map(self._bound, (table.length, table.low, table.high))
+        assert length is not None
+        leaf = self.values[table] = self.ring.leaf(table).poly
+        self.ring.tables[leaf] = TableRanges(table, length, low, high)
 
     def _bound(self, end: Expr | None) -> Poly | None:
         if type(end) is Const and _is_small(end):
@@ -251,6 +260,8 @@ class Normalizer:
             case "==" | "!=":
                 equal = ring.apply("Zero", ring.add(a, b, -1))
                 return equal if op == "==" else ring.apply("Zero", equal)
+            case "lookup":
+                return ring.apply("Lookup", a, b)
             case "not":
                 return ring.apply("Zero", a)
             case "and" if not self._is_flag(expr.args[1], b):
@@ -268,9 +279,9 @@ class Normalizer:
         return low >= 0 and high <= 1
 
     def _opaque(self, expr: Expr, ranges: Mapping[Expr, Interval]) -> Poly:
-        """A leaf for a huge literal, or for a choice that guards a division.
+        """A leaf for a huge literal, or for a choice that guards a division or a lookup.
 
-        Such a division is undefined on part of the domain, so no rule may see it or lift it out of its
+        That operation is undefined on part of the domain, so no rule may see it or lift it out of its
         branch.
         """
         atom = self.ring.leaf(expr)
@@ -311,7 +322,7 @@ def _steps(facts: Sequence[Expr]) -> dict[Expr, int]:
 
 def _may_be_partial(expr: Expr) -> bool:
     is_partial = expr.op in DIVISIONS or expr.op in SHIFTS
-    return is_partial and not (type(k := expr.args[1]) is Const and k.value > 0)
+    return expr.op == LOOKUP or (is_partial and not (type(k := expr.args[1]) is Const and k.value > 0))
 
 
 def _find_guards(order: list[Expr], roots: Sequence[Expr]) -> set[Expr]:

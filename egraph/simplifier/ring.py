@@ -11,11 +11,11 @@ import functools
 import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from ..expr.intervals import LARGEST
-from ..expr.nodes import Expr
-from ..expr.operators import COMMUTATIVE, DIVISIONS, MEANING, OPERATORS
+from ..expr.nodes import Expr, Table
+from ..expr.operators import COMMUTATIVE, DIVISIONS, LOOKUP, MEANING, OPERATORS
 
 Term: TypeAlias = tuple[int, int]
 """A monomial and its coefficient. The monomial 1 is the constant term."""
@@ -24,12 +24,12 @@ _MOST_PRODUCT_TERMS = 64
 _HIGHEST_DEGREE = 32
 _LONGEST_SHIFT = 128
 
-NOTATION = {row.atom: op for op, row in OPERATORS.items() if row.atom}
+NOTATION = {row.atom: op for op, row in OPERATORS.items() if row.atom} | {"Lookup": LOOKUP}
 SYMMETRIC = frozenset(atom for atom, op in NOTATION.items() if op in COMMUTATIVE) - {"Mul"}
 CLAMPS = ("Min", "Max")
 _DIVISIONS = frozenset(atom for atom, op in NOTATION.items() if op in DIVISIONS)
 _MEANING: dict[str, Callable[..., int]] = {
-    **{op: MEANING[symbol] for op, symbol in NOTATION.items()},
+    **{op: MEANING[symbol] for op, symbol in NOTATION.items() if symbol != LOOKUP},
     "NonNeg": lambda x: int(x >= 0),
     "Zero": lambda x: int(x == 0),
     "Both": lambda a, b: int(a != 0 and b != 0),
@@ -104,6 +104,13 @@ class Poly:
         return sum([abs(coefficient) for _, coefficient in self.terms])
 
 
+class TableRanges(NamedTuple):
+    table: Table
+    length: Poly
+    low: Poly | None
+    high: Poly | None
+
+
 def weigh(atom: Atom) -> tuple[int, int, int]:
     """A total order on atoms, lightest first."""
     return atom.weight, sum([arg.magnitude() for arg in atom.args]), atom.prime
@@ -136,6 +143,8 @@ class Ring:
         """Sums that the input multiplied by, such as n + 1, which expansion would otherwise hide."""
         self.clamped: set[Atom] = set()
         """Each min and max, and each atom with one inside it."""
+        self.tables: dict[Poly, TableRanges] = {}
+        """The leaf of each table. It stands only as the first operand of a Lookup, and has no range."""
         self._interned: dict[tuple[Term, ...], Poly] = {}
         self._atoms: dict[object, Atom] = {}
         self.factored: dict[int, tuple[Atom, ...]] = {1: ()}
@@ -225,7 +234,12 @@ class Ring:
         if atom is not None:
             return atom.poly
         values = [arg.value for arg in args]
-        if op in ("Shl", "Shr") and (count := values[1]) is not None:
+        if op == "Lookup":
+            if (index := values[1]) is not None and (entries := self.tables[args[0]].table.entries):
+                if not 0 <= index < len(entries):
+                    raise ZeroDivisionError
+                return self.const(entries[index])
+        elif op in ("Shl", "Shr") and (count := values[1]) is not None:
             if count < 0:
                 raise ZeroDivisionError  # The engine's one signal that a term is defined nowhere.
             if count <= _LONGEST_SHIFT:

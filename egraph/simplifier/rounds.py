@@ -118,6 +118,9 @@ class Round:
         if least >= 0:
             self.rows.append(("gap" if least < 1 else "strict-gap", a, (b,)))
 
+    def injective(self, table: Poly) -> None:
+        self.rows.append(("injective", table, (table,)))
+
     def use(self, ruleset: str) -> None:
         self.uses.append(ruleset)
 

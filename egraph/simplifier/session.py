@@ -19,12 +19,15 @@ _LOADS = {
     "lo": "(set (lo (Term e)) a)",
     "hi": "(set (hi (Term e)) a)",
     "gap": "(set (gap (Term e) (Term a)) b)",
+    "injective": "(injective (Term e))",
 }
 NUMBER_FIELDS = {**dict.fromkeys(("Lit", "range", "lo", "hi"), (2, 3)), "gap": (3,)}
 """Where the rows of `_LOADS` hold numbers. Any other field names a term, or is not used."""
-_NEVER_BOUNDED = frozenset({"gap", "exceeds", "identity", "Split", "Product", "Mad", "Sub", "Mul"})
+_NEVER_BOUNDED = frozenset(
+    {"gap", "injective", "exceeds", "identity", "Split", "Product", "Mad", "Sub", "Mul"}
+)
 """A class of these tables has bounds only through a member in another table."""
-_ONLY_GIVEN = frozenset({"gap", "Split", "Product"})
+_ONLY_GIVEN = frozenset({"gap", "injective", "Split", "Product"})
 """These tables tell Python nothing new."""
 
 EClass: TypeAlias = Hashable

@@ -9,7 +9,7 @@ from ..errors import RestrideError, UndefinedError
 from ..expr.nodes import Expr, Var, as_expr, brief
 from ..expr.walk import describe_point, evaluate, postorder, variables
 from ..layout.layout import Layout, offset_formula
-from ..prover.sampling import clamp_value, evaluate_ends
+from ..prover.problem import clamp_value, evaluate_ends
 from ..simplifier.deciding import decide
 from . import svg
 

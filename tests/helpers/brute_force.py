@@ -4,6 +4,7 @@ It reads expressions only through `op`, `args` and the variables' fields, and sh
 own evaluator.
 """
 
+import itertools
 import math
 import operator
 from fractions import Fraction
@@ -51,6 +52,11 @@ def brute_value(expr, point):
                 return part.value
             case "var":
                 return point[part.name]
+            case "lookup":
+                index, table = value(args[1]), args[0]
+                if not 0 <= index < value(table.length):
+                    raise ValueError
+                return (table.entries or point[table.name])[index]
             case "where":
                 return value(args[1]) if value(args[0]) else value(args[2])
             case "and":
@@ -65,16 +71,16 @@ def brute_value(expr, point):
         return None
 
 
-def variables_of(*exprs):
+def variables_of(*exprs, ops=("var",)):
     """The variables of these expressions and of their bounds, each after those in its bounds."""
     found, seen = [], set()
 
     def visit(part):
         if part is not None and id(part) not in seen:
             seen.add(id(part))
-            for child in (part.low, part.high) if part.op == "var" else part.args:
+            for child in part.args or [getattr(part, end, None) for end in ("length", "low", "high")]:
                 visit(child)
-            if part.op == "var":
+            if part.op in ops:
                 found.append(part)
 
     for expr in exprs:
@@ -83,9 +89,13 @@ def variables_of(*exprs):
 
 
 def all_points(exprs, facts=()):
-    """Every point of the bounded variables of the expressions and facts at which the facts hold."""
+    """Every point of the expressions' and facts' bounded variables and tables at which the facts hold."""
     points = [{}]
-    for var in variables_of(*exprs, *facts):
+    for var in variables_of(*exprs, *facts, ops=("var", "table")):
+        if var.op == "table":
+            if var.entries is None:
+                points = [{**point, var.name: row} for point in points for row in _contents(var, point)]
+            continue
         ends = [(point, brute_value(var.low, point), brute_value(var.high, point)) for point in points]
         points = [
             {**point, var.name: value}
@@ -95,6 +105,18 @@ def all_points(exprs, facts=()):
             if value % var.multiple_of == 0
         ]
     return [point for point in points if all(brute_value(fact, point) for fact in facts)]
+
+
+def _contents(table, point):
+    length, low, high = (brute_value(end, point) for end in (table.length, table.low, table.high))
+    if None in (length, low, high):
+        return []
+    values, length = range(low, high), max(length, 0)
+    return (
+        itertools.permutations(values, length)
+        if table.injective
+        else itertools.product(values, repeat=length)
+    )
 
 
 def first_difference(original, result, facts=()):

@@ -5,9 +5,10 @@ from collections.abc import Mapping, Sequence
 
 from ...expr.functions import logical_and, logical_not, where
 from ...expr.intervals import intervals
-from ...expr.nodes import Expr, Var, const
+from ...expr.nodes import Expr, Table, Var, const
 from ...expr.operators import LAZY, branches
 from ...expr.walk import postorder, substitute
+from ...prover.entries import fill_entries, list_room, unknown_tables
 from ...prover.problem import holds, in_range
 from ...prover.sampling import list_corners
 from ...prover.verdict import Verdict
@@ -29,10 +30,11 @@ def decide_fit(
     claim = _all_fit([*coords, *roots], literals, 1 << (bits - 1))
     if claim is const(1):
         return Verdict("proved", None, "arithmetic")
+    domain = domain.assuming(list_room(unknown_tables(roots)))
     everything = [*domain.sizes, *coords]
     refutes = [*in_range(*everything), *domain.facts, logical_not(claim)]
     for corner in itertools.islice(list_corners(everything), _MOST_CORNERS):
-        if holds(refutes, corner):
+        if holds(refutes, corner := fill_entries(corner, refutes)):
             return Verdict("refuted", corner, "sampling")._shrinking(lambda: refutes, domain.sizes, coords)
     return domain.decide(claim, coords)
 
@@ -48,6 +50,9 @@ def _all_fit(roots: Sequence[Expr], literals: Mapping[Expr, Expr], limit: int) -
 
     fit: dict[Expr, Expr] = {}
     for expr, value in values.items():
+        if isinstance(expr, Table):
+            fit[expr] = always
+            continue
         below = [fit[arg] for arg in expr.args]
         if expr.op in LAZY:
             then, otherwise = branches(expr.op, [always, *below[1:]])

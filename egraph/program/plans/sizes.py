@@ -7,7 +7,7 @@ from ...expr.extents import evaluate_extent, linear_parts, plain
 from ...expr.nodes import Expr, Var, brief, quote
 from ...expr.walk import describe_range, variables
 from ...layout.shapes import Shape
-from ...prover.sampling import clamp_value, evaluate_ends
+from ...prover.problem import clamp_value, evaluate_ends
 
 _TYPICAL = 256
 

@@ -140,6 +140,8 @@ def _equation(graph: Round, x: Poly) -> None:
     ring = graph.ring
     if expose(graph, x, "NonNeg", "Zero", "Both", "Either") or not x.atoms:
         return
+    if ring.tables:
+        _equal_entries(graph, x)
     expose(graph, x, "TRem", "Xor", "Or")
     for inner, coefficient in find_atoms(x, "Xor") if x.atom is None and len(x.atoms) < 3 else ():
         other = ring.add(inner.poly, x, -coefficient)
@@ -159,6 +161,26 @@ def _equation(graph: Round, x: Poly) -> None:
         graph.product(x, ring.divide(x, g)[0], g)
     else:
         any(propose_digits(graph, x, unit) for unit in find_units(ring, x, None))
+
+
+def _equal_entries(graph: Round, x: Poly) -> None:
+    """Propose the difference of two entries of an injective table. One may be a literal that it holds."""
+    ring = graph.ring
+    for lookup, coefficient in find_atoms(x, "Lookup"):
+        leaf, other = lookup.args[0], ring.add(lookup.poly, x, -1)
+        table = ring.tables[leaf].table
+        if coefficient != 1 or not table.injective:
+            continue
+        if other.atom is not None and other.atom.op == "Lookup" and other.atom.args[0] is leaf:
+            graph.atom(other.atom)
+        elif other.value is not None and table.entries and other.value in table.entries:
+            graph.rows.append(("Lookup", other, (leaf, ring.const(table.entries.index(other.value)))))
+        else:
+            continue
+        graph.atom(lookup)
+        graph.injective(leaf)
+        graph.split(x, other, ring.minus_one, lookup.poly)
+        graph.use("lookups")
 
 
 def _shared_condition(graph: Round, atom: Atom, op: str) -> None:

@@ -9,6 +9,7 @@ import contextlib
 import functools
 import math
 from collections.abc import Sequence
+from typing import Any
 
 from ...errors import RestrideError
 from ...expr.intervals import INF, Interval, intervals
@@ -218,11 +219,16 @@ class WidthGuard:
                 return max([value if value >= 0 else -value - 1 for value in counted], default=0)
         return 0
 
-    def _corner(self, toward: tuple[int, int]) -> dict[str, int] | None:
-        from ...prover.sampling import evaluate_ends  # Late, to keep start-up short.
+    def _corner(self, toward: tuple[int, int]) -> dict[str, Any] | None:
+        from ...prover.entries import Entries, list_room, unknown_tables  # Late, to keep start-up short.
+        from ...prover.problem import Point, evaluate_ends
 
-        point: dict[str, int] = {}
-        waiting = [(fact, {var.name for var in variables([fact])}) for fact in self.facts]
+        point: Point = {}
+        unknown = unknown_tables([*self.roots, *self.facts])
+        for table in unknown:
+            point[table.name] = Entries(table, point, lambda low, high: toward[1] * _FAR)
+        facts = [*self.facts, *list_room(unknown)]
+        waiting = [(fact, {var.name for var in variables([fact])}) for fact in facts]
         for var in variables([*self.roots, *self.facts]):
             low, high = evaluate_ends(var, point)
             low = min(high or 0, 0) - _FAR if low is None else low

@@ -95,6 +95,8 @@ class _Interpreter:
         self.claim = Claim([], [], [])
         self.values = {}
         self.in_query = True
+        self.lookups = []
+        self.injective = {fact[1] for fact in rule.query if fact[0] == "injective"}
 
     def require(self, condition):
         """What the query matched may be assumed. What an action makes must be shown."""
@@ -119,6 +121,8 @@ class _Interpreter:
             self.require(coordinate >= 0)
             return coordinate
         values = [self.value(operand) for operand in operands]
+        if head == "Lookup" and self.in_query:
+            return self._look_up(term, values[1])
         if head in _BOUNDS and self.in_query:
             bound = numbers.unknown(text(term))
             self.require(_BOUNDS[head](bound, *values))
@@ -132,6 +136,21 @@ class _Interpreter:
             raise NotImplementedError(f"the prover has no meaning for {text(term)}")
         return (_CONSTRUCTORS.get(head) or _PRIMITIVES[head])(numbers, *values)
 
+    def _look_up(self, term, index):
+        """Any value, but that equal indices read equal entries, and in an injective table only those do."""
+        numbers, entry = self.numbers, self.numbers.unknown(text(term))
+        for other, other_index, other_entry in self.lookups:
+            if other[1] == term[1]:
+                same_index, same_entry = (
+                    _flag(numbers, index == other_index),
+                    _flag(numbers, entry == other_entry),
+                )
+                self.require(
+                    same_index == same_entry if term[1] in self.injective else same_index <= same_entry
+                )
+        self.lookups.append((term, index, entry))
+        return entry
+
     def state(self, statement):
         match statement:
             case ("=", str(name), term) if name not in self.values:
@@ -142,7 +161,7 @@ class _Interpreter:
                 self.require(_BOUNDS[head](self.value(bound), *map(self.value, key)))
             case ("has-extent", shape, axis, extent) if self.in_query:
                 self.require(self.value(("CoordVar", shape, axis)) < self.value(extent))
-            case ("coordinate-free", _) if self.in_query:
+            case ("coordinate-free" | "injective", _) if self.in_query:
                 pass  # It says nothing of the value at one point.
             case ("panic",):
                 self.require(self.numbers.constant(0) == 1)
