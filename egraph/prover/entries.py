@@ -4,6 +4,7 @@ Any such part of a table that is legal can be completed, wherever `list_room` ho
 """
 
 import contextlib
+import functools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
@@ -13,7 +14,7 @@ from ..expr.functions import logical_or
 from ..expr.nodes import Const, Expr, Table, const
 from ..expr.operators import LOOKUP
 from ..expr.signs import interval_of
-from ..expr.walk import declarations, evaluate, operands_and_bounds, table_of, tables
+from ..expr.walk import declarations, evaluate, operands_and_bounds, postorder, table_of, tables
 from .problem import Point, clamp_value, evaluate_ends, holds
 
 Chooser: TypeAlias = Callable[[int | None, int | None], int]
@@ -88,6 +89,23 @@ def fill_entries(point: Point, exprs: Sequence[Expr]) -> Point:
         if expr.op == LOOKUP and table_of(expr) in read:
             read[table_of(expr)][values[expr.args[1]]] = value
     return drawing | {table.name: dict(sorted(read[table].items())) for table in unknown}
+
+
+def carry_entries(old: Point, new: Point, exprs: Sequence[Expr]) -> Point:
+    """The new values of the variables, with each lookup reading about what it did, wherever it now points."""
+    unknown = unknown_tables(exprs)
+    before = draw_entries(old, unknown)
+    after = draw_entries(new | {table.name: {} for table in unknown}, unknown)
+    for expr in postorder(exprs, operands_and_bounds):
+        if expr.op == LOOKUP and (table := table_of(expr)).entries is None:
+            with contextlib.suppress(UndefinedError, LimitError):
+                after[table.name].choose = functools.partial(_choose, evaluate(expr, before))
+                evaluate(expr, after)
+    return draw_entries(after, unknown)
+
+
+def _choose(value: int, low: int | None, high: int | None) -> int:
+    return value
 
 
 def has_legal_entries(point: Point, unknown: Sequence[Table]) -> bool:

@@ -14,7 +14,7 @@ from ..expr.intervals import intervals
 from ..expr.nodes import Expr, Var
 from ..expr.walk import operands_and_bounds, postorder, variables
 from .boxes import Box, align, length
-from .entries import draw_entries, fill_entries, has_legal_entries, unknown_tables
+from .entries import carry_entries, fill_entries, has_legal_entries, unknown_tables
 from .enumeration import enumerate_points
 from .problem import Point, clamp_value, evaluate_ends, holds, in_range
 
@@ -55,6 +55,7 @@ def shrink_witness(
     first, last = [var for var in names if var not in later], [var for var in names if var in later]
     shrinker = _Shrinker(point, [*in_range(*first, *last), *conditions], [*first, *last], accept, sizes)
     with contextlib.suppress(UndefinedError, LimitError):  # A bound may be too large to compute.
+        shrinker.lower_entries()
         shrinker.descend()
         shrinker.search_boxes(first, free=last)
         shrinker.search_boxes(last, free=())
@@ -133,7 +134,8 @@ class _Shrinker:
     def clamp(self, point: Point) -> Point:
         """Bring back into range the variables whose bounds have moved."""
         with contextlib.suppress(UndefinedError, LimitError):
-            point = draw_entries(point, self.tables)
+            if self.tables:
+                point = carry_entries(self.point, point, self.reading)
             for var in self.names:
                 point[var.name] = clamp_value(point[var.name], *evaluate_ends(var, point), var.multiple_of)
         return point
