@@ -82,12 +82,14 @@ class Formula:
         return bind(step.shape, coords, lazy.exprs, beside)
 
     def _after_padded(self, step: Formula, beside: Sequence[Extent]) -> Formula:
-        inner = bind(self.shape, self._coords, self.exprs, valid=self.valid)  # Without the dropped sizes.
-        step = step.apart_from(inner.free)
+        step = step.apart_from(self.free)
         *exprs, valid = substitute(
-            [*inner.exprs, inner.valid], dict(zip(inner.coords, step.exprs, strict=True))
+            [*self.exprs, self.valid], dict(zip(self._coords, step.exprs, strict=True))
         )
-        return bind(step.shape, step.coords, exprs, beside, intersect([step.valid, valid])).settled(beside)
+        whole = Formula(
+            step.shape, step.free, tuple(exprs), step.coords, valid=intersect([step.valid, valid])
+        )
+        return whole.settled(beside)
 
     def settled(self, beside: Sequence[Extent] = ()) -> Formula:
         """An equivalent formula, without the conditions that the ranges plainly decide."""
@@ -128,9 +130,7 @@ class Formula:
         """The mask at a coordinate, which must be in range. It is a literal if all else is."""
         if self.valid is ALWAYS:
             return ALWAYS
-        if not self.free and all(isinstance(index, int) for index in coord):
-            return as_expr(Formula(self.shape, (), (self.valid,), self._coords).at(coord)[0])
-        return substitute([self.valid], dict(zip(self._coords, map(as_expr, coord), strict=True)))[0]
+        return as_expr(Formula(self.shape, self.free, (self.valid,), self._coords).at(coord)[0])
 
     def check_element(self, coord: Sequence[Extent]) -> None:
         if self.valid is not ALWAYS and settle([self.valid_at(coord)], ())[0] is NEVER:

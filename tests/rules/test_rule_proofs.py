@@ -44,6 +44,10 @@ LIMITING_GUARDS = {
     "xor-high": ["(>= (lo a) 0)", "(>= (lo b) 0)"],  # Either may go, but not both.
     "digit-as-mask": ["(> c 1)"],
     "round-down-as-mask": ["(> c 1)"],
+    **{
+        f"where-joins-{name}": ["(!= a b)"]
+        for name in ("conditions", "alternatives", "exception", "fallback")
+    },
     # These four matter for what the prover does not model: undefined terms, empty axes and growth.
     "term-coordinate-zero": ["(coordinate-free stride)"],
     "interval-coordinate-upper": ["(> most (bigint 0))"],

@@ -236,3 +236,12 @@ def test_a_wide_variable_does_not_excuse_a_wide_intermediate(text, ranges):
     for part in pending:
         pending += part.args
         assert not part.args or -(2**31) <= part.evaluate(point) < 2**31
+
+
+def test_equal_branches_do_not_join_their_condition_with_itself():
+    i = rs.var("i", 10)
+    value = rs.where(i < 6, rs.where(i < 3, i + 1, 5 - i), rs.where(i < 8, i - 7, i - 7))
+    fact = rs.where(i < 6, rs.where(i < 3, i >= 1, 1), rs.where(i < 8, i >= 7, i >= 9))
+    result, report = simplify_with_report(value, assume=[fact])
+    assert sum(report.matches.values()) < 1000
+    assert all(result.evaluate({"i": k}) == value.evaluate({"i": k}) for k in (1, 2, 3, 4, 5, 7, 9))
