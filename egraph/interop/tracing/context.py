@@ -52,11 +52,25 @@ def is_library(frame: FrameType) -> bool:
     return package_of(frame) in _LIBRARIES
 
 
+def find_asker(frame: FrameType) -> str:
+    """The package on whose behalf a frame runs: the standard library only works for its callers."""
+    while (package := package_of(frame)) in sys.stdlib_module_names and frame.f_back:
+        frame = frame.f_back
+    return package
+
+
+def is_users(frame: FrameType) -> bool:
+    return find_asker(frame) not in _LIBRARIES
+
+
 def make_error(operation: str, reason: str) -> TraceError:
     """An error that names the operation and the user's line. Unlike a refusal, it may be caught."""
-    frame = sys._getframe()
+    inner = frame = sys._getframe()
     while frame.f_back and is_library(frame):
-        frame = frame.f_back
+        inner, frame = frame, frame.f_back
+    called = inner.f_code.co_name
+    if package_of(inner) != "restride" and not called.startswith("_") and called not in operation:
+        operation += f" in {package_of(inner)}'s {called}"
     place = f"{frame.f_code.co_filename}, line {frame.f_lineno}"
     return TraceError(f"cannot trace {operation} at {place}: {reason}")
 

@@ -14,7 +14,7 @@ from ...expr.nodes import Const, Expr, as_expr, brief, node
 from ...expr.walk import postorder
 from ...simplifier.claims import assumed, at_most, equal, is_known, larger, simplify_extent, smaller
 from .branching import settle
-from .context import current, is_library, make_error, package_of, refuse
+from .context import current, find_asker, is_users, make_error, package_of, refuse
 from .patching import Patches
 
 _MOST_FACTORS = 64
@@ -167,7 +167,7 @@ class _Symbolic:
 
     def __hash__(self) -> int:
         problem = f"`{self}` as a key of a dict, a set or a cache", "it may equal another key at some sizes"
-        if is_library(sys._getframe(1)):  # einops, for one, then goes without its cache.
+        if not is_users(sys._getframe(1)):  # einops, for one, then goes without its cache.
             raise make_error(*problem)
         refuse(*problem)
 
@@ -301,19 +301,18 @@ def _as_size_in_a_trace(method: str, original: Callable[..., Any]) -> Callable[.
         if not is_always:
             return NotImplemented if isinstance(others[0], _Symbolic) else original(self, *others)
         caller = sys._getframe(1)
-        if caller.f_globals.get("__name__", "").startswith(_OURS) or current.get() is None:
+        if current.get() is None or find_asker(caller) in _HOLD_STRUCTURES:
             return original(self, *others)
         if method == "__bool__":
             return settle(self if self.op in _COMPARISONS.values() else ne(self, 0))
-        if method == "__hash__" and not is_library(caller):
+        if method == "__hash__" and is_users(caller):
             refuse(f"`{self}` as a key of a dict, a set or a cache", "it may equal another key at some sizes")
         return getattr(Size(self), method)(*others)
 
     return replacement
 
 
-_OURS = ("restride", "weakref", "sympy")
-"""Modules that hold expressions as structures."""
+_HOLD_STRUCTURES = ("restride", "sympy")
 
 PLAIN_SIZES = Patches(
     [(Const, "__eq__")]
