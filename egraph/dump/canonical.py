@@ -6,11 +6,12 @@ union of two terms, which every other value then shares, only if that is everywh
 
 import zlib
 from collections.abc import Hashable, Sequence
+from typing import Any
 
 from ..errors import LimitError, UndefinedError
-from ..expr.nodes import Const, Expr, Var, const, node
-from ..expr.operators import DIVISIONS, SHIFTS
-from ..expr.walk import evaluate, operands_and_bounds, postorder, variables
+from ..expr.nodes import Const, Expr, Table, Var, const, node
+from ..expr.operators import DIVISIONS, LOOKUP, SHIFTS
+from ..expr.walk import evaluate, operands_and_bounds, postorder, table_of, tables, variables
 from ..prover.problem import evaluate_ends
 from ..simplifier import arithmetic
 from ..simplifier.domain import Domain
@@ -69,21 +70,24 @@ def conditions(roots: Sequence[Expr]) -> list[Expr]:
     """What a question about the roots assumes, leaving out what is plain to see."""
     needed: list[Expr] = []
     for expr in postorder(roots, operands_and_bounds):
-        if isinstance(expr, Var) and expr.low is not None and expr.high is not None:
+        if isinstance(expr, Var | Table) and expr.low is not None and expr.high is not None:
             needed.append(expr.low < expr.high)
         elif expr.op in DIVISIONS:
             needed.append(node("!=", expr.args[1], const(0)))
         elif expr.op in SHIFTS:
             needed.append(expr.args[1] >= 0)
+        elif expr.op == LOOKUP:
+            needed += [expr.args[1] >= 0, expr.args[1] < table_of(expr).length]
     return [claim for claim in dict.fromkeys(needed) if claim is not const(1)]
 
 
 def _samples(expr: Expr) -> tuple[int | None, ...]:
     """The values at a few points, where a variable's value depends only on its name and its range."""
     names = variables([expr])
+    unknown = [table for table in tables([expr]) if table.entries is None]
     values: list[int | None] = []
     for number in range(_POINTS):
-        point: dict[str, int] = {}
+        point: dict[str, Any] = {table.name: _SampleEntries(table.name) for table in unknown}
         try:
             for var in names:
                 low, high = evaluate_ends(var, point)
@@ -93,6 +97,16 @@ def _samples(expr: Expr) -> tuple[int | None, ...]:
         except (UndefinedError, LimitError):
             values.append(None)
     return tuple(values)
+
+
+class _SampleEntries(dict[int, int]):
+    """Samples only pick candidates, so these need not be in their table's range."""
+
+    def __init__(self, name: str) -> None:
+        self._seed = zlib.crc32(name.encode())
+
+    def __missing__(self, index: int) -> int:
+        return hash((self._seed, index)) % 7
 
 
 def _inside(low: int | None, high: int | None, step: int, noise: int) -> int:

@@ -7,26 +7,31 @@ a class equals its chosen one, however many the cycles spell.
 import itertools
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from ..errors import LimitError
+from ..errors import LimitError, RestrideError
 from ..expr.definedness import definedness
 from ..expr.extents import exact_quotient, is_literal, normalize
 from ..expr.intervals import Interval, intervals, may_be_undefined
-from ..expr.nodes import Expr, Var, as_expr, brief, const, node, variable
-from ..expr.operators import LAZY, branches
+from ..expr.nodes import Expr, Table, Var, as_expr, brief, const, node, variable
+from ..expr.operators import LAZY, LOOKUP, branches
 from ..expr.walk import evaluate, find_containing, postorder, substitute, variables
+from ..layout.index_map import IndexMap
 from ..layout.layout import Layout, address
+from ..layout.shapes import is_empty
+from ..layout.values import valid_at
 from ..prover.satisfiability import require_satisfiable
 from ..prover.verdict import Status, Verdict
 from ..simplifier.claims import nonempty
 from ..simplifier.deciding import check_work, decide
+from .domains import list_faults
 from .reading import DumpReader, Malformed, MapLiteral, Meaning, Unreadable, signatures
+from .roots import read_mask, read_records
 from .tables import Tables
 from .terms import is_known
 from .vocabulary import BOUNDS, OPERATOR_OF
 
-_TAKE_LITERALS = ("IntLit", "IntVar", "BoolLit", "CoordVar", "BitWidthLit")
+_TAKE_LITERALS = ("IntLit", "IntVar", "TableVar", "BoolLit", "CoordVar", "BitWidthLit")
 _PLAIN = Verdict("proved", None, "arithmetic")
 
 
@@ -37,7 +42,7 @@ class Problem(NamedTuple):
     status: Status
     message: str
     nodes: tuple[str, ...]
-    witness: Mapping[str, int] | None = None
+    witness: Mapping[str, Any] | None = None
     values: tuple[int, ...] = ()
     """What each side of the claim gives at the witness."""
 
@@ -70,7 +75,7 @@ class _Claim(NamedTuple):
 
 def check_dump(reader: DumpReader, work: int | None) -> Findings:
     work = check_work(work)
-    require_satisfiable(reader.facts, list(reader.variables.values()))
+    require_satisfiable(reader.facts, variables(reader.variables.values()))
     return _Checker(reader, work).findings()
 
 
@@ -110,6 +115,9 @@ class _Checker:
         for node_id in self.graph.nodes:
             if node_id not in self.reader.term_nodes:
                 self._check_row(node_id)
+        if self.reader.is_ours:
+            self._check_entries()
+            self._check_stated_masks()
         left_out = Counter(found.op for name, found in self.graph.nodes.items() if name not in self.visited)
         statuses = {problem.status for problem in self.problems}
         is_unsure = bool(statuses) or (bool(self.graph.nodes) and not self.sorts)
@@ -130,7 +138,10 @@ class _Checker:
             names = brief(", ".join(sorted(self.reader.undeclared)), 200)
             yield f"the file declares no range for {names}, so their recorded bounds were taken on trust"
         if count := self.counts["partial"]:
-            yield f"{count} member(s) may divide by zero or shift by a negative count: not checked there"
+            causes = "divide by zero or shift by a negative count"
+            if any(expr.op == LOOKUP for expr in self.partial):
+                causes = "divide by zero, shift by a negative count or miss a table"
+            yield f"{count} member(s) may {causes}: not checked there"
 
     def _read(self, class_id: str) -> list[str]:
         """The members that have a meaning, the chosen one first. The others become problems."""
@@ -186,7 +197,7 @@ class _Checker:
         for name in members if total and not (self.reader.is_ours and class_id in self.graph.roots) else ():
             if is_partial[name] and self._is_never_defined(self.meanings[name].value):
                 self._report(class_id, "refuted", "never has a value, though its class has one", name)
-        if all(isinstance(self.meanings[name].value, Expr) for name in members):
+        if all(isinstance(self.meanings[name].value, Expr) for name in members) and first.sort != "Table":
             self._check_bounds(class_id, total or members, is_total=bool(total))
 
     def _compare(self, class_id: str, nodes: tuple[str, ...], subject: str, a: Meaning, b: Meaning) -> None:
@@ -227,7 +238,7 @@ class _Checker:
 
         Those are checked in their own turn, and chosen terms have no cycle, so nothing assumes itself.
         """
-        if not expr.args:
+        if not expr.args or expr.op == LOOKUP:
             return self.ranges[expr]
         stand_ins = [variable(f"x{place}", None, None) for place in range(len(expr.args))]
         known: dict[Expr, Interval] = {
@@ -249,19 +260,23 @@ class _Checker:
             yield from _pairwise(shape, tuple(map(as_expr, y.shape)), "extents")
             if not (x.is_empty or y.is_empty):
                 coords = self.reader.coordinates(shape)
-                left, right = (as_expr(address(side, coords)) for side in (x, y))
-                yield _Claim(left, "==", right, "bit offsets", nonempty(x.shape), coords)
+                offsets = [(as_expr(address(x, coords)), as_expr(address(y, coords)))]
+                masks = valid_at(x, coords), valid_at(y, coords)
+                yield from _under_mask(masks, offsets, "bit offsets", nonempty(x.shape), coords)
         elif isinstance(x, MapLiteral):
             yield from _pairwise(x.source, y.source, "extents of the source")
             first, second = self.reader.result_shape(x), self.reader.result_shape(y)
-            shape, entries = first or second or (), y.entries
+            shape, body = first or second or (), [*y.entries, y.valid]
             coords = self.reader.coordinates(shape)
-            if first and second:
+            if first is not None and second is not None:
                 yield from _pairwise(first, second, "extents of the result")
-                entries = substitute(entries, dict(zip(self.reader.coordinates(second), coords, strict=True)))
+                body = substitute(body, dict(zip(self.reader.coordinates(second), coords, strict=True)))
             if not any(extent is const(0) for extent in shape):
-                for claim in _pairwise(x.entries, entries, "entries"):
-                    yield claim._replace(facts=[extent > 0 for extent in shape], coords=coords)
+                entries = list(zip(x.entries, body[:-1], strict=True))
+                filled = [extent > 0 for extent in shape]
+                yield from _under_mask((x.valid, body[-1]), entries, "entries", filled, coords)
+        elif isinstance(x, Table):
+            raise Malformed("the tables differ")
         elif isinstance(x, tuple):
             yield from _pairwise(x, y, "items")
         elif isinstance(x, Expr):
@@ -340,6 +355,34 @@ class _Checker:
             needs = [needs[0], node("where", condition, *branches(op, [const(1), *needs[1:]]))]
         return [*needs, definedness(value)] if isinstance(value, Expr) and value in self.partial else needs
 
+    def _check_entries(self) -> None:
+        classes = {
+            self.reader.class_formula(n.eclass): n.eclass
+            for n in self.graph.nodes.values()
+            if n.op == "TableVar"
+        }
+        for name, fault in list_faults(self.graph.extra["restride"]):
+            self.problems.append(
+                Problem(classes.get(name, name), "refuted", f"the table {name}: {fault}", ())
+            )
+
+    def _check_stated_masks(self) -> None:
+        reader, records = self.reader, read_records(self.graph)
+        entries = self.graph.extra["restride"].get("masks")
+        for record, entry in zip(records, entries if isinstance(entries, list) else (), strict=False):
+            value = reader.value(record.eclass) if record.eclass in self.graph.classes else None
+            if not isinstance(value, Layout | IndexMap) or is_empty(value.shape):
+                continue
+            subject = f"`{reader.class_formula(record.eclass)}` and the mask that it was added with"
+            coords = reader.coordinates(tuple(map(as_expr, value.shape)))
+            try:
+                stated = read_mask(entry, coords, reader.variables)
+            except RestrideError as error:
+                self.problems.append(Problem(record.eclass, "unknown", f"{subject}: {error}", ()))
+                continue
+            claim = _Claim(valid_at(value, coords), "==", stated, "masks", nonempty(value.shape), coords)
+            self._settle(record.eclass, (), subject, [claim])
+
     def _check_row(self, node_id: str) -> None:
         row, keys = self.graph.nodes[node_id], self.graph.child_classes(node_id)
         if row.op in BOUNDS:
@@ -409,6 +452,20 @@ class _Checker:
         else:
             subject = f"`{reader.formula(node_id)}` and its recorded value `{reader.class_formula(class_id)}`"
             self._compare(class_id, (node_id,), subject, meaning, recorded)
+
+
+def _under_mask(
+    masks: tuple[Expr, Expr],
+    pairs: Sequence[tuple[Expr, Expr]],
+    subject: str,
+    facts: Sequence[Expr],
+    coords: Sequence[Var],
+) -> Iterator[_Claim]:
+    """The masks agree, and so does each pair at the elements."""
+    yield _Claim(masks[0], "==", masks[1], "masks", facts, coords)
+    inside = [*facts, *(mask for mask in dict.fromkeys(masks) if mask is not const(1))]
+    for left, right in pairs if const(0) not in masks else ():
+        yield _Claim(left, "==", right, subject, inside, coords)
 
 
 def _pairwise(first: Sequence[Expr], second: Sequence[Expr], subject: str) -> Iterator[_Claim]:

@@ -9,18 +9,19 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 from ..errors import ContradictionError, LimitError, UndefinedError
 from ..expr.cost import DEFAULT_COST
 from ..expr.definedness import definedness
 from ..expr.extents import plain
 from ..expr.instructions import estimate_instructions
-from ..expr.nodes import Const, Expr, Var, as_expr, const, node
-from ..expr.walk import substitute, variables
+from ..expr.nodes import Const, Expr, Table, Var, as_expr, const, node
+from ..expr.walk import substitute, tables, variables
 from ..layout.index_map import IndexMap, build_index_map
 from ..layout.layout import FORMULA_FORMS, Form, Layout, address, build_layout
-from ..layout.values import Value, exprs_of, sizes_of
+from ..layout.masks import ALWAYS, as_mask
+from ..layout.values import Value, body_of, exprs_of, extents_of, masks_of, parts_of, sizes_of, valid_at
 from ..simplifier import arithmetic
 from ..simplifier.claims import nonempty
 from ..simplifier.domain import Domain
@@ -31,6 +32,7 @@ from .vocabulary import FORMS
 from .writing import TermWriter, write_value
 
 T = TypeVar("T")
+Leaves: TypeAlias = Sequence[Var | Table]
 
 _MOST_NODES = 8
 """Of one form, in the class of a layout or an index map."""
@@ -46,31 +48,36 @@ class Extractor:
 
     def extract(self, value: Value, known: Sequence[Value], facts: Sequence[Expr]) -> Value:
         """`known` are results of the value's own questions. They need no check, and the first wins a tie."""
-        sizes = variables([var for each in (value, *known) for var in sizes_of(each)])
+        if masks_of(value) and not masks_of(known[0]):  # The mask always holds.
+            return self.extract(known[0], known, facts)
+        looked_up = tables([part for each in (value, *known) for part in parts_of(each)])
+        sizes: Leaves = [*variables([var for each in (value, *known) for var in sizes_of(each)]), *looked_up]
         root = self._class(write_value(self._script, value))
+        # A class cannot hold a result that relies on a lookup's being in range, nor one without coordinates
+        # if the shape of an index map may be empty.
+        if not (looked_up or isinstance(value, IndexMap)):
+            known = [each for each in known if self._class(write_value(self._script, each)) == root]
         if isinstance(value, Expr):
-            starts = [[each] for each in known if self._class(write_value(self._script, each)) == root]
-            return self._choose_exprs([value], starts, sizes, facts)[0]
+            return self._choose_exprs([value], [[each] for each in known], sizes, facts)[0]
         shapes = [self._class(self._write.shape(each.shape)) for each in (value, *known)]  # type: ignore[union-attr]
         leaves = self._members.leaves(sizes, dict.fromkeys(shapes, value.coords))
         chosen: Any
         order: Sequence[Value]
-        if isinstance(value, IndexMap):
-            # Its class cannot hold a result without coordinates if the shape may be empty.
-            pool = [*known, value, *self._index_maps(value, root, leaves)]
-            order = sorted(self._no_longer(pool, exprs_of, facts), key=lambda x: self._price(exprs_of(x)))
+        if masks_of(value) or isinstance(value, IndexMap):
+            find = self._padded if masks_of(value) else self._index_maps
+            pool = [*known, value, *find(value, root, leaves)]
+            order = sorted(self._no_longer(pool, body_of, facts), key=lambda x: self._price(body_of(x)))
         else:
-            known = [each for each in known if self._class(write_value(self._script, each)) == root]
             pool = [*known, value, *self._layouts(value, root, leaves, sizes)]
             order = self._by_form(self._no_longer(pool, _formula_of, facts))
         chosen = _first(order, [*known, value], lambda each: self._may_replace(value, each, facts))
-        start = [_extents(each) for each in known]
-        extents = [*map(plain, self._choose_exprs(_extents(value), start, sizes, facts))]
+        start = [extents_of(each) for each in known]
+        extents = [*map(plain, self._choose_exprs(extents_of(value), start, sizes, facts))]
         shape, source = extents[: value.rank], extents[value.rank :]
         if isinstance(chosen, IndexMap):
-            chosen = build_index_map(shape, source, chosen.entries, chosen.coords)
+            chosen = build_index_map(shape, source, chosen.entries, chosen.coords, chosen.valid)
         else:
-            chosen = build_layout(chosen.form, shape, chosen.bits, chosen.exprs, chosen.coords)
+            chosen = build_layout(chosen.form, shape, chosen.bits, chosen.exprs, chosen.coords, chosen.valid)
         return chosen._built_from(value._sizes)  # type: ignore[no-any-return]
 
     def _class(self, term: Term) -> str:
@@ -94,7 +101,7 @@ class Extractor:
         ]
 
     def _choose_exprs(
-        self, exprs: Sequence[Expr], known: Sequence[Any], sizes: Sequence[Var], facts: Sequence[Expr]
+        self, exprs: Sequence[Expr], known: Sequence[Any], sizes: Leaves, facts: Sequence[Expr]
     ) -> Sequence[Expr]:
         if all(isinstance(expr, Const) for expr in exprs):
             return exprs
@@ -112,14 +119,28 @@ class Extractor:
         kept = [x for x in layouts if not x.exprs or (first and self._price(x.exprs) <= self._price(first))]
         return sorted(kept, key=lambda each: (list(FORMS).index(each.form), self._price(each.exprs)))
 
-    def _index_maps(self, value: IndexMap, root: str, leaves: dict[str, Expr]) -> Iterator[IndexMap]:
+    def _index_maps(self, value: Any, root: str, leaves: dict[str, Expr]) -> Iterator[IndexMap]:
         for entries, _ in self._members.operands(root, "IndexMapLit")[:_MOST_NODES]:
             for found in self._members.candidates(self._members.items(entries), leaves, self._cost):
                 yield build_index_map(value.shape, value.source, found, value.coords)
 
-    def _layouts(
-        self, value: Layout, root: str, leaves: dict[str, Expr], sizes: Sequence[Var]
-    ) -> Iterator[Layout]:
+    def _padded(self, value: Any, root: str, leaves: dict[str, Expr]) -> Iterator[IndexMap | Layout]:
+        """The mask is extracted with the offset or the entries, so that they share work."""
+        members, is_map = self._members, isinstance(value, IndexMap)
+        nodes = members.operands(root, "PaddedIndexMap" if is_map else "PaddedLayout")
+        for bare, _, mask in nodes[:_MOST_NODES]:
+            form: Any
+            for form in ["IndexMapLit"] if is_map else FORMULA_FORMS:
+                for first, *_ in members.operands(bare, FORMS.get(form, form))[:1]:
+                    classes = members.items(first) if is_map else [first]
+                    for *exprs, found in members.candidates([*classes, mask], leaves, self._cost):
+                        valid = as_mask(found)
+                        if is_map:
+                            yield build_index_map(value.shape, value.source, exprs, value.coords, valid)
+                        else:
+                            yield build_layout(form, value.shape, value.bits, exprs, value.coords, valid)
+
+    def _layouts(self, value: Layout, root: str, leaves: dict[str, Expr], sizes: Leaves) -> Iterator[Layout]:
         members = self._members
         form: Form
         for form in FORMS:  # type: ignore[assignment]
@@ -135,7 +156,7 @@ class Extractor:
                     yield build_layout(form, value.shape, value.bits, exprs, value.coords)
 
     def _strides(
-        self, shape: str, terms: str, coords: Sequence[Var], sizes: Sequence[Var]
+        self, shape: str, terms: str, coords: Sequence[Var], sizes: Leaves
     ) -> list[tuple[Expr, ...]]:
         """Each `(0, *strides)`. A term is 0, or it holds the product of its coordinate and its stride."""
         members = self._members
@@ -157,7 +178,10 @@ class Extractor:
             pairs = [(as_expr(address(value, value.coords)), as_expr(address(other, value.coords)))]
         else:
             pairs = list(zip(value.entries, exprs, strict=True))
-        return self._is_safe(exprs_of(value), exprs, pairs, [*facts, *nonempty(value.shape)])
+        facts, masks = [*facts, *nonempty(value.shape)], (value.valid, valid_at(other, value.coords))
+        if masks != (ALWAYS, ALWAYS) and not self._is_safe(masks[:1], masks[1:], [masks], facts):
+            return False
+        return self._is_safe(exprs_of(value), exprs, pairs, [*facts, *masks_of(value)])
 
     def _is_safe(
         self,
@@ -185,7 +209,8 @@ def _formula_of(layout: Any) -> Sequence[Expr]:
 
 def keeps_width(value: Value, other: Value, facts: Sequence[Expr], index_bits: int | None) -> bool:
     """Whether an equal value overflows no integer width that `value` fits."""
-    return arithmetic.keeps_width(exprs_of(value), _exprs_over(value, other), facts, index_bits)
+    masks = [valid_at(other, value.coords)] if masks_of(value) else []  # type: ignore[union-attr]
+    return arithmetic.keeps_width(body_of(value), [*_exprs_over(value, other), *masks], facts, index_bits)
 
 
 def _exprs_over(value: Value, other: Value) -> Sequence[Expr]:
@@ -197,7 +222,3 @@ def _exprs_over(value: Value, other: Value) -> Sequence[Expr]:
 
 def _first(order: Sequence[T], safe: Sequence[T], is_safe: Callable[[T], bool]) -> T:
     return next(each for each in order if each in safe or is_safe(each))
-
-
-def _extents(value: Any) -> list[Expr]:
-    return [*map(as_expr, (*value.shape, *(value.source if isinstance(value, IndexMap) else ())))]

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar, overload
 from ..errors import ArgumentError, ArgumentTypeError
 from ..expr.cost import DEFAULT_COST, Cost
 from ..expr.foreign import is_sympy
-from ..expr.nodes import Expr, ExprLike, Var, as_expr, brief, quote
+from ..expr.nodes import Expr, ExprLike, Table, Var, as_expr, brief, quote
 from ..expr.numpy_functions import NotAnArray
-from ..expr.walk import variables
+from ..expr.walk import names_in, tables, variables
 from ..layout.index_map import IndexMap
 from ..layout.layout import Layout
 from ..layout.simplifying import simplify_value
-from ..layout.values import Value, exprs_of, named_sizes, sizes_of
+from ..layout.values import Value, body_of, named_sizes, parts_of, sizes_of
 from ..prover.satisfiability import require_satisfiable
 from ..simplifier.arguments import Facts, SymPy, check_facts, check_options, list_facts
 from ..simplifier.outcome import UNTRACED, Options, Report, RewriteStep, sum_reports
@@ -81,6 +81,7 @@ class EGraph(NotAnArray):
         # Text and SymPy have to wait for their variables. The other facts are checked now.
         built = check_facts([f for f in self._assume if not (isinstance(f, str) or is_sympy(f))])
         self._variables = {var.name: var for var in variables(built)}
+        self._tables = {table.name: table for table in tables(built)}
         self._nameable: dict[str, Expr] = {}
         """The sizes that the roots were built from, which a fact may name even if views dropped them."""
         self._script = Script()
@@ -132,8 +133,10 @@ class EGraph(NotAnArray):
                 f"the name {quote(name)} is taken by `{brief(self._names[name])}`: choose another"
             )
         free = sizes_of(added) if isinstance(added, Value) else added.sizes()
-        # This refuses one name with two ranges.
-        variables([*(self._variables[var.name] for var in free if var.name in self._variables), *free])
+        looked_up = tables(parts_of(added)) if isinstance(added, Value) else []
+        leaves: list[Var | Table] = [*free, *looked_up]
+        earlier = [self._variables.get(leaf.name, self._tables.get(leaf.name, leaf)) for leaf in leaves]
+        variables([*earlier, *leaves])  # This refuses one name with two meanings.
         if not isinstance(added, Value):
             self._roots.append((added, name))
         else:
@@ -142,6 +145,7 @@ class EGraph(NotAnArray):
             self._answers.setdefault(added, _Answer(added, 0))
         self._added.append(added)
         self._variables.update((var.name, var) for var in free)
+        self._tables.update((table.name, table) for table in looked_up)
         self._nameable.update(named_sizes(added))
         if name is not None:
             self._names[name] = added
@@ -170,7 +174,7 @@ class EGraph(NotAnArray):
             if known.effort < options.effort:
                 steps: list[RewriteStep] = []
                 found = _simplify_root(value, findings, options._replace(on_steps=steps.extend))
-                new, old = exprs_of(found), exprs_of(known.value)
+                new, old = body_of(found), body_of(known.value)
                 is_worse = known.effort and DEFAULT_COST(*new) > DEFAULT_COST(*old)
                 answer = known if is_worse else _Answer(found, 0, steps, found)
                 self._answers[value] = answer._replace(effort=options.effort)
@@ -242,7 +246,7 @@ class EGraph(NotAnArray):
         described = {value: self._describe(value) for value in dict.fromkeys(self._added)}
         results = [described[value][0] for value in self._added]
         steps = [described[value][1] for value in self._added]
-        return as_json(dump, roots, variables([*self._variables.values(), *facts]), facts, results, steps)
+        return as_json(dump, roots, list(self._variables.values()), facts, results, steps, self._added)
 
     def __getstate__(self) -> dict[str, Any]:
         return {
@@ -347,7 +351,7 @@ class EGraph(NotAnArray):
 
     def _facts(self) -> tuple[Expr, ...]:
         declared = list(self._variables.values())
-        facts = check_facts(self._assume, declared, self._nameable)
+        facts = check_facts(self._assume, [*declared, *self._tables.values()], self._nameable)
         require_satisfiable(facts, declared)
         return facts
 
@@ -391,24 +395,14 @@ def _as_value(value: object, known: Iterable[Var]) -> Value | Listing:
 def _facts_for(value: Value, findings: Recorder) -> list[Expr]:
     """A variable of a fact is never a coordinate, whatever its name."""
     bound = set() if isinstance(value, Expr) else {coord.name for coord in value.coords}
-    return [fact for fact in findings.everywhere.facts if bound.isdisjoint(v.name for v in variables([fact]))]
+    return [fact for fact in findings.everywhere.facts if bound.isdisjoint(names_in([fact]))]
 
 
 def _simplify_root(value: Value, findings: Recorder, options: Options) -> Value:
     """The answer to the value's own question, which is written into the graph as a start for extraction."""
     if isinstance(value, Expr):
         return findings.about_expr(value, options)
-    facts = _facts_for(value, findings)
-    asked, options = options, options._replace(on_steps=None)  # Only the value's own question has its steps.
-    if isinstance(value, IndexMap):
-        index_map, report = simplify_value(value, facts, asked)
-        findings.reports.append(report)
-        findings.about_index_map(value, index_map, options)
-        return index_map
-    layout, report = simplify_value(value, facts, asked)
+    result, report = simplify_value(value, _facts_for(value, findings), options)
     findings.reports.append(report)
-    findings.about_layout(value, options)
-    findings.same_layout(value, layout)
-    if layout.form == "strided":
-        findings.about_layout(layout, options)
-    return layout
+    findings.about_value(value, result, options._replace(on_steps=None))  # Only its own question has steps.
+    return result

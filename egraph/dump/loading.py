@@ -29,7 +29,7 @@ class Dump(NotAnArray):
 
     @property
     def vars(self) -> Mapping[str, Expr]:
-        """The declared variables, by name."""
+        """The declared variables and tables, by name."""
         return dict(self._reader.variables)
 
     @property

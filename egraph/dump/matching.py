@@ -152,6 +152,8 @@ class TermReader:
             self.exprs[term] = const(int(args[0]))
         elif op == "IntVar":
             self.exprs[term] = names[args[0].strip('"')]
+        elif op == "TableVar":
+            self.exprs[term] = self.script.tables[args[0].strip('"')]
         elif op == "CoordVar":
             shape, axis = args[0], int(args[1])
             extents = self._lists[shape]

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from ..expr.cost import DEFAULT_COST, Cost, CostModel, price_operator
-from ..expr.nodes import Const, Expr, Var, const, node
+from ..expr.nodes import Const, Expr, Table, Var, const, node
 from ..expr.operators import OPERATORS, QUOTIENT_OF
 from ..extract import Graph
 from ..extract.greedy import greedy_dag
@@ -69,9 +69,12 @@ class Members:
             eclass = cell[1]
         return found
 
-    def leaves(self, sizes: Sequence[Var], shapes: Mapping[str, Sequence[Var]] = {}) -> dict[str, Expr]:
-        """By class: these variables, and for each class of a shape, these coordinates, outermost first."""
-        wanted = [(self._find("IntVar", self._find(f'"{var.name}"')), var) for var in sizes]
+    def leaves(
+        self, sizes: Sequence[Var | Table], shapes: Mapping[str, Sequence[Var]] = {}
+    ) -> dict[str, Expr]:
+        """By class: these variables and tables, and each shape's coordinates, given outermost first."""
+        ops = {"var": "IntVar", "table": "TableVar"}
+        wanted = [(self._find(ops[leaf.op], self._find(f'"{leaf.name}"')), leaf) for leaf in sizes]
         for shape, coords in shapes.items():
             wanted += [(self.coordinate(shape, axis), coord) for axis, coord in enumerate(reversed(coords))]
         return {eclass: var for eclass, var in reversed(wanted) if eclass}

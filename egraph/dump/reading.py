@@ -6,7 +6,7 @@ import contextlib
 import functools
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from ..backend import syntax
@@ -14,14 +14,15 @@ from ..errors import ArgumentError, RestrideError
 from ..expr.extents import is_literal as is_number
 from ..expr.extents import linear_parts, weighted_sum
 from ..expr.functions import check_name
-from ..expr.nodes import Const, Expr, Var, as_expr, brief, const, node, quote, variable
-from ..expr.parsing import Ranges, declare, read
-from ..expr.walk import postorder, substitute, variables
+from ..expr.nodes import Const, Expr, Table, Var, as_expr, brief, const, node, variable
+from ..expr.parsing import Ranges
+from ..expr.walk import postorder, substitute
 from ..extract import Graph
 from ..layout.index_map import IndexMap, build_index_map
-from ..layout.layout import Layout, build_layout
+from ..layout.layout import Form, Layout, build_layout, offset_formula
+from ..layout.masks import ALWAYS, as_mask, intersect
 from ..layout.shapes import check_rank
-from .serializing import VERSION
+from .domains import VERSION, read_domain
 from .terms import FORM_OF, INTEGER, READ_ONLY, Terms, is_known, is_literal
 from .vocabulary import BOUNDS, OPERATOR_OF, constructors
 
@@ -29,16 +30,19 @@ Extents: TypeAlias = tuple[Expr, ...]
 
 
 class MapLiteral(NamedTuple):
-    """An `IndexMapLit`, which names the shape of its result only through its coordinates."""
+    """An `IndexMapLit`, which names the shape of its result only through its coordinates, or one padded."""
 
     entries: Extents
     source: Extents
+    valid: Expr = ALWAYS
+    shape: Extents | None = None
+    """That of a padded map, whose entries and mask are over its coordinates."""
 
 
 class Meaning(NamedTuple):
     sort: str
     value: Any
-    """An Expr, a Layout, a MapLiteral, a tuple of Exprs, a number or a str, by the sort."""
+    """An Expr, a Table, a Layout, a MapLiteral, a tuple of Exprs, a number or a str, by the sort."""
 
 
 class Unreadable(ArgumentError):
@@ -58,7 +62,7 @@ class DumpReader(Terms):
 
     def __init__(self, graph: Graph, *, vars: Ranges | None = None) -> None:
         self.is_ours = "restride" in graph.extra
-        self.variables, self.facts = _domain(graph.extra.get("restride", {"version": VERSION}), vars)
+        self.variables, self.facts = read_domain(graph.extra.get("restride", {"version": VERSION}), vars)
         super().__init__(graph)
         self.undeclared: dict[str, Var] = {}
         """The variables that no `vars` lists. Each ranges over the bounds recorded for its class."""
@@ -82,8 +86,8 @@ class DumpReader(Terms):
         sort, value = self.class_meaning(class_id)
         if isinstance(value, MapLiteral):
             shape = self.result_shape(value) or ()
-            return build_index_map(shape, value.source, value.entries, self.coordinates(shape))
-        if not isinstance(value, Expr | Layout):
+            return build_index_map(shape, value.source, value.entries, self.coordinates(shape), value.valid)
+        if not isinstance(value, Expr | Layout) or isinstance(value, Table):
             raise Unreadable(f"it is of the sort {sort}")
         return value
 
@@ -138,7 +142,7 @@ class DumpReader(Terms):
         return list(dict.fromkeys(self._shape_of[part] for part in parts if part in self._shape_of))
 
     def result_shape(self, literal: MapLiteral) -> Extents | None:
-        shapes = self.shapes_read(literal.entries)
+        shapes = self.shapes_read(literal.entries) if literal.shape is None else [literal.shape]
         if len(shapes) > 1:
             raise Unreadable("an index map reads the coordinates of several shapes")
         return shapes[0] if shapes else None
@@ -152,15 +156,35 @@ class DumpReader(Terms):
         """The one map that views a tensor as `inner` does, and then views that as `outer` does."""
         shape = self.result_shape(inner)
         if shape is not None and shape != outer.source:
-            is_static = all(isinstance(extent, Const) for extent in (*shape, *outer.source))
-            raise (Malformed if is_static or len(shape) != len(outer.source) else Unreadable)(
+            raise (Malformed if _plainly_differ(shape, outer.source) else Unreadable)(
                 f"the first map gives the shape {brief(shape)}, and the second reads {brief(outer.source)}"
             )
-        return MapLiteral(self.under(outer, inner.entries), inner.source)
+        *entries, valid = self.under(outer, [*inner.entries, inner.valid])
+        shape = outer.shape if inner.shape is None else self.result_shape(outer)
+        return MapLiteral(tuple(entries), inner.source, intersect([outer.valid, valid]), shape)
+
+    def _pad(self, bare: Layout | MapLiteral, shape: Extents, mask: Expr) -> Layout | MapLiteral:
+        """An equal class may spell the shape otherwise, so all is put over one set of coordinates."""
+        own = tuple(map(as_expr, bare.shape)) if isinstance(bare, Layout) else self.result_shape(bare)
+        if own is not None and _plainly_differ(own, shape):
+            raise Malformed(f"a mask of the shape {brief(shape)} is over a value of the shape {brief(own)}")
+        coords = self.coordinates(shape)
+        if isinstance(bare, Layout):
+            formula = offset_formula(bare)
+            offset, valid = substitute(
+                [*formula.exprs, bare.valid], dict(zip(bare.coords, coords, strict=True))
+            )
+            if (valid := intersect([valid, as_mask(mask)])) is ALWAYS:
+                return bare
+            form: Form = "bit_offset" if bare.form == "bit_offset" else "element_offset"
+            return build_layout(form, shape, bare.bits, [offset], coords, valid)
+        moved: dict[Expr, Expr] = dict(zip(self.coordinates(own or shape), coords, strict=True))
+        *entries, valid = substitute([*bare.entries, bare.valid], moved)
+        return MapLiteral(tuple(entries), bare.source, intersect([valid, as_mask(mask)]), shape)
 
     def _is_compound(self, node_id: str) -> bool:
         found = self.graph.nodes[node_id]
-        return bool(found.children) and found.op != "IntVar"
+        return bool(found.children) and found.op not in ("IntVar", "TableVar")
 
     def _build(self, op: str, args: list[Any], node_id: str) -> object:
         if op in OPERATOR_OF:
@@ -175,6 +199,12 @@ class DumpReader(Terms):
                 return const(number)
             case "IntVar", [name]:
                 return self._variable(name, self.graph.nodes[node_id].eclass)
+            case "TableVar", [name]:
+                if not isinstance(table := self.variables.get(name), Table):
+                    raise Unreadable(f'the table {brief(name)} is not in the file\'s "tables"')
+                return table
+            case (("PaddedLayout" | "PaddedIndexMap"), [bare, shape, mask]):
+                return self._pad(bare, shape, mask)
             case "CoordVar", [shape, axis]:
                 if not 0 <= axis < len(shape):
                     raise Malformed(f"the shape {brief(shape)} has no axis {axis}")
@@ -207,6 +237,8 @@ class DumpReader(Terms):
         return build_layout("element_offset", shape, bits, [offset], coords)
 
     def _variable(self, name: str, class_id: str) -> Expr:
+        if isinstance(self.variables.get(name), Table):
+            raise Malformed(f"{brief(name)} is a table, not a variable")
         if name in self.variables:
             return self.variables[name]
         if name not in self.undeclared:
@@ -254,6 +286,11 @@ def signatures() -> dict[str, tuple[list[str], str]]:
     return READ_ONLY | {op: (tables[op].inputs, sort) for op, sort in constructors().items()}
 
 
+def _plainly_differ(first: Extents, second: Extents) -> bool:
+    is_static = all(isinstance(extent, Const) for extent in (*first, *second))
+    return len(first) != len(second) or (is_static and first != second)
+
+
 def _literal(op: str) -> Meaning:
     if op in ("true", "false"):
         return Meaning("bool", int(op == "true"))
@@ -266,38 +303,3 @@ def _literal(op: str) -> Meaning:
     with contextlib.suppress(ValueError):
         return Meaning("String", json.loads(op))
     return Meaning("String", op[1:-1])
-
-
-def _domain(header: object, given: Ranges | None) -> tuple[dict[str, Expr], tuple[Expr, ...]]:
-    """The variables and the facts under a dump's "restride" key. Those that are given replace the file's."""
-    version = header.get("version") if isinstance(header, Mapping) else None
-    if not isinstance(header, Mapping) or type(version) is not int or version < 1:
-        raise ArgumentError(f'"restride" needs a "version" of at least 1, and is {quote(header)}')
-    if version > VERSION:
-        raise ArgumentError(
-            f"this dump has format version {version}, and this release reads up to version {VERSION}: "
-            "upgrade restride"
-        )
-    ranges, assume = header.get("vars", {}), header.get("assume", [])
-    if not (isinstance(ranges, Mapping) and isinstance(assume, list)):
-        raise ArgumentError('under "restride", "vars" maps names to ranges and "assume" lists conditions')
-    overrides = given if isinstance(given, Mapping) else declare(given)
-    try:
-        names = declare({**ranges, **overrides})
-        names = _restore_steps(names, header.get("multiples", {}), overrides)
-        return names, tuple(read(fact, names) for fact in assume)
-    except RestrideError as error:
-        raise type(error)(f'in the dump\'s "vars" or "assume": {error}') from None
-
-
-def _restore_steps(names: dict[str, Expr], steps: object, given: Mapping[str, object]) -> dict[str, Expr]:
-    """The variables with the `multiple_of` that the file states, except those that the caller gave."""
-    if not isinstance(steps, Mapping) or not all(type(step) is int and step > 0 for step in steps.values()):
-        raise ArgumentError(f'"multiples" maps names to positive integers, and is {quote(steps)}')
-    new: dict[Expr, Expr] = {}
-    for var in variables(names.values()):
-        if given.get(var.name) is not var:
-            low, high = (None if end is None else substitute([end], new)[0] for end in (var.low, var.high))
-            step = var.multiple_of if var.name in given else steps.get(var.name, 1)
-            new[var] = variable(var.name, low, high, step)
-    return {name: new.get(var, var) for name, var in names.items()}

@@ -7,18 +7,22 @@ wherever the shape has a coordinate, even if the offsets differ elsewhere.
 
 import contextlib
 from collections.abc import Sequence
+from typing import Any
 
 from ..errors import ContradictionError, LimitError, UndefinedError
 from ..expr.extents import Extent
 from ..expr.nodes import Expr, Var, as_expr, const, node
-from ..expr.walk import substitute
+from ..expr.walk import substitute, tables
 from ..layout.index_map import IndexMap
 from ..layout.layout import Layout
+from ..layout.masks import ALWAYS
 from ..layout.shapes import named_coordinates
+from ..layout.values import extents_of, parts_of, valid_at, with_mask
 from ..simplifier import arithmetic
 from ..simplifier.domain import Domain
 from ..simplifier.outcome import Options, Outcome, Report
 from .canonical import Canonicalizer, conditions
+from .guards import may_miss_table, unite_values
 from .script import Script, Term
 from .writing import IndexMapWriter, LayoutWriter, TermWriter, dense_strides, strided_sum
 
@@ -38,19 +42,60 @@ class Recorder:
         """Simplify an expression, and record what was found on the way."""
         outcome = self.everywhere.domain.simplify([root], options._replace(record=True))
         (result,) = outcome.exprs
-        self.script.unite(self._write(root), self._write(result))
+        unite_values(self.script, root, result, self.everywhere.domain)
         self.is_exact &= (is_whole := self.everywhere.is_whole([root]))
         if is_whole:
             _record(outcome, self._write)
             self.script.unite(self._write(result), self._write(self.everywhere.twin(result)))
+        elif tables([root]):
+            return result  # A bound that relies on an index's range could unite a lookup with a literal.
         elif result in outcome.ranges and set(conditions([root])) <= set(conditions([result])):
             self.script.bound(self._write(result), *outcome.ranges[result])
         return result
 
-    def about_index_map(self, index_map: IndexMap, result: IndexMap, options: Options) -> None:
+    def about_value(self, value: IndexMap | Layout, result: IndexMap | Layout, options: Options) -> None:
+        """Record that `result` is the same layout or index map, and what the engine finds in the two."""
+        if value.valid is not ALWAYS or may_miss_table(value, self.everywhere.domain):
+            self._about_partial(value, result, options)
+        else:
+            self._about_total(value, result, options)
+
+    def _about_partial(self, value: IndexMap | Layout, result: IndexMap | Layout, options: Options) -> None:
+        """The two agree only at some coordinates, so their offsets or entries stay apart."""
+        unite_values(self.script, value, result, self.everywhere.domain)
+        self._unite_extents(extents_of(value), extents_of(result))
+        write = TermWriter(self.script)
+        coords, inside = self._under(value.shape, write)
+
+        def is_whole(each: IndexMap | Layout, exprs: Sequence[Expr]) -> bool:
+            return self.everywhere.is_whole(
+                [*coords, *substitute(exprs, dict(zip(each.coords, coords, strict=True)))]
+            )
+
+        self.is_exact &= is_whole(value, parts_of(value))
+        if value.valid is not ALWAYS and is_whole(value, [value.valid]) and is_whole(result, [result.valid]):
+            valid, chosen = valid_at(value, coords), valid_at(result, coords)
+            _record(inside.domain.simplify([valid], options._replace(record=True)), write)
+            for equal in (chosen, inside.twin(chosen, coords)):
+                self.script.unite(write(valid), write(equal))
+        # What holds of the result's formula in the padding too joins values that were spelled apart.
+        bare = with_mask(result)
+        if is_whole(bare, parts_of(bare)):
+            self._about_total(bare, bare, options)
+
+    def _about_total(self, value: IndexMap | Layout, result: Any, options: Options) -> None:
+        if isinstance(value, IndexMap):
+            self._about_index_map(value, result, options)
+            return
+        self.about_layout(value, options)
+        self._same_layout(value, result)
+        if result.form == "strided":
+            self.about_layout(result, options)
+
+    def _about_index_map(self, index_map: IndexMap, result: IndexMap, options: Options) -> None:
         """Record what the engine finds in the entries, and that `result` is the same map."""
         write, write_result = IndexMapWriter(self.script, index_map), IndexMapWriter(self.script, result)
-        self._unite_extents((*index_map.shape, *index_map.source), (*result.shape, *result.source))
+        self._unite_extents(extents_of(index_map), extents_of(result))
         coords, inside = self._under(index_map.shape, write)
         entries = substitute(index_map.entries, dict(zip(index_map.coords, coords, strict=True)))
         is_whole = self.everywhere.is_whole([*coords, *entries, *map(as_expr, index_map.source)])
@@ -92,7 +137,7 @@ class Recorder:
             elif layout.exprs and not layout.is_empty:
                 placement.simplify(options)
 
-    def same_layout(self, layout: Layout, result: Layout) -> None:
+    def _same_layout(self, layout: Layout, result: Layout) -> None:
         """Record that `result` has the same offsets. Joining the two forms is left to the rules."""
         self._unite_extents(layout.shape, result.shape)
         first, second = self._placement(layout), self._placement(result)
@@ -201,5 +246,5 @@ def _record(outcome: Outcome, write: TermWriter) -> None:
     for a, b in outcome.equalities:
         write.script.unite(write(a), write(b))
     for expr, (low, high) in outcome.ranges.items():
-        if expr.op != "const":  # The rules bound literals, and not every constant is written.
+        if expr.op not in ("const", "table"):  # The rules bound literals, and not every constant is written.
             write.script.bound(write(expr), low, high)

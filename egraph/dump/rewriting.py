@@ -18,14 +18,15 @@ from ..expr.nodes import Const, Expr, Var, brief, const, node, quote
 from ..expr.walk import postorder, substitute, variables
 from ..layout.index_map import IndexMap, build_index_map
 from ..layout.layout import Layout, build_layout
-from ..layout.values import Value, exprs_of
+from ..layout.values import Value, body_of, masks_of
 from ..simplifier.outcome import Options, Report, RewriteStep
 from .canonical import Canonicalizer, conditions
+from .guards import unite_values
 from .matching import MEMBERS, Queries, TermReader, group_members
 from .rule import UserRule
 from .saturation import saturate
 from .script import Script, Term
-from .writing import IndexMapWriter, LayoutWriter, TermWriter, write_value
+from .writing import IndexMapWriter, LayoutWriter, TermWriter
 
 _ROUNDS = 12
 _BASE_WORK = 2000
@@ -93,7 +94,7 @@ class UserRules:
             self._forms.setdefault(value, {value: ()}).setdefault(form, steps)
         # The class of a root that may have no value holds terms that are equal only where it has one.
         self._is_exact = all(known.is_whole([value]) for value in answers if isinstance(value, Expr))
-        size = sum(len(postorder(exprs_of(value))) for value in answers)
+        size = sum(len(postorder(body_of(value))) for value in answers)
         self._work = options.effort * (_BASE_WORK + _WORK_PER_NODE * size)
         self._is_cut_short = False
         self.rounds = math.ceil(min(options.effort * _ROUNDS, 10**6))
@@ -228,11 +229,11 @@ class UserRules:
                     made, steps = self._rewrite(form, rule)
                     if made in forms:
                         continue
-                    self._charge(exprs_of(made))
+                    self._charge(body_of(made))
                     forms[made] = (*forms[form], *steps)
                     # A map that may be empty need not share a class with its simpler forms.
                     source = form if isinstance(form, IndexMap) else value
-                    self._script.unite(write_value(self._script, source), write_value(self._script, made))
+                    unite_values(self._script, source, made, self._known.domain)
                     steps = list(forms[made])
                     simpler = self._simplify(made, self._options._replace(on_steps=steps.extend))
                     forms.setdefault(simpler, steps)
@@ -270,17 +271,18 @@ class UserRules:
         made = substitute(exprs, replaced)
         outermost = postorder(exprs, lambda expr: () if expr in replaced else expr.args)
         steps = [RewriteStep(part, replaced[part], rule.name) for part in outermost if part in replaced]
+        valid = made.pop() if masks_of(form) else 1
         if isinstance(form, Layout):
-            return build_layout(form.form, form.shape, form.bits, made, form.coords), steps
+            return build_layout(form.form, form.shape, form.bits, made, form.coords, valid), steps
         if isinstance(form, IndexMap):
-            return build_index_map(form.shape, form.source, made, form.coords), steps
+            return build_index_map(form.shape, form.source, made, form.coords, valid), steps
         return made[0], steps
 
     def _open(self, form: Value) -> tuple[TermWriter, Sequence[Expr], Sequence[Var]]:
         if isinstance(form, Layout):
-            return LayoutWriter(self._script, form), form.exprs, form.coords
+            return LayoutWriter(self._script, form), body_of(form), form.coords
         if isinstance(form, IndexMap):
-            return IndexMapWriter(self._script, form), form.entries, form.coords
+            return IndexMapWriter(self._script, form), body_of(form), form.coords
         return self._reader.write, [form], ()
 
     def _can_replace(self, part: Expr, match: Expr) -> bool:
@@ -295,4 +297,4 @@ class UserRules:
 
 
 def _price(value: Value) -> float:
-    return DEFAULT_COST(*exprs_of(value))
+    return DEFAULT_COST(*body_of(value))

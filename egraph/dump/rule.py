@@ -120,6 +120,11 @@ def _built_in_names() -> frozenset[str]:
 def _read(text: str, role: str, pattern: Expr | None = None) -> Expr:
     if not isinstance(text, str):
         raise ArgumentTypeError(f"the {role} is text, got the {type(text).__name__} {quote(text)}")
+    if "[" in text:
+        raise ArgumentError(
+            f"the {role} `{brief(text)}` has a lookup, and a rule cannot name a table: each name stands for "
+            "any integer expression, so write a name in the lookup's place"
+        )
     names: dict[str, Expr] = {}
     for word in set(_UNASSIGNED_WORD.findall(text)) - set(_ASSIGNED_WORD.findall(text)):
         with contextlib.suppress(ArgumentError):  # It is an operator, or the parser will say what is wrong.

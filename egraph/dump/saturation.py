@@ -34,7 +34,7 @@ def saturate(script: Script, effort: float, extension: Extension | None = None) 
     """The e-graph of the script after the rules have run. With an effort of 0 no rule runs."""
     limit = math.ceil(min(effort * (_BASE_ITERATIONS + _ITERATIONS_PER_AXIS * script.rank), _MOST_ITERATIONS))
     serialized, report = with_engine(lambda engine: _run(engine, script, limit, extension))
-    dump = canonicalize(json.loads(serialized), script.texts)
+    dump = canonicalize(json.loads(serialized), script)
     return dump, report._replace(nodes=len(dump.nodes))
 
 

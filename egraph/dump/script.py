@@ -7,7 +7,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ..backend.runtime import I64_LIMIT
+from ..expr.nodes import Table
 from ..expr.operators import MAX_BITS
+from ..expr.walk import variables
 from .vocabulary import BOUNDS, constructors
 
 _LIMB = 2**62
@@ -34,18 +36,20 @@ class Script:
         """The length of the longest list."""
         self.texts: dict[str, int] = {}
         """Users' strings. egglog sees only their numbers, and the dump puts them back."""
+        self.tables: dict[str, Table] = {}
+        """A `TableVar` holds only a name, so a name has one table."""
         self._terms: dict[str, Term] = {}
 
     def copy(self) -> "Script":
         made = Script()
         made.commands, made.texts, made._terms = dict(self.commands), dict(self.texts), dict(self._terms)
-        made.rank = self.rank
+        made.rank, made.tables = self.rank, dict(self.tables)
         return made
 
     @contextlib.contextmanager
     def all_or_nothing(self) -> Iterator[None]:
         """Forget what the block wrote if it fails."""
-        commands, terms, rank = len(self.commands), len(self._terms), self.rank
+        commands, terms, tables, rank = len(self.commands), len(self._terms), len(self.tables), self.rank
         try:
             yield
         except BaseException:
@@ -53,6 +57,8 @@ class Script:
                 self.commands.popitem()
             while len(self._terms) > terms:
                 self._terms.popitem()
+            while len(self.tables) > tables:
+                self.tables.popitem()
             self.rank = rank
             raise
 
@@ -79,6 +85,10 @@ class Script:
 
     def text(self, value: str) -> str:
         return f'"#{self.texts.setdefault(value, len(self.texts))}"'
+
+    def table(self, table: Table) -> Term:
+        variables([self.tables.setdefault(table.name, table), table])  # Refuses a second table of that name.
+        return self.term("TableVar", f'"{table.name}"')  # An identifier holds no quote or backslash.
 
     def literal(self, value: int) -> Term:
         """An `IntLit`, or past i64 a sum of products of them, which any reader can evaluate."""

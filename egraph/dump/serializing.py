@@ -7,16 +7,15 @@ from collections import Counter
 from collections.abc import Mapping, Sequence, Set
 from typing import Any, NamedTuple
 
-from ..expr.nodes import Const, Expr, Var
+from ..expr.nodes import Expr, Table, Var
 from ..extract.worklist import visit_bottom_up
 from ..simplifier.outcome import RewriteStep
+from .domains import write_domain
 from .explaining import write_steps
 from .prices import PricedNode, price_nodes
-from .roots import RootRecord
-from .script import Term
+from .roots import RootRecord, write_masks
+from .script import Script, Term
 from .vocabulary import ROWS, constructors
-
-VERSION = 1
 
 _ESCAPE = re.compile(r"\\u\{([0-9a-f]+)\}")
 
@@ -27,16 +26,17 @@ class Serialized(NamedTuple):
     """The sort of each class, by its id."""
     classes: Mapping[int, str]
     """The class id of each term of the script, by its number."""
+    tables: Sequence[Table] = ()
 
 
-def canonicalize(serialized: Mapping[str, Any], texts: Mapping[str, int]) -> Serialized:
+def canonicalize(serialized: Mapping[str, Any], script: Script) -> Serialized:
     """The ids and the order depend only on what the e-graph holds, and not on how egglog came by it."""
     raw = serialized["nodes"]
     sort_of = {name: data["type"] for name, data in serialized["class_data"].items()}
     # Working constructors are lower case. Those of programs and kernels come after the vocabulary.
     others = sorted({op for entry in raw.values() if (op := entry["op"])[:1].isupper()} - set(constructors()))
     rank = {op: place for place, op in enumerate((*constructors(), *others, *ROWS))}
-    strings = {f'"#{number}"': json.dumps(text, ensure_ascii=False) for text, number in texts.items()}
+    strings = {f'"#{number}"': json.dumps(text, ensure_ascii=False) for text, number in script.texts.items()}
     terms: list[PricedNode] = []
     rows: list[PricedNode] = []
     primitives: list[PricedNode] = []
@@ -82,7 +82,8 @@ def canonicalize(serialized: Mapping[str, Any], texts: Mapping[str, int]) -> Ser
             "subsumed": node.subsumed,
         }
     sorts = {class_id: sort_of[eclass] for eclass, class_id in class_ids.items()}
-    return Serialized(nodes, sorts, {number: class_ids[eclass] for number, eclass in numbered.items()})
+    classes = {number: class_ids[eclass] for number, eclass in numbered.items()}
+    return Serialized(nodes, sorts, classes, list(script.tables.values()))
 
 
 def _in_founding_order(
@@ -113,30 +114,27 @@ def as_json(
     facts: Sequence[Expr],
     results: Sequence[tuple[Any, ...]] = (),
     derivations: Sequence[Sequence[RewriteStep]] = (),
+    added: Sequence[object] = (),
 ) -> str:
-    """The text of a dump, with these roots and their results. Variables follow those in their bounds."""
+    """The text of a dump, with these roots and their results."""
     dump = _avoiding(dump, {name for _, name in roots})
     class_data = {class_id: {"type": sort} for class_id, sort in dump.sorts.items()}
     for term, name in dict.fromkeys(roots):
         if name is not None:
             data = class_data[dump.classes[term.number]]
             data["let"] = f"{data['let']}, {name}" if "let" in data else name
-    steps = {var.name: var.multiple_of for var in variables if var.multiple_of > 1}
-    multiples = [f"{name} % {step} == 0" for name, step in steps.items()]
     return json.dumps(
         {
             "nodes": dump.nodes,
             "root_eclasses": [dump.classes[term.number] for term, _ in roots],
             "class_data": class_data,
             "restride": {
-                "version": VERSION,
-                "vars": {var.name: _range(var) for var in variables},
-                "assume": list(dict.fromkeys([*map(str, facts), *multiples])),
-                **({"multiples": steps} if steps else {}),  # A fact would not say whose range it is part of.
+                **write_domain([*variables, *dump.tables], facts),
                 "roots": [
                     RootRecord(name, dump.classes[term.number], *result)._asdict()
                     for (term, name), result in zip(roots, results or [()] * len(roots), strict=True)
                 ],
+                **write_masks(added),
                 **write_steps(derivations or [()] * len(roots)),
             },
         }
@@ -163,12 +161,5 @@ def _avoiding(dump: Serialized, names: Set[str | None]) -> Serialized:
         for name, node in dump.nodes.items()
     }
     sorts = {ids.get(old, old): sort for old, sort in dump.sorts.items()}
-    return Serialized(nodes, sorts, {number: ids.get(old, old) for number, old in dump.classes.items()})
-
-
-def _range(var: Var) -> object:
-    low, high = (
-        None if end is None else end.value if isinstance(end, Const) else str(end)
-        for end in (var.low, var.high)
-    )
-    return high if low == 0 and high is not None else [low, high]
+    classes = {number: ids.get(old, old) for number, old in dump.classes.items()}
+    return Serialized(nodes, sorts, classes, dump.tables)

@@ -10,7 +10,7 @@ from ..expr.operators import BITWISE, FUNCTIONS
 from ..expr.printing import binds_looser
 from ..extract import Graph, term_nodes
 from ..extract.worklist import visit_bottom_up
-from .vocabulary import FORMS, OPERATOR_OF, constructors
+from .vocabulary import FORMS, OPERATOR_OF, PADDED, constructors
 
 INTEGER = re.compile(r"-?[0-9]{1,1300}")
 FLOAT = re.compile(r"-?([0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?|inf)|NaN")
@@ -66,6 +66,9 @@ class Speller(ABC):
         if op in FORM_OF and len(children) in (2, 3):  # A layout's size does not count its parts.
             shown = [self._class_text(child, budget // 2)[0] for child in children]
             return f"{FORM_OF[op]}({', '.join(shown[:-1])}, bits={shown[-1]})", _ATOM
+        if op in PADDED and len(children) == 3:
+            bare, shape, mask = (self._class_text(child, budget * 2 // 3)[0] for child in children)
+            return f"padded({bare}, {f'shape={shape}, ' * (op == PADDED[1])}valid={mask})", _ATOM
         if op == "CoordVar" and len(children) == 2:
             return f"c{self._class_text(children[1], budget - 1)[0]}", _ATOM
         parts = self._share_budget(children[:_ITEMS_SHOWN], budget - 1)
@@ -76,7 +79,9 @@ class Speller(ABC):
             return f"({texts[0][1:].removesuffix(']')}{comma})", _ATOM
         if op in _WRAPPERS and len(parts) == 1:
             return parts[0]
-        if op == "IntVar" and len(parts) == 1:
+        if op == "IntLookup" and len(parts) == 2:
+            return f"{texts[0]}[{texts[1]}]", _ATOM
+        if op in ("IntVar", "TableVar") and len(parts) == 1:
             return texts[0].strip('"'), _ATOM
         if op == "IndexMapLit" and len(parts) == 2:
             return f"index_map({texts[0]}, source={texts[1]})", _ATOM
@@ -157,6 +162,10 @@ class Terms(Speller):
             kind, size = max(kind, _VARYING), 2
         elif node.op in FORM_OF:  # The most specific form comes first.
             kind, size = max(kind, _LAYOUT), 4 + list(FORM_OF).index(node.op)
+        elif node.op in PADDED and len(children) == 3:  # After those without a mask, and the shortest first.
+            parts = [*self.graph.child_classes(self.chosen[children[0]]), children[2]]
+            whole = len(FORM_OF) + 4 + keys[0][1] + sum(self._keys[part][1] for part in parts)
+            kind, size = max(kind, _LAYOUT), min(whole, _LARGEST)
         # With the larger operand on the left, `c1*768 + c0` wins over its other spellings.
         return kind, size, node.subsumed, -keys[0][1] if keys else 0
 

@@ -3,10 +3,12 @@
 import functools
 
 from ..backend import syntax
-from ..expr.operators import OPERATORS
+from ..expr.operators import LOOKUP, OPERATORS
 
-OPERATOR_OF = {row.constructor: op for op, row in OPERATORS.items() if row.constructor}
+CONSTRUCTOR_OF = {op: row.constructor for op, row in OPERATORS.items() if row.constructor}
 """The other operators of the notation are spelled with these."""
+CONSTRUCTOR_OF[LOOKUP] = "IntLookup"
+OPERATOR_OF = {constructor: op for op, constructor in CONSTRUCTOR_OF.items()}
 
 FORMS = {
     "row_major": "RightMajorContiguousElementLayoutLit",
@@ -15,6 +17,8 @@ FORMS = {
     "element_offset": "ElementOffsetExpressionLayoutLit",
     "bit_offset": "BitOffsetExpressionLayoutLit",
 }
+
+PADDED = ("PaddedLayout", "PaddedIndexMap")
 
 BOUNDS = ("lower-bound-of", "upper-bound-of")
 

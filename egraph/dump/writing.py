@@ -4,15 +4,16 @@ from collections.abc import Sequence
 
 from ..backend.runtime import I64_LIMIT
 from ..errors import LimitError
+from ..expr.definedness import definedness
 from ..expr.extents import Extent
-from ..expr.nodes import Const, Expr, Var, as_expr, const, node
-from ..expr.operators import OPERATORS
-from ..expr.walk import operands_and_bounds, postorder
+from ..expr.nodes import Const, Expr, Table, Var, as_expr, const, node
+from ..expr.walk import operands_and_bounds, postorder, tables
 from ..layout.index_map import IndexMap
 from ..layout.layout import Layout
+from ..layout.masks import ALWAYS
 from ..layout.values import Value
 from .script import Script, Term
-from .vocabulary import FORMS
+from .vocabulary import CONSTRUCTOR_OF, FORMS
 
 _UNARY = {"neg": ("*", -1), "~": ("^", -1), "not": ("==", 0)}
 
@@ -38,7 +39,7 @@ class TermWriter:
         return expr in self._varying
 
     def __call__(self, value: Extent) -> Term:
-        root = as_expr(value)
+        root = value if isinstance(value, Table) else as_expr(value)
         for expr in postorder([root], self._unwritten_parts):
             if expr not in self._terms:
                 if not self._varying.isdisjoint(expr.args):
@@ -56,13 +57,20 @@ class TermWriter:
             return self.script.literal(expr.value)
         if isinstance(expr, Var):
             return self._variable(expr)
+        if isinstance(expr, Table):
+            # Its lookups get no bounds here: one that may miss the table must never join a total class.
+            return self.script.table(expr)
         op, args = _respell(expr)
         if op == "-":
             return self.script.term("IntAdd", self(args[0]), self(node("neg", args[1])))
-        made = self.script.term(OPERATORS[op].constructor, *map(self, args))
-        if op == "*" and not args[0].args and args[0] in self._varying and args[1] not in self._varying:
-            self.script.state("coordinate-free", self(args[1]))  # It is a stride.
+        made = self.script.term(CONSTRUCTOR_OF[op], *map(self, args))
+        if op == "*" and not args[0].args and args[0] in self._varying and self._is_stride(args[1]):
+            self.script.state("coordinate-free", self(args[1]))
         return self.script.term("IntCastFromBool", made) if made.sort == "BoolExpr" else made
+
+    def _is_stride(self, expr: Expr) -> bool:
+        """The rules drop the stride of an axis of extent 1, so it may not be a lookup that can miss."""
+        return expr not in self._varying and (not tables([expr]) or definedness(expr) is const(1))
 
     def _variable(self, var: Var) -> Term:
         made = self.script.term("IntVar", f'"{var.name}"')  # An identifier holds no quote or backslash.
@@ -110,6 +118,12 @@ class LayoutWriter(TermWriter):
         self.bind(self.coords, self._shape)
 
     def as_written(self) -> Term:
+        unpadded = self._without_mask()
+        if self.layout.valid is ALWAYS:
+            return unpadded
+        return self.script.term("PaddedLayout", unpadded, self._shape, self(self.layout.valid))
+
+    def _without_mask(self) -> Term:
         form, exprs = self.layout.form, self.layout.exprs
         if form in ("row_major", "column_major"):
             return self.script.term(FORMS[form], self._shape, self._width)
@@ -161,16 +175,22 @@ class IndexMapWriter(TermWriter):
     def __init__(self, script: Script, index_map: IndexMap) -> None:
         super().__init__(script)
         self.index_map = index_map
-        self.bind(index_map.coords, self.shape(index_map.shape))
+        self._shape = self.shape(index_map.shape)
+        self.bind(index_map.coords, self._shape)
 
-    def as_written(self) -> Term:
+    def as_written(self, *, keeps_shape: bool = False) -> Term:
+        """With `keeps_shape`, a map that reads no coordinate gets the mask 1, to name its shape."""
         entries = self.script.make_list([self(entry) for entry in self.index_map.entries])
-        return self.script.term("IndexMapLit", entries, self.shape(self.index_map.source))
+        unpadded = self.script.term("IndexMapLit", entries, self.shape(self.index_map.source))
+        loses_shape = keeps_shape and not any(map(self.has_coordinate, self.index_map.entries))
+        if self.index_map.valid is ALWAYS and not loses_shape:
+            return unpadded
+        return self.script.term("PaddedIndexMap", unpadded, self._shape, self(self.index_map.valid))
 
 
-def write_value(script: Script, value: Value) -> Term:
+def write_value(script: Script, value: Value, *, keeps_shape: bool = False) -> Term:
     if isinstance(value, Layout):
         return LayoutWriter(script, value).as_written()
     if isinstance(value, IndexMap):
-        return IndexMapWriter(script, value).as_written()
+        return IndexMapWriter(script, value).as_written(keeps_shape=keeps_shape)
     return TermWriter(script)(value)

@@ -47,10 +47,20 @@ def with_mask(value: V, valid: Extent = 1) -> V:
     return cast(V, made._built_from(value._sizes))
 
 
-def parts_of(value: IndexMap | Layout) -> list[Expr]:
+def extents_of(value: Value) -> list[Expr]:
+    """Those of its shape, and then those of an index map's source."""
+    shape = () if isinstance(value, Expr) else value.shape
+    return [*map(as_expr, (*shape, *(value.source if isinstance(value, IndexMap) else ())))]
+
+
+def body_of(value: Value) -> list[Expr]:
+    """All that is computed for an element: its expressions, and last its mask if it has one."""
+    return [*exprs_of(value), *masks_of(value)]
+
+
+def parts_of(value: Value) -> list[Expr]:
     """Its extents, its expressions, and its mask if it has one."""
-    source = value.source if isinstance(value, IndexMap) else ()
-    return [*map(as_expr, (*value.shape, *source)), *exprs_of(value), *masks_of(value)]
+    return [*extents_of(value), *body_of(value)]
 
 
 def formula_of(value: IndexMap | Layout) -> Formula:

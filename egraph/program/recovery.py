@@ -14,6 +14,7 @@ from ..extract.worklist import visit_bottom_up
 from ..layout.dtypes import as_dtype
 from ..layout.index_map import IndexMap
 from ..layout.layout import Layout
+from ..layout.masks import ALWAYS
 from .listing import FLOATS
 from .planner.writing import LOGICAL
 from .program import Program
@@ -188,6 +189,10 @@ class _ProgramReader:
         return self.program.constant(value, dtype)
 
     def _index_map(self, literal: MapLiteral, shape: tuple[Expr, ...]) -> IndexMap:
+        if literal.valid is not ALWAYS:
+            raise ArgumentError(
+                "a program's tensors take no padding, and an index map of this one has a mask"
+            )
         if set(self.reader.shapes_read(literal.entries)) - {shape}:
             raise ArgumentError(f"the index map reads the coordinates of another shape than {brief(shape)}")
         own = self.reader.coordinates(shape)

@@ -5,19 +5,17 @@ import itertools
 import math
 from collections.abc import Mapping, Sequence
 
-from ..errors import RestrideError, UndefinedError
-from ..expr.nodes import Expr, Var, as_expr, brief
-from ..expr.walk import describe_point, evaluate, postorder, variables
+from ..errors import RestrideError
+from ..expr.nodes import Expr, as_expr, brief
+from ..expr.walk import evaluate, postorder, variables
 from ..layout.layout import Layout, offset_formula
-from ..prover.problem import clamp_value, evaluate_ends
-from ..simplifier.deciding import decide
+from ..prover.entries import unknown_tables
 from . import svg
+from .examples import describe_example, evaluate_if_defined, find_example
 
 _MOST_CELLS_A_SIDE = 16
-_EXAMPLE_SIZE = 4
 _LARGEST_OFFSET = 5_000
 """In nodes. Each cell evaluates the whole offset."""
-_SEARCH_WORK = 100_000
 _CELL_HEIGHT, _GAP, _MARGIN = 20, 8, 8
 
 Index = tuple[int, ...]
@@ -27,66 +25,45 @@ def draw_grid(layout: Layout, facts: Sequence[Expr] = ()) -> str | None:
     """The picture as SVG, or None if the offset is too large or no example of its sizes is found."""
     formula = offset_formula(layout)
     (offset,), extents = formula.exprs, [as_expr(extent) for extent in layout.shape]
-    if len(postorder([offset])) > _LARGEST_OFFSET:
+    parts = [*extents, offset, formula.valid]
+    if len(postorder([offset, formula.valid])) > _LARGEST_OFFSET:
         return None
     try:
-        coords = set(formula.coords)
-        sizes = _example([var for var in variables([*extents, offset]) if var not in coords], facts)
+        free = [var for var in variables(parts) if var not in formula.coords]
+        sizes = find_example(free, unknown_tables(parts), facts)
         if sizes is None:
             return None
         shape = [evaluate(extent, sizes) for extent in extents]
     except RestrideError:
         return None
     captions = [f"shape {brief(layout.shape)}, {layout.bits}-bit elements"]
-    if sizes:
-        captions.append(brief("for example with " + describe_point(dict(sorted(sizes.items())))))
     if any(extent <= 0 for extent in shape):
-        return svg.draw_picture(0, 0, [], [*captions, "no elements"])
+        return svg.draw_picture(0, 0, [], [*captions, *describe_example(sizes), "no elements"])
 
     names = [coord.name for coord in formula.coords]
     rows, columns = _sample_indices(shape[:-1]), _sample_indices(shape[-1:])
-    cells = [
-        [_address(offset, {**sizes, **dict(zip(names, row + column, strict=True))}) for column in columns]
+    points = {
+        row + column: {**sizes, **dict(zip(names, row + column, strict=True))}
         for row in rows
-    ]
+        for column in columns
+    }
+    cells = {
+        index: evaluate_if_defined(offset, point)
+        for index, point in points.items()
+        if evaluate_if_defined(formula.valid, point) != 0
+    }
     unit = "elements"
     if layout.form == "bit_offset":
-        if any(cell and cell % layout.bits for row in cells for cell in row):
+        if any(cell and cell % layout.bits for cell in cells.values()):
             unit = "bits"
         else:
-            cells = [[cell and cell // layout.bits for cell in row] for row in cells]
-    captions.append(f"offsets in {unit}; darker is higher")
+            cells = {index: cell and cell // layout.bits for index, cell in cells.items()}
+    captions += [*describe_example(sizes), f"offsets in {unit}; darker is higher"]
+    if len(cells) < len(points):
+        captions[-1] += "; padding is empty"
     if len(rows) * len(columns) < math.prod(shape):
         captions[-1] += "; some indices are skipped"
     return _draw_cells(rows, columns, cells, captions)
-
-
-def _example(free: Sequence[Var], facts: Sequence[Expr]) -> dict[str, int] | None:
-    """Values within the ranges and the facts: near `_EXAMPLE_SIZE` if they allow it."""
-    point: dict[str, int] = {}
-    if not free:
-        return point
-    is_valid = True
-    for var in variables([*free, *facts]):
-        low, high = evaluate_ends(var, point)
-        near = _EXAMPLE_SIZE if high is None else min(_EXAMPLE_SIZE, high - 1)
-        point[var.name] = clamp_value(near, low, None, var.multiple_of)
-        is_valid &= high is None or point[var.name] < high
-    if not (is_valid and all(_address(fact, point) for fact in facts)):
-        roomy = [var >= 2 for var in free]
-        searches = (decide(as_expr(0), [*facts, *more], over=free, work=_SEARCH_WORK) for more in (roomy, []))
-        found = next((verdict._point for verdict in searches if verdict._point), None)
-        if found is None:
-            return None
-        point = dict(found)
-    return {var.name: point[var.name] for var in free}
-
-
-def _address(offset: Expr, point: Mapping[str, int]) -> int | None:
-    try:
-        return evaluate(offset, point)
-    except UndefinedError:
-        return None
 
 
 def _sample_indices(shape: Sequence[int]) -> list[Index]:
@@ -110,9 +87,10 @@ def _places(indices: Sequence[Index], start: float, step: float) -> list[float]:
 
 
 def _draw_cells(
-    rows: list[Index], columns: list[Index], cells: list[list[int | None]], captions: list[str]
+    rows: list[Index], columns: list[Index], cells: Mapping[Index, int | None], captions: list[str]
 ) -> str:
-    addresses = sorted({cell for row in cells for cell in row if cell is not None})
+    """`cells` lacks the padding, and holds None where an offset is undefined."""
+    addresses = sorted({cell for cell in cells.values() if cell is not None})
     # By rank, as a large stride would otherwise leave all neighbours one colour.
     colours = {cell: _colour(rank / max(len(addresses) - 1, 1)) for rank, cell in enumerate(addresses)}
     row_labels, column_labels = ([",".join(map(_number, at)) for at in side] for side in (rows, columns))
@@ -127,8 +105,13 @@ def _draw_cells(
     parts += [svg.draw_text(x + width - 5, 34, label) for x, label in zip(xs, column_labels, strict=True)]
     parts += [svg.draw_text(left - 4, y + 14, label) for y, label in zip(ys, row_labels, strict=True)]
     parts.append('</g><g class="cells" text-anchor="end">')
-    for y, row in zip(ys, cells, strict=True):
-        for x, cell in zip(xs, row, strict=True):
+    for y, row in zip(ys, rows, strict=True):
+        for x, column in zip(xs, columns, strict=True):
+            if row + column not in cells:
+                box = f"M{x + 0.5} {y + 0.5}h{width - 2}v{_CELL_HEIGHT - 2}H{x + 0.5}z"
+                parts.append(f'<path d="{box}" fill="none" stroke="#aab2bc" stroke-dasharray="2"/>')
+                continue
+            cell = cells[row + column]
             fill, label = ("#eee", "?") if cell is None else (colours[cell], _number(cell))
             parts.append(f'<path d="M{x} {y}h{width - 1}v{_CELL_HEIGHT - 1}H{x}z" fill="{fill}"/>')
             parts.append(svg.draw_text(x + width - 5, y + 14, label))

@@ -41,6 +41,21 @@ _STRICT = {
 }
 
 
+class _Missed(Exception):
+    """An index is outside its table."""
+
+
+def _or_missed(function, *arguments):
+    try:
+        return function(*arguments)
+    except _Missed:
+        return "missed"
+
+
+def _at(point, coord):
+    return {**point, **dict(enumerate(reversed(coord)))}
+
+
 class Reader:
     def __init__(self, text):
         self.data = json.loads(text)
@@ -105,6 +120,12 @@ class Reader:
             return self.primitive(children[0])
         if op in ("IntVar", "CoordVar"):
             return point[self.primitive(children[-1])]
+        if op == "IntLookup":
+            name = self.primitive(self.children(self.best[children[0]])[0])
+            entries = self.data["restride"]["tables"][name].get("entries") or point[name]
+            if not 0 <= (index := self.value(children[1], point)) < len(entries):
+                raise _Missed
+            return entries[index]
         first = self.value(children[0], point)
         if op == "IntSelect":
             return self.value(children[1 if first else 2], point)
@@ -119,12 +140,15 @@ class Reader:
 
     def layout(self, node, point):
         """A layout's (shape, width, function from a coordinate to its bit offset)."""
-        form, children = FORMS[node["op"]], self.children(node)
+        form, children = FORMS.get(node["op"]), self.children(node)
+        if node["op"] == "PaddedLayout":
+            shape, bits, bare = self.layout(self.best[children[0]], point)
+            return shape, bits, lambda c: bare(c) if self.value(children[2], _at(point, c)) else "padding"
         shape = self.extents(children[1 if form in ("element", "bit") else 0], point)
         bits = self.primitive(self.children(self.best[children[-1]])[0])
 
         def offset(coord):
-            inside = {**point, **dict(enumerate(reversed(coord)))}
+            inside = _at(point, coord)
             if form in ("element", "bit"):
                 return self.value(children[0], inside) * (1 if form == "bit" else bits)
             if form == "strided":
@@ -138,10 +162,25 @@ class Reader:
 
     def addresses(self, node, point):
         shape, bits, offset = self.layout(node, point)
-        return shape, bits, [offset(coord) for coord in itertools.product(*map(range, shape))]
+        return shape, bits, [_or_missed(offset, coord) for coord in itertools.product(*map(range, shape))]
+
+    def reads(self, node, point, coord):
+        """The coordinate of the source that an index map reads."""
+        children = self.children(node)
+        if node["op"] == "IndexMapLit":
+            return tuple(self.value(entry, _at(point, coord)) for entry in self.items(children[0]))
+        is_valid = self.value(children[2], _at(point, coord))
+        return self.reads(self.best[children[0]], point, coord) if is_valid else "padding"
 
     def check(self, point):
-        """Assert that at these values of the variables each class's members agree, and its bounds hold."""
+        """Assert that at these values of the variables each class's members agree, and its bounds hold.
+
+        They must also miss a table at the same points. An unknown table's entries are part of the point.
+        """
+        for eclass in self.of_sort("IndexMap"):
+            shapes = [self.children(node)[1] for node in self.members[eclass] if node["op"] != "IndexMapLit"]
+            for coord in itertools.product(*map(range, self.extents(shapes[0], point))) if shapes else ():
+                assert len({_or_missed(self.reads, node, point, coord) for node in self.members[eclass]}) == 1
         for eclass in self.of_sort("Layout"):
             first, *others = (self.addresses(node, point) for node in self.members[eclass])
             assert all(other == first for other in others), (eclass, point)
@@ -150,10 +189,13 @@ class Reader:
             for node in self.members[eclass]:
                 for inside in self._with_coordinates([node, self.best[eclass]], point):
                     try:
-                        have, want = self.node_value(node, inside), self.value(eclass, inside)
+                        have = _or_missed(self.node_value, node, inside)
+                        want = _or_missed(self.value, eclass, inside)
                     except (ZeroDivisionError, ValueError):
                         continue
                     assert have == want, (eclass, node, inside)
+                    if have == "missed":
+                        continue
                     assert (low is None or low <= have) and (high is None or have <= high), (eclass, inside)
 
     def _with_coordinates(self, nodes, point):

@@ -158,3 +158,32 @@ def test_the_command_reads_standard_input_and_fails_cleanly(tmp_path, monkeypatc
         assert main(["view", *arguments.split()]) == 2
         assert cause in capsys.readouterr().err
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == files
+
+
+def test_padding_is_drawn_empty_in_a_notebook_and_on_the_page():
+    array = np.pad(np.arange(6).reshape(2, 3).T, ((1, 0), (0, 2)), constant_values=-1)
+    layout = rs.Layout.row_major((2, 3), bits=8).T.pad(((1, 0), (0, 2)))
+    egraph = rs.EGraph()
+    egraph.add(layout)
+    egraph.saturate()
+    shown = collect_contents(loads(egraph.to_json()))
+    for picture in (layout._repr_svg_(), shown["classes"][shown["roots"][0]]["picture"]):
+        assert cells(picture) == {at: str(array[at]) for at in np.ndindex(4, 4) if array[at] >= 0}
+        assert (picture.count("stroke-dasharray"), "padding is empty" in picture) == (10, True)
+    n = rs.size("n")
+    assert len(cells(rs.Layout.row_major(n, bits=8).pad(((0, n),))._repr_svg_())) == 4
+
+
+def test_unknown_tables_get_example_entries_that_they_allow():
+    pages = rs.table("pages", 3, values=(10, 13), injective=True)
+    layout = rs.Layout.from_offset((4, 2), lambda r, k: pages[r] * 2 + k, bits=8)
+    assert list(cells(layout._repr_svg_()).values()) == [*map(str, range(20, 26)), "?", "?"]
+    assert "for example with pages[0] = 10, pages[1] = 11, pages[2] = 12" in texts(layout._repr_svg_())
+    column = [cells(draw_grid(layout, [pages[0] > 10]))[row, 0] for row in range(3)]
+    assert column[0] != "20" and sorted(column) == ["20", "22", "24"]
+    n, m = rs.size("n"), rs.size("m")
+    wide = rs.table("wide", n * 2, values=m, injective=True)
+    drawn = cells(rs.Layout.from_offset(n * 2, wide.__getitem__, bits=8)._repr_svg_())
+    assert len(set(drawn.values())) == len(drawn) >= 2
+    order = rs.table("order", [2, 0, 1])
+    assert list(cells(rs.Layout.from_offset(3, order.__getitem__, bits=8)._repr_svg_()).values()) == [*"201"]

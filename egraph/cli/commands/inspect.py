@@ -54,7 +54,7 @@ def _summary(found: Mapping[str, Any]) -> Iterator[str]:
     more = [f"and {len(roots) - _ROOTS_SHOWN:,} more"] * (len(roots) > _ROOTS_SHOWN)
     yield f"roots: {', '.join([*roots[:_ROOTS_SHOWN], *more]) or 'none'}"
     yield from _results(found["results"])
-    for key in ("vars", "assume"):
+    for key in ("vars", "tables", "assume"):
         if declared := (found["restride"] or {}).get(key):
             yield f"{key}: {brief(json.dumps(declared), 400)}"
     yield from [f"truncation: {sign}" for sign in found["truncation"]] or ["truncation: no sign of it"]
