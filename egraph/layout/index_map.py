@@ -80,6 +80,21 @@ class IndexMap(Viewable):
         return made
 
     @staticmethod
+    def from_array(positions: Any, *, source: OneOrMany, padding: int | None = None) -> IndexMap:
+        """The map in which each element reads the row-major position that `positions` holds for it.
+
+        That is what any function that only moves elements makes of `arange`. The map looks the positions up
+        in a table, and `simplify` finds their formula. An element equal to `padding`, such as -1, is padding.
+
+        >>> import restride as rs
+        >>> rs.simplify(IndexMap.from_array([[0, 3], [1, 4], [2, 5]], source=(2, 3)))
+        IndexMap.from_function((3, 2), lambda c1, c0: (c0, c1), source=(2, 3))
+        """
+        from .positions import map_positions
+
+        return map_positions(positions, source, padding)
+
+    @staticmethod
     def identity(shape: OneOrMany) -> IndexMap:
         """The map that changes nothing. Views of it give the index map of a chain of views.
 

@@ -1,0 +1,237 @@
+"""Finding the formula behind a known table: nested strides, XORs of bits, or strides around XORs.
+
+The digits of the index that only add a stride are peeled off first. What is left is a smaller table, the
+*core*, which other recognizers try. They only guess: a formula is used once it has given every entry.
+"""
+
+import math
+import weakref
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ..expr.cost import DEFAULT_COST
+from ..expr.extents import weighted_sum
+from ..expr.intervals import intervals
+from ..expr.nodes import Expr, Table, Var, as_expr, const, fold, variable
+from ..prover.arrays import INT64, evaluate_arrays
+from ..prover.magnitudes import find_magnitudes
+
+_Values: TypeAlias = Any
+"""One row of int64."""
+
+_LARGEST_ENTRY = 1 << 60
+_BLOCK = 1 << 15
+_found: "weakref.WeakKeyDictionary[Table, Expr | None]" = weakref.WeakKeyDictionary()
+
+
+def index_of(table: Table) -> Var:
+    return variable("index'", const(0), table.length)
+
+
+def find_formula(table: Table) -> Expr | None:
+    """An expression in `index_of(table)` that gives each known entry, and is defined at every integer.
+
+    >>> import restride as rs
+    >>> find_formula(rs.table("order", [0, 2, 4, 6, 1, 3, 5, 7]))
+    index' % 4 * 2 + index' // 4
+    """
+    if table.entries is None or max(map(abs, intervals([table])[table])) >= _LARGEST_ENTRY:
+        return None
+    if table not in _found:
+        values, index = np.array(table.entries, np.int64), index_of(table)
+        formula = _recognize(values, index)
+        _found[table] = formula if formula is not None and _gives(formula, index, values) else None
+    return _found[table]
+
+
+def _gives(formula: Expr, index: Var, values: _Values) -> bool:
+    known = find_magnitudes(intervals([formula]))
+    if (largest := max(*known.values(), len(values))) >= INT64:
+        return False
+    kind = np.int32 if largest < 1 << 30 else np.int64
+    for start in range(0, len(values), _BLOCK):
+        block = values[start : start + _BLOCK]
+        computed: dict[Expr, Any] = {index: np.arange(start, start + len(block), dtype=kind)}
+        evaluate_arrays(known, computed, kind)
+        if (computed[formula] != block).any():
+            return False
+    return True
+
+
+def _recognize(values: _Values, index: Expr) -> Expr | None:
+    terms, core, core_index = _peel_digits(values, index)
+    if (rest := _recognize_core(core, core_index)) is not None:
+        return _add([*terms, (rest, 1)])
+    # A digit may have divided a ragged table by chance.
+    return _recognize_core(values, index) if len(core) < len(values) else None
+
+
+def _recognize_core(values: _Values, index: Expr) -> Expr | None:
+    if len(values) == 1:
+        return const(int(values[0]))
+    for recognizer in (_as_ragged_strides, _as_xors, _as_strided_xors, _as_two_parts):
+        if (formula := recognizer(values, index)) is not None:
+            return formula
+    return None
+
+
+def _add(terms: Sequence[tuple[Expr, int]], start: int = 0) -> Expr:
+    return as_expr(weighted_sum(terms, start))
+
+
+def _digit(index: Expr, place: int, radix: int, count: int) -> Expr:
+    """Of an index below `count`."""
+    high = index // place if place > 1 else index
+    return high % radix if place * radix < count else high
+
+
+def _divisors(count: int) -> list[int]:
+    low = [divisor for divisor in range(1, math.isqrt(count) + 1) if count % divisor == 0]
+    return sorted({*low, *(count // divisor for divisor in low)})
+
+
+def _peel_digits(values: _Values, index: Expr) -> tuple[list[tuple[Expr, int]], _Values, Expr]:
+    """The terms of the digits that add the same wherever the others stand, the core, and its index."""
+    count, terms = len(values), list[tuple[Expr, int]]()
+    kept: list[tuple[Expr, int]] = []
+    done = below = 1  # The place after the last peeled digit, and how much of the core lies under that.
+    for place in _divisors(count)[:-1]:
+        if place % done:
+            continue
+        rows = values.reshape(-1, below * place // done)
+        if (found := _find_run(rows) or _find_roll(rows)) is None:
+            continue
+        radix, stride, shift = found
+        if place > done:
+            kept.append((_digit(index, done, place // done, count), below))
+        digit = _digit(index, place, radix, count)
+        terms.append(((digit + shift) % radix if shift else digit, stride))
+        values = rows[-shift % radix :: radix].ravel()
+        done, below = place * radix, rows.shape[1]
+    if done < count:
+        kept.append((_digit(index, done, count // done, count), below))
+    return terms, values, _add(kept)
+
+
+def _find_run(rows: _Values) -> tuple[int, int, int] | None:
+    """The longest digit of the row number that is linear: its radix, its stride, and no shift."""
+    radix, stride = len(rows), int(rows[1, 0] - rows[0, 0])
+    for part in (rows[:64, :8], rows):  # Most places fail in the corner.
+        (breaks,) = (part[1:] - part[:-1] != stride).any(axis=1).nonzero()
+        if (radix := int(np.gcd.reduce(breaks + 1, initial=radix))) == 1:
+            return None
+    # Two steps of a roll look like a run of their own.
+    roll = _find_roll(rows)
+    return roll if roll is not None and roll[0] > radix else (radix, stride, 0)
+
+
+def _find_roll(rows: _Values) -> tuple[int, int, int] | None:
+    """A digit that adds `(digit + shift) % radix * stride`: its radix, stride and shift."""
+    steps = np.diff(rows[:, 0])
+    (others,) = (steps != steps[0]).nonzero()
+    if not len(others):
+        return None
+    for wrap, usual in ((int(others[0]), 0), (0, 1)):
+        stride, jump = int(steps[usual]), int(steps[wrap])
+        radix = 1 - jump // stride if stride and jump % stride == 0 else 0
+        if radix > max(2, wrap + 1) and len(rows) % radix == 0:
+            shift = radix - 1 - wrap
+            added = (np.arange(radix) + shift) % radix * stride
+            rest = rows.reshape(-1, radix, rows.shape[1]) - added[:, None]
+            if (rest == rest[:, :1]).all():
+                return radix, stride, shift
+    return None
+
+
+def _as_ragged_strides(values: _Values, index: Expr) -> Expr | None:
+    """Nested strides that stop part of the way through their last digit."""
+    count, place, terms = len(values), 1, []
+    while len(values) > 1:
+        steps = np.diff(values)
+        (breaks,) = (steps != steps[0]).nonzero()
+        radix = int(np.gcd.reduce(breaks + 1)) if len(breaks) else len(values)
+        # One entry after a run is no evidence of a stride: any would fit.
+        if radix == 1 or (place == 1 and len(values) == radix + 1):
+            return None
+        terms.append((_digit(index, place, radix, count), int(steps[0])))
+        values, place = values[::radix], place * radix
+    return _add(terms, int(values[0]))
+
+
+def _as_xors(values: _Values, index: Expr) -> Expr | None:
+    """Each bit of the index XORs in a constant."""
+    width = (len(values) - 1).bit_length()
+    if len(values) < 4 or len(values) == (1 << width - 1) + 1:  # The last column would fit any entry.
+        return None
+    for start in dict.fromkeys((min(int(values.min()), 0), int(values.min()))):
+        rest = values - start
+        columns = [int(rest[1 << bit] ^ rest[0]) for bit in range(width)]
+        image = rest[:1]
+        for column in columns:
+            image = np.concatenate([image, image ^ column])
+        if (image[: len(rest)] == rest).all():
+            return _add([(_multiply_bits(index, columns, int(rest[0])), 1)], start)
+    return None
+
+
+def _as_strided_xors(values: _Values, index: Expr) -> Expr | None:
+    """A stride for each of a few XORs of the index's bits, as when a swizzled tile lies in a wider matrix.
+
+    Those strides are the coefficients of the Walsh-Hadamard transform.
+    """
+    count, width = len(values), len(values).bit_length() - 1
+    if count != 1 << width or int(abs(values).max()) * count >= INT64:
+        return None
+    spectrum = values
+    for _ in range(width):
+        even, odd = spectrum[::2], spectrum[1::2]
+        spectrum = np.concatenate([even + odd, even - odd])
+    masks = spectrum[1:].nonzero()[0] + 1
+    if len(masks) > width or (spectrum[masks] % (count // 2)).any():
+        return None
+    # Strides that differ by a power of two are the bits of one field, and so are computed together.
+    start, fields = int(values[0]), list[tuple[int, dict[int, tuple[int, bool]]]]()
+    for mask in map(int, masks):
+        stride = -int(spectrum[mask]) // (count // 2)
+        start += min(stride, 0)  # A bit times -s is its complement times s, less s.
+        bit = stride & -stride
+        scale = abs(stride) // bit
+        if (field := next((bits for s, bits in fields if s == scale and bit not in bits), None)) is None:
+            fields.append((scale, field := {}))
+        field[bit] = mask, stride < 0
+    terms = []
+    for scale, field in fields:
+        columns = [sum(bit for bit, (mask, _) in field.items() if mask >> k & 1) for k in range(width)]
+        flipped = sum(bit for bit, (_, is_negative) in field.items() if is_negative)
+        terms.append((_multiply_bits(index, columns, flipped), scale))
+    return _add(terms, start)
+
+
+def _as_two_parts(values: _Values, index: Expr) -> Expr | None:
+    """A function of the high digits plus one of the low digits, as for two ragged axes."""
+    for place in _divisors(len(values))[1:-1]:
+        rows = values.reshape(-1, place)
+        if all((part - part[:, :1] == part[0] - part[0, 0]).all() for part in (rows[:8, :64], rows)):
+            low = _recognize(rows[0] - rows[0, 0], index % place)
+            high = None if low is None else _recognize(rows[:, 0], index // place)
+            return None if low is None or high is None else high + low
+    return None
+
+
+def _multiply_bits(index: Expr, columns: Sequence[int], start: int) -> Expr:
+    """The XOR of `start` and of the column of each bit that is set, in the cheaper of two spellings."""
+    count = 1 << len(columns)
+    masks: dict[int, int] = {}  # The bits that move by the same distance move together.
+    for bit, column in enumerate(columns):
+        for target in range(column.bit_length()):
+            if column >> target & 1:
+                masks[target - bit] = masks.get(target - bit, 0) | 1 << bit
+    by_distance = []
+    for distance, mask in sorted(masks.items(), key=lambda item: abs(item[0])):
+        part = index if mask == count - (1 << max(-distance, 0)) else index & mask
+        by_distance.append(part << distance if distance > 0 else part >> -distance if distance else part)
+    by_column = [_digit(index, 1 << k, 2, count) * column for k, column in enumerate(columns) if column]
+    ending = [start] if start or not masks else []
+    return min((fold("^", [*parts, *ending]) for parts in (by_distance, by_column)), key=DEFAULT_COST)
