@@ -25,7 +25,7 @@ from ..prover.verdict import Verdict
 from ..simplifier.arguments import Facts, check_options
 from ..simplifier.claims import nonempty
 from ..simplifier.domain import Domain, is_always_empty
-from ..simplifier.outcome import REGROUPING, UNTRACED, RewriteStep
+from ..simplifier.outcome import REGROUPING, TABLE_FORMULA, UNTRACED, RewriteStep
 from .questions import read_pair
 from .reading import ValueLike
 from .simplifying import simplify_with_report
@@ -157,7 +157,7 @@ def _join(a: Expr, b: Expr, domain: Domain) -> list[RewriteStep]:
 
 def list_rules(steps: Sequence[RewriteStep], own: Sequence[UserRule] = ()) -> tuple[RuleMatch, ...]:
     said = identities() | {rule.name: str(rule) for rule in own}
-    counts = Counter(step.rule for step in steps if step.rule not in (REGROUPING, UNTRACED))
+    counts = Counter(step.rule for step in steps if step.rule not in (REGROUPING, TABLE_FORMULA, UNTRACED))
     return tuple(RuleMatch(name, count, said.get(name, "")) for name, count in sorted(counts.items()))
 
 

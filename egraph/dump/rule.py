@@ -18,7 +18,7 @@ from ..prover.satisfiability import has_no_point
 from ..simplifier import arithmetic
 from ..simplifier.arguments import list_facts
 from ..simplifier.deciding import check_work, decide
-from ..simplifier.outcome import REGROUPING, UNTRACED
+from ..simplifier.outcome import REGROUPING, TABLE_FORMULA, UNTRACED
 
 # Each commutative operator can double the matches, and egglog cannot be stopped while it lists them.
 _MOST_NAMES = 10
@@ -114,7 +114,7 @@ def check_rules(rules: Iterable[UserRule]) -> tuple[UserRule, ...]:
 @functools.cache
 def _built_in_names() -> frozenset[str]:
     names = [each.name for topic in built_in.topics() for each in syntax.load(topic).rules]
-    return frozenset([*names, REGROUPING, UNTRACED])
+    return frozenset([*names, REGROUPING, TABLE_FORMULA, UNTRACED])
 
 
 def _read(text: str, role: str, pattern: Expr | None = None) -> Expr:

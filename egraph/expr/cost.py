@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
 
 from ..errors import ArgumentError, ArgumentTypeError
-from .nodes import Const, Expr, ExprLike, as_expr, brief, fingerprint_with, quote
+from .nodes import Const, Expr, ExprLike, Table, as_expr, brief, fingerprint_with, quote
 from .operators import LOOKUP, OPERATORS, QUOTIENT_OF
 from .signs import is_ever_negative
 
@@ -42,6 +42,8 @@ class CostModel(NamedTuple):
     """The most that a remainder costs when its quotient is computed too."""
     lookup: float = 8
     """Read an entry of a table."""
+    known_table_bit: float = 12
+    """More for each bit of the index, if the entries are known and so must be stored with the code."""
 
     def price(self, expr: Expr) -> float:
         """The price of the outermost operator alone.
@@ -54,6 +56,8 @@ class CostModel(NamedTuple):
         if not expr.args:
             return 0
         a, b = expr.args[0], expr.args[-1]
+        if type(a) is Table and a.entries:
+            return self.lookup + self.known_table_bit * (len(a.entries) - 1).bit_length()
         first, last = a.value if type(a) is Const else None, b.value if type(b) is Const else None
         signed = expr.op in ROUNDED and not is_shift(last) and (is_ever_negative(a) or is_ever_negative(b))
         return price_operator(self, expr.op, first, last, signed=signed)

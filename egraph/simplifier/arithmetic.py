@@ -283,6 +283,31 @@ def simplify(roots: Sequence[Expr], facts: Sequence[Expr] = (), options: Options
     Like every entry point, it raises `Inconsistent` if it finds that no value is left, which is a fault
     unless the domain is empty.
     """
+    if any(isinstance(expr, Table) and expr.entries for expr in postorder(roots)):
+        return _simplify_formulas(roots, facts, options) or _simplify(roots, facts, options)
+    return _simplify(roots, facts, options)
+
+
+def _simplify_formulas(roots: Sequence[Expr], facts: Sequence[Expr], options: Options) -> Outcome | None:
+    """With formulas for the known tables. None if there are none, or the result is dearer or wider."""
+    from .formulas import replace_tables  # Late, as it loads NumPy.
+
+    written, first_steps = zip(*map(replace_tables, roots), strict=True)
+    if not any(first_steps):
+        return None
+    later_steps: list[Sequence[RewriteStep]] = []
+    outcome = _simplify(written, facts, options._replace(on_steps=options.on_steps and later_steps.append))
+    if options.cost(*outcome.exprs) > options.cost(*roots):
+        return None
+    if not keeps_width(roots, outcome.exprs, facts, options.index_bits):
+        return None
+    if options.on_steps:
+        for first, later in zip(first_steps, later_steps, strict=True):
+            options.on_steps([*first, *later])
+    return _with_result(outcome, roots, outcome.exprs) if options.record else outcome
+
+
+def _simplify(roots: Sequence[Expr], facts: Sequence[Expr], options: Options) -> Outcome:
     question = _Simplification(roots, facts, options)
     outcome = question.outcome()
     asked = [question]

@@ -12,11 +12,14 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ..expr.cost import DEFAULT_COST
-from ..expr.extents import weighted_sum
+from ..expr.extents import plain, weighted_sum
 from ..expr.intervals import intervals
-from ..expr.nodes import Expr, Table, Var, as_expr, const, fold, variable
+from ..expr.nodes import Expr, Table, Var, as_expr, const, fold, node, variable
+from ..expr.operators import LOOKUP
+from ..expr.walk import postorder, substitute, table_of
 from ..prover.arrays import INT64, evaluate_arrays
 from ..prover.magnitudes import find_magnitudes
+from .outcome import TABLE_FORMULA, RewriteStep
 
 _Values: TypeAlias = Any
 """One row of int64."""
@@ -46,6 +49,21 @@ def find_formula(table: Table) -> Expr | None:
     return _found[table]
 
 
+def replace_tables(root: Expr) -> tuple[Expr, list[RewriteStep]]:
+    """The root with a formula for each lookup that has one, and a step for each, innermost first.
+
+    The two are equal wherever the root is defined. A formula also has a value where the index is out of range.
+    """
+    new: dict[Expr, Expr] = {}
+    steps = []
+    for expr in postorder([root]):
+        new[expr] = made = node(expr.op, *[new[arg] for arg in expr.args]) if expr.args else expr
+        if made.op == LOOKUP and (formula := find_formula(table := table_of(made))) is not None:
+            (new[expr],) = substitute([formula], {index_of(table): made.args[1]})
+            steps.append(RewriteStep(made, new[expr], TABLE_FORMULA))
+    return new[root], steps
+
+
 def _gives(formula: Expr, index: Var, values: _Values) -> bool:
     known = find_magnitudes(intervals([formula]))
     if (largest := max(*known.values(), len(values))) >= INT64:
@@ -63,7 +81,7 @@ def _gives(formula: Expr, index: Var, values: _Values) -> bool:
 def _recognize(values: _Values, index: Expr) -> Expr | None:
     terms, core, core_index = _peel_digits(values, index)
     if (rest := _recognize_core(core, core_index)) is not None:
-        return _add([*terms, (rest, 1)])
+        return as_expr(weighted_sum(terms, plain(rest)))
     # A digit may have divided a ragged table by chance.
     return _recognize_core(values, index) if len(core) < len(values) else None
 
@@ -107,7 +125,8 @@ def _peel_digits(values: _Values, index: Expr) -> tuple[list[tuple[Expr, int]], 
         if place > done:
             kept.append((_digit(index, done, place // done, count), below))
         digit = _digit(index, place, radix, count)
-        terms.append(((digit + shift) % radix if shift else digit, stride))
+        digit = (digit + shift) % radix if shift else digit
+        terms.append((digit, stride))
         values = rows[-shift % radix :: radix].ravel()
         done, below = place * radix, rows.shape[1]
     if done < count:
@@ -189,7 +208,7 @@ def _as_strided_xors(values: _Values, index: Expr) -> Expr | None:
         even, odd = spectrum[::2], spectrum[1::2]
         spectrum = np.concatenate([even + odd, even - odd])
     masks = spectrum[1:].nonzero()[0] + 1
-    if len(masks) > width or (spectrum[masks] % (count // 2)).any():
+    if len(masks) > _LARGEST_ENTRY.bit_length() or (spectrum[masks] % (count // 2)).any():
         return None
     # Strides that differ by a power of two are the bits of one field, and so are computed together.
     start, fields = int(values[0]), list[tuple[int, dict[int, tuple[int, bool]]]]()
@@ -201,6 +220,8 @@ def _as_strided_xors(values: _Values, index: Expr) -> Expr | None:
         if (field := next((bits for s, bits in fields if s == scale and bit not in bits), None)) is None:
             fields.append((scale, field := {}))
         field[bit] = mask, stride < 0
+    if len(masks) > width and len(fields) > 1:  # Enough strides would fit any table.
+        return None
     terms = []
     for scale, field in fields:
         columns = [sum(bit for bit, (mask, _) in field.items() if mask >> k & 1) for k in range(width)]

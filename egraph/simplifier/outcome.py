@@ -9,6 +9,7 @@ from ..expr.nodes import Expr, brief
 
 REGROUPING = "regrouping"
 UNTRACED = "several rules"
+TABLE_FORMULA = "table formula"
 
 
 class RewriteStep(NamedTuple):
@@ -17,7 +18,8 @@ class RewriteStep(NamedTuple):
     before: Expr
     after: Expr
     rule: str
-    """A rule's name, "regrouping" for Python's ring arithmetic, or "several rules" for a part not traced."""
+    """A rule's name, "regrouping" for Python's ring arithmetic, "table formula" for a known table that Python
+    wrote as arithmetic, or "several rules" for a part not traced."""
     under: tuple[Expr, ...] = ()
     """The conditions of the branches that it is in. It need not hold elsewhere."""
 
