@@ -77,7 +77,9 @@ def _check_positions(array: Any, exact_below: float, source: tuple[Extent, ...])
             f"{describe(is_bad.argmax())} is not a whole number: were the elements changed, and not only moved?"
         )
     if array.min() < 0:
-        raise OutOfRangeError(f"{describe(array.argmin())} is negative: if it marks padding, pass it as padding=")
+        raise OutOfRangeError(
+            f"{describe(array.argmin())} is negative: if it marks padding, pass it as padding="
+        )
     most = int(array.max())
     require(
         most < _LARGEST and at_most(most + 1, product(source)),

@@ -79,11 +79,17 @@ def _gives(formula: Expr, index: Var, values: _Values) -> bool:
 
 
 def _recognize(values: _Values, index: Expr) -> Expr | None:
-    terms, core, core_index = _peel_digits(values, index)
-    if (rest := _recognize_core(core, core_index)) is not None:
-        return as_expr(weighted_sum(terms, plain(rest)))
-    # A digit may have divided a ragged table by chance.
-    return _recognize_core(values, index) if len(core) < len(values) else None
+    """A swizzle is cheaper with its low bits left in the core, and a ragged table may have digits by chance."""
+    count = len(values)
+    first = _find_run(values[:, None]) if count > 1 else None
+    found = []
+    for lowest in dict.fromkeys((1, first[0] + 1 if first else 1, count)):
+        terms, core, core_index = _peel_digits(values, index, lowest)
+        if (rest := _recognize_core(core, core_index)) is not None:
+            found.append(as_expr(weighted_sum(terms, plain(rest))))
+        if len(core) in (1, count):
+            break
+    return min(found, key=DEFAULT_COST, default=None)
 
 
 def _recognize_core(values: _Values, index: Expr) -> Expr | None:
@@ -110,13 +116,16 @@ def _divisors(count: int) -> list[int]:
     return sorted({*low, *(count // divisor for divisor in low)})
 
 
-def _peel_digits(values: _Values, index: Expr) -> tuple[list[tuple[Expr, int]], _Values, Expr]:
-    """The terms of the digits that add the same wherever the others stand, the core, and its index."""
+def _peel_digits(values: _Values, index: Expr, lowest: int) -> tuple[list[tuple[Expr, int]], _Values, Expr]:
+    """The terms of the digits that add the same wherever the others stand, the core, and its index.
+
+    No digit is taken from a place below `lowest`.
+    """
     count, terms = len(values), list[tuple[Expr, int]]()
     kept: list[tuple[Expr, int]] = []
     done = below = 1  # The place after the last peeled digit, and how much of the core lies under that.
     for place in _divisors(count)[:-1]:
-        if place % done:
+        if place % done or place < lowest:
             continue
         rows = values.reshape(-1, below * place // done)
         if (found := _find_run(rows) or _find_roll(rows)) is None:

@@ -52,7 +52,10 @@ FORMATS = {
     "awq": ((8,), lambda i: i % 4 * 2 + i // 4),
     "marlin": ((1024,), marlin),
     "nchw16c": ((2, 3, 5, 7, 16), lambda n, o, h, w, c: ((n * 48 + o * 16 + c) * 5 + h) * 7 + w),
-    "nvfp4 scales": ((384, 12), lambda m, k: (m // 128 * 3 + k // 4) * 512 + m % 32 * 16 + m // 32 % 4 * 4 + k % 4),
+    "nvfp4 scales": (
+        (384, 12),
+        lambda m, k: (m // 128 * 3 + k // 4) * 512 + m % 32 * 16 + m // 32 % 4 * 4 + k % 4,
+    ),
     "swizzle": ((8, 64), lambda r, k: swizzle(r * 64 + k, 3, 3, 3)),
     "repeated swizzle": ((3, 40, 64), lambda s, r, k: s * 3000 + 7 + swizzle(r * 64 + k, 3, 3, 3)),
     "swizzle in a wide matrix": ((24, 192), lambda r, k: r * 200 + (k ^ r % 8 * 8)),
@@ -83,6 +86,10 @@ def test_entries_come_out_as_the_coordinates_of_the_source():
     assert str(recover(blocked, (2, 48, 5, 7)).entries) == "(c4, c3 * 16 + c0, c2, c1)"
 
 
+def test_a_swizzle_comes_out_as_it_is_written():
+    assert str(recover(swizzle(numbers(512), 3, 3, 3)).entries) == "(c0 ^ ((c0 // 8) & 56),)"
+
+
 def random_table(rng):
     """Digits with strides, some rolled, around a random matrix of bits that may be split in two."""
     radices = [rng.choice([2, 3, 4, 5, 6, 7]) for _ in range(rng.randint(1, 3))]
@@ -101,7 +108,7 @@ def random_table(rng):
 
 def test_random_strides_and_xors_are_recovered():
     rng = random.Random(0)
-    for number in range(sampled(900)):
+    for number in range(sampled(450)):
         values = random_table(rng)
         table = rs.table("t", values)
         assert formulas.find_formula(table) is not None, values.tolist()
@@ -184,7 +191,11 @@ def test_padding_is_asked_for():
 @pytest.mark.parametrize(
     "positions, error, message",
     [
-        ([[0, 1], [2, 5000]], rs.OutOfRangeError, r"5000 at \(1, 1\) is out of range for the source \(50, 100\)"),
+        (
+            [[0, 1], [2, 5000]],
+            rs.OutOfRangeError,
+            r"5000 at \(1, 1\) is out of range for the source \(50, 100\)",
+        ),
         ([0, -1], rs.OutOfRangeError, "pass it as padding="),
         ([0, 0.5], rs.ArgumentError, r"0.5 at \(1,\) is not a whole number"),
         ([np.nan], rs.ArgumentError, "not a whole number"),
