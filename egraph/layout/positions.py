@@ -74,7 +74,7 @@ def _check_positions(array: Any, exact_below: float, source: tuple[Extent, ...])
 
     if array.dtype.kind == "f" and (is_bad := ~np.isfinite(array) | (array != np.floor(array))).any():
         raise ArgumentError(
-            f"{describe(is_bad.argmax())} is not a whole number: were the elements changed, and not only moved?"
+            f"{describe(is_bad.argmax())} is not a whole number: were the elements changed, not just moved?"
         )
     if array.min() < 0:
         raise OutOfRangeError(

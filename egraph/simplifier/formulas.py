@@ -52,7 +52,7 @@ def find_formula(table: Table) -> Expr | None:
 def replace_tables(root: Expr) -> tuple[Expr, list[RewriteStep]]:
     """The root with a formula for each lookup that has one, and a step for each, innermost first.
 
-    The two are equal wherever the root is defined. A formula also has a value where the index is out of range.
+    The two are equal wherever the root is defined. A formula also has a value outside its table.
     """
     new: dict[Expr, Expr] = {}
     steps = []
@@ -79,7 +79,7 @@ def _gives(formula: Expr, index: Var, values: _Values) -> bool:
 
 
 def _recognize(values: _Values, index: Expr) -> Expr | None:
-    """A swizzle is cheaper with its low bits left in the core, and a ragged table may have digits by chance."""
+    """A swizzle is cheaper with its low bits in the core, and a ragged table may have digits by chance."""
     count = len(values)
     first = _find_run(values[:, None]) if count > 1 else None
     found = []

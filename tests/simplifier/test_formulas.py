@@ -87,7 +87,7 @@ def test_entries_come_out_as_the_coordinates_of_the_source():
 
 
 def test_a_swizzle_comes_out_as_it_is_written():
-    assert str(recover(swizzle(numbers(512), 3, 3, 3)).entries) == "(c0 ^ ((c0 // 8) & 56),)"
+    assert str(recover(swizzle(numbers(512), 3, 3, 3)).entries) == "(c0 ^ ((c0 & 448) >> 3),)"
 
 
 def random_table(rng):
