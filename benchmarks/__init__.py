@@ -12,6 +12,7 @@ NAMES = (
     "chains",
     "memory",
     "properties",
+    "tracing",
     "extraction",
     "growth",
     "planning",

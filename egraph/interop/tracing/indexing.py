@@ -1,20 +1,72 @@
-"""Indexing an index map by constant arrays."""
+"""Indexing an index map by arrays that do not depend on its elements."""
 
 import hashlib
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import numpy as np
 
 from ...errors import ArgumentTypeError, OutOfRangeError
-from ...expr.extents import Extent, normalize, weighted_sum
+from ...expr.extents import Extent, normalize, plain, weighted_sum
 from ...expr.functions import where
 from ...expr.lookups import table
-from ...expr.nodes import Expr, Var
-from ...layout.index_map import IndexMap
-from ...layout.shapes import Shape, as_axis, row_major_strides, show
-from ...simplifier.claims import all_of, at_most, equal, require
+from ...expr.nodes import Expr, Var, as_expr
+from ...layout.index_map import IndexMap, build_index_map
+from ...layout.masks import choose
+from ...layout.shapes import Shape, as_axis, coordinates, row_major_strides, show
+from ...simplifier.claims import all_of, at_most, equal, is_known, nonempty, require
 from .rearranging import broadcast_shapes, check, read_at, replace
+
+
+@dataclass(frozen=True)
+class Indices:
+    """An array of integers that depends on the sizes. It is a map's one entry, so views apply to it."""
+
+    SOURCE: ClassVar[Shape] = (-1,)
+    """No array has this shape, so it marks such a map."""
+
+    map: IndexMap
+
+    @staticmethod
+    def build(shape: Shape, coords: Sequence[Var], value: Extent) -> "Indices":
+        return Indices(build_index_map(shape, Indices.SOURCE, [value], coords))
+
+    @staticmethod
+    def of(values: Any) -> "Indices":
+        """From an extent or a constant array."""
+        if isinstance(values, Indices):
+            return values
+        if not isinstance(values, np.ndarray):
+            return Indices.build((), (), plain(values))
+        check(values.dtype.kind == "i", f"indices must be signed integers, not {values.dtype}")
+        coords = coordinates(values.shape)
+        return Indices.build(values.shape, coords, look_up(values.astype(np.int64), coords))
+
+    @property
+    def shape(self) -> Shape:
+        return self.map.shape
+
+    @property
+    def ndim(self) -> int:
+        return self.map.rank
+
+    def at(self, coords: Sequence[Var]) -> Expr:
+        """The element, as in `look_up`. Padding holds 0."""
+        pairs = zip(coords[len(coords) - self.ndim :], self.shape, strict=True)
+        own = [0 if is_known(equal(extent, 1)) else coord for coord, extent in pairs]
+        formula = self.map._formula
+        return choose(formula.valid_at(own), as_expr(formula.at(own)[0]), as_expr(0))
+
+    def check_range(self, low: Extent, high: Extent | None, message: str) -> None:
+        if 0 not in self.shape:
+            value = self.at(self.map.coords)
+            claim = all_of(at_most(low, value), high is None or at_most(value + 1, high))
+            require(claim, OutOfRangeError, lambda: message, nonempty(self.shape))
+
+
+def sizes_in(*arrays: Any) -> list[Var]:
+    return [size for array in arrays if isinstance(array, Indices) for size in array.map._formula.free]
 
 
 def look_up(values: Any, coords: Sequence[Var]) -> Extent:
@@ -45,6 +97,12 @@ def _tabulate(values: Any, coords: Sequence[Var]) -> Extent:
 
 def _read_index(values: Any, coords: Sequence[Var], shape: Shape, axis: int) -> Extent:
     """`look_up` for indices into an axis, which are checked and may count from its end."""
+    if isinstance(values, Indices):
+        values.check_range(
+            -shape[axis], shape[axis], f"an index is out of range for axis {axis} of {show(shape)}"
+        )
+        place = values.at(coords)
+        return place if is_known(at_most(0, place)) else where(place < 0, place + shape[axis], place)
     if not values.size:
         return 0
     extent, least, most = shape[axis], int(values.min()), int(values.max())
@@ -76,26 +134,30 @@ def as_indices(values: object) -> Any:
 
 def subscript(m: IndexMap, key: object) -> IndexMap:
     """NumPy's indexing: `m[key]`, where the key may also hold lists and arrays of integers or bools."""
-    items = [_read_item(item) for item in (key if isinstance(key, tuple) else [key])]
-    if not any(isinstance(item, np.ndarray) for item in items):
+    items = [read_item(item) for item in (key if isinstance(key, tuple) else [key])]
+    if not any(isinstance(item, np.ndarray | Indices) for item in items):
         return m[tuple(items)]
     # Beside an array, an integer counts as one in deciding where the arrays' axes go.
-    places = [place for place, item in enumerate(items) if isinstance(item, np.ndarray | int | Expr)]
+    places = [
+        place for place, item in enumerate(items) if isinstance(item, np.ndarray | Indices | int | Expr)
+    ]
     is_adjacent = places[-1] - places[0] == len(places) - 1
-    spare = m.rank - sum(map(_count_axes, items))
+    spare = m.rank - sum(map(count_axes, items))
     basic: list[object] = []
     arrays: dict[int, Any] = {}  # By axis of `m[basic]`.
     masks: dict[int, int] = {}
     axis = start = 0
     for place, item in enumerate(items):
         start = axis if place == places[0] and is_adjacent else start
-        if not isinstance(item, np.ndarray):
+        if not isinstance(item, np.ndarray | Indices):
             basic.append(item)
             axis += spare if item is ... else item is None or isinstance(item, slice)
             continue
-        if item.dtype == bool:
+        parts: Sequence[Any] = [item]
+        if isinstance(item, np.ndarray) and item.dtype == bool:
             masks.update(enumerate(item.shape, axis))
-        for indices in np.atleast_1d(item).nonzero() if item.dtype == bool else [item]:
+            parts = np.atleast_1d(item).nonzero()
+        for indices in parts:
             basic.append(slice(None) if item.ndim else None)
             arrays[axis] = indices
             axis += 1
@@ -107,14 +169,14 @@ def subscript(m: IndexMap, key: object) -> IndexMap:
     return _index_axes(m, arrays, start)
 
 
-def _read_item(item: object) -> object:
+def read_item(item: object) -> object:
     if not isinstance(item, bool | np.generic | np.ndarray | list | tuple | range):
         return item
     array = as_indices(item)
     return array if array.ndim or array.dtype == bool else array.item()
 
 
-def _count_axes(item: object) -> int:
+def count_axes(item: object) -> int:
     if isinstance(item, np.ndarray) and item.dtype == bool:
         return item.ndim
     return item is not None and item is not ...
@@ -133,7 +195,7 @@ def _index_axes(m: IndexMap, arrays: dict[int, Any], start: int) -> IndexMap:
             for axis in range(m.rank)
         ]
 
-    return read_at(m, [*kept[:start], *block, *kept[start:]], entries)
+    return read_at(m, [*kept[:start], *block, *kept[start:]], entries, sizes_in(*arrays.values()))
 
 
 def take(m: IndexMap, indices: Any, axis: int) -> IndexMap:
@@ -149,7 +211,10 @@ def gather(m: IndexMap, indices: Any, axis: int) -> IndexMap:
     shape = broadcast_shapes(replace(m.shape, along, 1), indices.shape)
     m = m.broadcast_to(replace(shape, along, m.shape[along]))
     return read_at(
-        m, shape, lambda coords: replace(coords, along, _read_index(indices, coords, m.shape, along))
+        m,
+        shape,
+        lambda coords: replace(coords, along, _read_index(indices, coords, m.shape, along)),
+        sizes_in(indices),
     )
 
 

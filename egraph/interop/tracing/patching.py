@@ -20,7 +20,7 @@ class Patches:
         with self._lock:
             if not self._users:
                 self._own = [vars(owner).get(name) for owner, name in self._places]
-                made = [self._replace(name, getattr(owner, name)) for owner, name in self._places]
+                made = [self._replace(name, getattr(owner, name, None)) for owner, name in self._places]
                 for (owner, name), replacement in zip(self._places, made, strict=True):
                     setattr(owner, name, replacement)
             self._users += 1
@@ -34,7 +34,7 @@ class Patches:
 
     def _restore(self) -> None:
         for (owner, name), original in zip(self._places, self._own, strict=True):
-            if original is None:  # It was inherited.
+            if original is None:  # It was inherited, or absent.
                 delattr(owner, name)
             else:
                 setattr(owner, name, original)

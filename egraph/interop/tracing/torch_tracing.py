@@ -1,0 +1,270 @@
+"""A tensor that holds an index map in place of data.
+
+`__torch_function__` sees each call in Python, and turns sizes into `SymInt`s and back. `__torch_dispatch__`
+sees the ATen operators that it comes to. In inference mode composite ones arrive whole, so each is either
+in our table or decomposed by PyTorch. No mode stays on while the user's own code runs.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NoReturn
+
+import torch
+
+from ...errors import ArgumentError
+from ...expr.extents import plain, product
+from ...expr.nodes import Expr
+from ...layout.index_map import IndexMap
+from ...layout.shapes import show
+from . import torch_indexing
+from .context import Trace, current, performing, refuse
+from .indexing import Indices
+from .patching import Patches
+from .rearranging import check
+from .sizes import Size, unwrap, wrap
+from .torch_arithmetic import ARITHMETIC, arange
+from .torch_operators import OPERATORS
+from .torch_sizes import SizeNode, running, to_symint
+
+_MEMORY = "a traced tensor has no memory, and where its elements lie is not known"
+_VALUES = "a traced tensor has no values"
+_WRITES = "it writes to a tensor or changes it in place"
+_SECOND = "it brings in a second tensor, and a trace reads only the function's argument"
+_REFUSED = {
+    **dict.fromkeys(["stride", "is_contiguous", "dim_order", "storage_offset", "is_set_to"], _MEMORY),
+    **dict.fromkeys(["storage", "untyped_storage", "data_ptr", "const_data_ptr", "share_memory_"], _MEMORY),
+    **dict.fromkeys(["as_strided", "as_strided_copy", "_base", "_is_view", "__dlpack__"], _MEMORY),
+    **dict.fromkeys(["item", "tolist", "numpy", "__array__", "__reduce_ex__", "__deepcopy__"], _VALUES),
+    **dict.fromkeys(["__bool__", "__int__", "__index__", "__float__"], _VALUES),
+    **dict.fromkeys(["__setitem__", "__delitem__", "__set__", "apply_", "map_", "map2_"], _WRITES),
+}
+"""By the name in Python. Most of these never reach the dispatcher."""
+
+_DIRECT: dict[Callable[..., Any], Callable[..., Any]] = {
+    torch.Tensor.__getitem__: torch_indexing.subscript,
+    torch.Tensor.contiguous: OPERATORS["contiguous"],
+    torch.Tensor.unfold: OPERATORS["unfold"],
+    torch.Tensor.diagonal: OPERATORS["diagonal"],
+    torch.diagonal: OPERATORS["diagonal"],
+    torch.nn.functional.unfold: OPERATORS["im2col"],
+    torch.pixel_shuffle: OPERATORS["pixel_shuffle"],
+    torch.pixel_unshuffle: OPERATORS["pixel_unshuffle"],
+}
+"""On its way to the dispatcher, each of these would ask for strides, or for a symbolic argument as an int."""
+
+
+class TracedShape(tuple[Any, ...]):
+    """Stands for `torch.Size`, which does not hold our sizes."""
+
+    def numel(self) -> Any:
+        return wrap(product(unwrap(self)))
+
+    def __getitem__(self, key: Any) -> Any:
+        return TracedShape(tuple(self)[key]) if isinstance(key, slice) else super().__getitem__(key)
+
+
+class TracedTensor(torch.Tensor):
+    """The argument rearranged, as float32. Or int64 `Indices`, computed from a symbolic `arange`."""
+
+    _map: IndexMap
+    _trace: Trace | None
+
+    @classmethod
+    def __torch_function__(cls, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        return _call(function, types, args, kwargs)
+
+    @classmethod
+    def __torch_dispatch__(cls, operator: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        return _dispatch(operator, args, kwargs or {})
+
+    def expand(self, *size: Any, **options: Any) -> Any:
+        # PyTorch's parser takes our sizes here only in a tuple.
+        return _call(torch.Tensor.expand, (), (self, *size), options)
+
+    def __repr__(self, *, tensor_contents: object = None) -> str:
+        return f"<a traced tensor of shape {show(self._map.shape)}>"
+
+    def __format__(self, spec: str) -> str:
+        return repr(self)
+
+
+def run(function: Callable[[Any], Any], identity: IndexMap) -> Any:
+    with _PLAIN_ARGUMENTS.applied():
+        with performing("the function's argument"), torch.inference_mode():
+            argument = _make_tensor(identity)
+        return function(argument)
+
+
+def map_of(value: object) -> IndexMap | None:
+    is_ours = isinstance(value, TracedTensor) and value._trace is current.get() and not _is_indices(value)
+    return value._map if is_ours else None  # type: ignore[attr-defined]
+
+
+def _is_indices(tensor: TracedTensor) -> bool:
+    return tensor._map.source == Indices.SOURCE
+
+
+def _make_tensor(m: IndexMap) -> TracedTensor:
+    made: TracedTensor = torch.Tensor._make_wrapper_subclass(
+        TracedTensor,
+        [to_symint(extent) for extent in m.shape],
+        strides=[0] * m.rank,  # Never read: the policy sends every question about them to `_dispatch`.
+        storage_size=0,
+        dispatch_sizes_strides_policy="strides",
+        dtype=torch.int64 if m.source == Indices.SOURCE else torch.float32,
+        device="cpu",
+    )
+    made._map, made._trace = m, current.get()
+    return made
+
+
+def _convert(value: Any, leaf: Callable[[Any], Any]) -> Any:
+    if isinstance(value, slice):
+        return slice(leaf(value.start), leaf(value.stop), leaf(value.step))
+    if isinstance(value, Mapping):
+        return {key: _convert(item, leaf) for key, item in value.items()}
+    if isinstance(value, tuple | list):
+        return (list if isinstance(value, list) else tuple)(_convert(item, leaf) for item in value)
+    return leaf(value)
+
+
+def _leaves(value: Any) -> list[Any]:
+    found: list[Any] = []
+    _convert(value, found.append)
+    return found
+
+
+def _call(
+    function: Any, types: Any, args: Sequence[Any] = (), kwargs: Mapping[str, Any] | None = None
+) -> Any:
+    """`__torch_function__`, for traced tensors and for sizes."""
+    kwargs = kwargs or {}
+    leaves, name = _leaves((args, kwargs)), getattr(function, "__name__", str(function))
+    _forgive_probe(leaves)
+    shown = function.__self__.__name__ if name in ("__get__", "__set__") else name
+    operation = f"`{shown}`"
+    tensors = [leaf for leaf in leaves if isinstance(leaf, TracedTensor)]
+    if any(tensor._trace is not current.get() for tensor in tensors):
+        refuse(operation, "it takes a tensor of another trace")
+    if tensors and (reason := _REFUSED.get(name) or _REFUSED.get(shown)):
+        refuse(operation, reason)
+    token = running.set(operation)
+    try:
+        with performing(operation), torch.inference_mode(), torch._C.DisableTorchFunctionSubclass():
+            if function in _DIRECT:
+                options = dict(kwargs)
+                args = args or [options.pop("input")]
+                return _apply(_DIRECT[function], args, options)
+            if not tensors and any(isinstance(_to_ours(leaf), Expr) for leaf in leaves):
+                if function is torch.arange:
+                    return _make_tensor(arange(*unwrap(args), **_convert(kwargs, _to_ours)))
+                if args and isinstance(args[0], torch.Tensor):  # A constant, which the size makes symbolic.
+                    args = [_make_tensor(Indices.of(_to_ours(args[0])).map), *args[1:]]
+                else:
+                    raise ArgumentError(_SECOND)
+            return _from_torch(function(*_convert(args, _to_torch), **_convert(kwargs, _to_torch)))
+    except RuntimeError as error:
+        refuse(operation, str(error))
+    finally:
+        running.reset(token)
+
+
+def _forgive_probe(arguments: Sequence[object]) -> None:
+    """PyTorch's parser tries each size as an int, drops the error, and then calls `__torch_function__`."""
+    trace = current.get()
+    if trace and trace.failure and (raised := trace.failure.__traceback__):
+        frame = raised.tb_frame
+        if frame.f_code is Size.__index__.__code__ and any(x is frame.f_locals["self"] for x in arguments):
+            trace.failure = None
+
+
+def _to_torch(value: Any) -> Any:
+    return to_symint(plain(value)) if isinstance(value, Size | Expr) else value
+
+
+def _from_torch(value: Any) -> Any:
+    if isinstance(value, torch.Size) and any(isinstance(extent, torch.SymInt) for extent in value):
+        return TracedShape(map(_from_torch, value))
+    if isinstance(value, torch.SymBool):
+        return bool(value)
+    return wrap(_to_ours(value)) if isinstance(value, torch.SymInt) else value
+
+
+def _to_ours(value: Any) -> Any:
+    """An extent for a size, and an array or `Indices` for a tensor that is not the function's argument."""
+    if isinstance(value, torch.SymInt) and isinstance(value.node, SizeNode):
+        return value.node.value
+    if isinstance(value, TracedTensor):
+        check(_is_indices(value), "it takes the elements as numbers, and a trace can only move them")
+        return Indices(value._map)
+    if isinstance(value, torch.Tensor):
+        check(not (value.is_floating_point() or value.is_complex()), _SECOND)
+        return value.numpy(force=True)
+    return plain(value) if isinstance(value, Size | Expr) else value
+
+
+def _apply(operator: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    """The first argument is what is rearranged: one tensor, or a list of them."""
+    is_indices = all(map(_is_indices, [x for x in _leaves(args[0]) if isinstance(x, TracedTensor)]))
+
+    def read(tensor: Any) -> IndexMap:
+        if isinstance(tensor, TracedTensor) and _is_indices(tensor) == is_indices:
+            return tensor._map
+        check(is_indices, _SECOND)
+        return Indices.of(_to_ours(tensor)).map
+
+    result = operator(_convert(args[0], read), *_convert(args[1:], _to_ours), **_convert(kwargs, _to_ours))
+    return _convert(result, _make_tensor)
+
+
+def _dispatch(operator: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    name, _, overload = operator.__name__.partition(".")
+    if operator._schema.is_mutable:
+        _fail(operator, _WRITES)
+    if operator.namespace == "aten":
+        name = name.removesuffix("_copy")  # Such as view_copy: a copy and a view are alike here.
+        if rearrange := OPERATORS.get(f"{name}.{overload}") or OPERATORS.get(name):
+            return _apply(rearrange, args, kwargs)
+        if name in ("to", "_to"):
+            return _copy(args[0], [*args[1:], *kwargs.values()])
+        if name in ARITHMETIC and all(_is_indices(x) for x in _leaves(args) if isinstance(x, TracedTensor)):
+            return _make_tensor(ARITHMETIC[name](*_convert(args, _to_ours), **_convert(kwargs, _to_ours)))
+    if any(word in name for word in ("stride", "contiguous", "storage")) or (name, overload) == (
+        "view",
+        "dtype",
+    ):
+        _fail(operator, _MEMORY)
+    if (result := operator.decompose(*args, **kwargs)) is not NotImplemented:
+        return result
+    is_new = name.startswith("new_") or name.endswith("_like")
+    _fail(operator, _SECOND if is_new else "it computes with the elements, or is not known to only move them")
+
+
+def _fail(operator: Any, reason: str) -> NoReturn:
+    refuse(f"{running.get()} ({operator})", reason)
+
+
+def _copy(tensor: Any, targets: Sequence[object]) -> Any:
+    """A copy to another device or memory format holds the same elements. One to another type does not."""
+    if not isinstance(tensor, TracedTensor):  # A constant, which goes where the traced tensor is.
+        return tensor.to(*[target.dtype for target in targets if isinstance(target, TracedTensor)])
+    for target in targets:
+        wanted = target.dtype if isinstance(target, torch.Tensor) else target
+        if isinstance(wanted, torch.dtype | torch.layout):
+            check(wanted in (tensor.dtype, tensor.layout), f"it converts {tensor.dtype} elements to {wanted}")
+        check(not (isinstance(wanted, torch.device) and wanted.type == "meta"), "it drops the elements")
+    return _make_tensor(tensor._map)
+
+
+def _offer_handler(size: object) -> Callable[..., Any]:
+    if current.get() is None:  # Another thread's expression.
+        raise AttributeError("__torch_function__")
+    return _call
+
+
+# With this attribute, PyTorch's parser takes an object where it wants an integer, and hands the call to it.
+_PLAIN_ARGUMENTS = Patches(
+    [(Expr, "__torch_function__"), (Size, "__torch_function__")],
+    lambda name, absent: property(_offer_handler),
+)
