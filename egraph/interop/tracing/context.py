@@ -23,6 +23,8 @@ class Trace:
 
     failure: TraceError | None = None
     """The first refusal, which ends the trace even if the function catches it."""
+    probe: tuple[FrameType, int] | None = None
+    """If that was for taking a size as an int, the frame and the instruction that did so."""
 
 
 current: contextvars.ContextVar[Trace | None] = contextvars.ContextVar("trace", default=None)

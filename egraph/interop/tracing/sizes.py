@@ -240,6 +240,8 @@ class Size(_Symbolic):
     def __index__(self) -> int:
         if isinstance(value := _tidy(self._extent), int):
             return value
+        if (trace := current.get()) and trace.failure is None:
+            trace.probe = (caller := sys._getframe(1)), caller.f_lasti
         refuse(
             f"`{self}` as a Python int",
             "int(), range(), len() and their like need one value, and this size has many. "

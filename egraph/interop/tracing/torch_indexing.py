@@ -11,7 +11,7 @@ from ...layout.shapes import as_axis, show
 from ...simplifier.claims import at_most
 from . import indexing
 from .indexing import Indices
-from .rearranging import check, narrow
+from .rearranging import check, flatten, narrow
 
 _LONGEST_KEY = 32
 """PyTorch reads a shorter list that holds more than integers as a tuple."""
@@ -49,6 +49,10 @@ def index_select(m: IndexMap, dim: int, index: Any) -> IndexMap:
     check(len(index.shape) <= 1, f"the index must have one axis, and has the shape {show(index.shape)}")
     result = indexing.take(m, index, dim)
     return result if index.shape else result.expand_dims(as_axis(dim, m.rank))
+
+
+def take_along(m: IndexMap, index: Any, dim: int | None = None) -> IndexMap:
+    return indexing.gather(m, index, dim) if dim is not None else flatten(indexing.take(flatten(m), index, 0))
 
 
 def embed(m: IndexMap, index: Any) -> IndexMap:

@@ -10,6 +10,7 @@ from ...errors import ArgumentError
 from ...expr.extents import Extent, exact_quotient, is_literal, normalize, product
 from ...expr.nodes import brief
 from ...layout.index_map import IndexMap
+from ...layout.joining import concat
 from ...layout.shapes import as_axis, as_extents, show
 from ...simplifier.claims import all_of, at_most, equal, is_known, larger
 from . import indexing, rearranging, torch_indexing
@@ -82,7 +83,7 @@ def _tensor_split(m: IndexMap, cuts: Any, dim: int = 0) -> list[IndexMap]:
 def _cat(maps: Sequence[IndexMap], dim: int = 0) -> IndexMap:
     # A tensor of shape (0,) may stand beside those of any rank.
     kept = [m for m in maps if m.shape != (0,)]
-    return rearranging.concat(kept, dim) if kept else maps[0]
+    return concat(kept, dim) if kept else maps[0]
 
 
 def _roll(m: IndexMap, shifts: Sequence[Extent], dims: Sequence[int] = ()) -> IndexMap:
@@ -219,6 +220,7 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     ),
     "index_select": _on_a_scalar_too(torch_indexing.index_select),
     "gather": torch_indexing.gather,
+    "take_along_dim": torch_indexing.take_along,
     "take": lambda m, index: indexing.take(rearranging.flatten(m), index, 0),
     "embedding": lambda m, index, *options: torch_indexing.embed(m, index),
 }

@@ -26,7 +26,7 @@ _ANY_PATH = ("`einsum`",)
 
 def to_symint(extent: Extent) -> Any:
     extent = plain(extent)
-    return extent if isinstance(extent, int) else torch.SymInt(SizeNode(extent))  # type: ignore[no-untyped-call]
+    return extent if isinstance(extent, int) else torch.SymInt(SizeNode(extent))
 
 
 class SizeNode:

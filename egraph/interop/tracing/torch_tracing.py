@@ -7,6 +7,7 @@ in our table or decomposed by PyTorch. No mode stays on while the user's own cod
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NoReturn
 
@@ -64,7 +65,7 @@ class TracedShape(tuple[Any, ...]):
         return TracedShape(tuple(self)[key]) if isinstance(key, slice) else super().__getitem__(key)
 
 
-class TracedTensor(torch.Tensor):
+class TracedTensor(torch.Tensor):  # type: ignore[misc]
     """The argument rearranged, as float32. Or int64 `Indices`, computed from a symbolic `arange`."""
 
     _map: IndexMap
@@ -141,7 +142,7 @@ def _call(
     """`__torch_function__`, for traced tensors and for sizes."""
     kwargs = kwargs or {}
     leaves, name = _leaves((args, kwargs)), getattr(function, "__name__", str(function))
-    _forgive_probe(leaves)
+    _forgive_probe()
     shown = function.__self__.__name__ if name in ("__get__", "__set__") else name
     operation = f"`{shown}`"
     tensors = [leaf for leaf in leaves if isinstance(leaf, TracedTensor)]
@@ -165,18 +166,20 @@ def _call(
                     raise ArgumentError(_SECOND)
             return _from_torch(function(*_convert(args, _to_torch), **_convert(kwargs, _to_torch)))
     except RuntimeError as error:
-        refuse(operation, str(error))
+        is_unprepared = "aten::size" in str(error)  # C++ that reads the shape as plain integers.
+        refuse(operation, "PyTorch has it only for static sizes" if is_unprepared else str(error))
     finally:
         running.reset(token)
 
 
-def _forgive_probe(arguments: Sequence[object]) -> None:
-    """PyTorch's parser tries each size as an int, drops the error, and then calls `__torch_function__`."""
-    trace = current.get()
-    if trace and trace.failure and (raised := trace.failure.__traceback__):
-        frame = raised.tb_frame
-        if frame.f_code is Size.__index__.__code__ and any(x is frame.f_locals["self"] for x in arguments):
-            trace.failure = None
+def _forgive_probe() -> None:
+    """PyTorch's parser tries each size as an int and drops the error, in the call that then comes to us."""
+    if (trace := current.get()) and trace.probe:
+        caller = sys._getframe(1)
+        while caller.f_back and caller.f_globals is globals():
+            caller = caller.f_back
+        if trace.probe == (caller, caller.f_lasti):
+            trace.failure = trace.probe = None
 
 
 def _to_torch(value: Any) -> Any:
