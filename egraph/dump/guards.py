@@ -10,9 +10,9 @@ from collections.abc import Sequence
 from ..errors import ContradictionError, LimitError, UndefinedError
 from ..expr.definedness import definedness
 from ..expr.nodes import Expr, Var, const, node
-from ..expr.walk import substitute, tables
+from ..expr.walk import declarations, operands_and_bounds, substitute, tables
 from ..layout.masks import ALWAYS, intersect
-from ..layout.values import Value, exprs_of, formula_of, masks_of, parts_of, with_mask
+from ..layout.values import Value, exprs_of, extents_of, formula_of, masks_of, parts_of, with_mask
 from ..simplifier.claims import nonempty
 from ..simplifier.domain import Domain
 from .script import Script
@@ -29,6 +29,8 @@ def unite_values(script: Script, value: Value, result: Value, domain: Domain) ->
     for each in (value, result):
         write_value(script, each)
     if tables(parts_of(value)) and not _is_defined_with(value, result, domain):
+        if tables(extents_of(value)) and extents_of(value) != extents_of(result):
+            return  # A mask cannot guard a shape.
         value, result = _guard(value, value), _guard(result, value)
     # An `IndexMapLit` without coordinates names no shape, which a padded map must not lose.
     is_padded = bool(masks_of(value) or masks_of(result))
@@ -36,13 +38,14 @@ def unite_values(script: Script, value: Value, result: Value, domain: Domain) ->
 
 
 def _defined_at(value: Value, coords: Sequence[Var]) -> Expr:
-    """1 where the value is defined. Padding needs no offset."""
+    """1 where the value, its extents and its ranges are defined. Padding needs no offset."""
     needs = intersect(map(definedness, exprs_of(value)))
-    if isinstance(value, Expr):
-        return needs
-    if value.valid is not ALWAYS:
-        needs = intersect([definedness(value.valid), node("where", value.valid, needs, ALWAYS)])
-    return substitute([needs], dict(zip(value.coords, coords, strict=True)))[0]
+    for mask in masks_of(value) if needs is not ALWAYS else ():
+        needs = node("where", mask, needs, ALWAYS)
+    ends = [end for leaf in declarations(parts_of(value)) for end in operands_and_bounds(leaf)]
+    needs = intersect([*map(definedness, [*ends, *extents_of(value), *masks_of(value)]), needs])
+    own = () if isinstance(value, Expr) else value.coords
+    return substitute([needs], dict(zip(own, coords, strict=True)))[0]
 
 
 def _is_defined_with(value: Value, other: Value | None, domain: Domain) -> bool:
@@ -50,7 +53,8 @@ def _is_defined_with(value: Value, other: Value | None, domain: Domain) -> bool:
     coords: Sequence[Var] = ()
     if not isinstance(value, Expr):
         coords = formula_of(value).apart_from(domain.facts).coords
-        domain = domain.assuming(nonempty(value.shape))
+        # As a fact, an extent that may be undefined would assume what is asked.
+        domain = domain.assuming(fact for fact in nonempty(value.shape) if not tables([fact]))
     claim, given = _defined_at(value, coords), ALWAYS if other is None else _defined_at(other, coords)
     if claim is ALWAYS or claim is given:
         return True

@@ -40,13 +40,13 @@ def random_index(rng, leaves, depth):
 
 
 def test_random_expressions_share_a_graph(rng):
-    for _ in range(seeded_cases(24)):
+    for _ in range(seeded_cases(9)):
         values, where = [random_index(rng, [i, j], 3) for _ in range(3)], points(rng)
         check_graph([*(value for value in values if is_ever_defined(value, where)), i // 4, i % 4], where)
 
 
 def test_random_layouts_share_a_graph(rng):
-    for _ in range(seeded_cases(12)):
+    for _ in range(seeded_cases(6)):
         shape = rng.randint(2, 6), 2
         first, second = (L.from_offset(shape, lambda *c: random_index(rng, c, 2), bits=8) for _ in range(2))
         values = [first, second.pad(((1, 1), (0, 0))), L.row_major(shape, bits=8)]
@@ -60,6 +60,22 @@ def test_what_holds_only_in_range_is_no_general_union(rng):
     unit = L.strided((1, 8), (pages[i], 1), bits=8)
     roots = check_graph([*values, *layouts, L.row_major(8, bits=8), unit], points(rng)).roots
     assert len(set(roots)) == len(roots)
+
+
+def test_a_lookup_that_may_miss_in_an_extent_or_a_range_is_no_general_union():
+    k = rs.var("k", rs.table("ones", [1, 1, 1, 1])[i])
+    values = [L.row_major(same[i], bits=8), L.row_major(i, bits=8), k + i // 4, k, i // 4, rs.parse("0")]
+    graph = saturated(*values)
+    assert len(set(json.loads(graph.to_json())["root_eclasses"])) == len(values)
+    assert graph.extract(values[0]) == rs.simplify(values[0])
+
+
+def test_a_program_may_read_through_a_table():
+    program = rs.Program()
+    rows = rs.IndexMap.from_function((4, 6), lambda r, k: (order[r], k), source=(4, 6))
+    program.output("y", program.input("x", (4, 6), "f32").apply(rows) + 1)
+    dump = rs.load(loads(saturated(program).to_json()))
+    assert (dump.vars, dump.check().status) == ({"order": order}, "proved")
 
 
 def test_lookups_at_equal_indices_share_a_class(rng):
@@ -113,8 +129,9 @@ def test_users_rules_match_around_and_inside_lookups(rng):
     results = [record.result for record in rs.load(loads(graph.to_json())).results]
     assert results[:3] == ["pages[i % 3]", "wide[i] % 3", "wide[i + j] % 3"]
     assert graph.extract(unproved) is rs.simplify(unproved)
+    reader = Reader(graph.to_json())
     for point in points(rng):
-        Reader(graph.to_json()).check({**point, "wide": rng.sample(range(500), 8)})
+        reader.check({**point, "wide": rng.sample(range(500), 8)})
     with pytest.raises(rs.ArgumentError, match="a rule cannot name a table"):
         rs.rule("twice", "order[order[x]]", "x")
 

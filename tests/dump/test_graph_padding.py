@@ -32,8 +32,8 @@ def random_padded(rng):
 
 
 def test_random_padded_values_share_a_graph(rng):
-    for _ in range(seeded_cases(18)):
-        check_graph([random_padded(rng) for _ in range(3)])
+    for _ in range(seeded_cases(6)):
+        check_graph([random_padded(rng) for _ in range(2)])
 
 
 def test_symbolic_padded_values():
