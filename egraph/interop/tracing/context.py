@@ -12,6 +12,7 @@ from typing import NoReturn
 
 from ...errors import ArgumentError, ArgumentTypeError, TraceError, Undecided
 from ...expr.nodes import Expr
+from ...layout.index_map import IndexMap
 from ...simplifier.claims import assuming
 
 _LIBRARIES = frozenset({"restride", "numpy", "torch", "einops", *sys.stdlib_module_names})
@@ -21,6 +22,8 @@ _LIBRARIES = frozenset({"restride", "numpy", "torch", "einops", *sys.stdlib_modu
 class Trace:
     """One run of a function."""
 
+    start: IndexMap | None = None
+    """The map of the argument, where constant zeros need to know its source."""
     failure: TraceError | None = None
     """The first refusal, which ends the trace even if the function catches it."""
     probe: tuple[FrameType, int] | None = None
@@ -93,4 +96,5 @@ def performing(operation: str) -> Iterator[None]:
     except TraceError:
         raise
     except (ArgumentError, ArgumentTypeError, Undecided, IndexError, TypeError, ValueError) as error:
-        refuse(operation, str(error))
+        advice = ". If no such size occurs, say so with assume=, min= or multiple_of="
+        refuse(operation, f"{error}{advice if '(when ' in str(error) else ''}")
