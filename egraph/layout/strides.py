@@ -80,7 +80,7 @@ def is_strided(layout: Layout, facts: Sequence[Expr], work: int) -> Verdict:
 def bends(formula: Formula) -> Expr:
     """Non-zero at a coordinate that is not where the first one and its neighbours put it."""
     (offset,) = formula.exprs
-    first = dict.fromkeys(formula.coords, const(0))
+    first: dict[Expr, Expr] = dict.fromkeys(formula.coords, const(0))
     linear = start = substitute([offset], first)[0]
     for var in formula.coords:
         linear += where(var, var * (substitute([offset], first | {var: const(1)})[0] - start), 0)

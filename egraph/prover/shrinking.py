@@ -104,7 +104,7 @@ class _Shrinker:
         return clamp_value(0, *evaluate_ends(var, self.point), var.multiple_of)
 
     def distance(self, var: Var) -> int:
-        return abs(self.point[var.name] - self.origin(var)) // var.multiple_of
+        return abs(int(self.point[var.name]) - self.origin(var)) // var.multiple_of
 
     def descend(self) -> None:
         while self.budget > 0:

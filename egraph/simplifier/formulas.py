@@ -89,7 +89,7 @@ def _recognize(values: _Values, index: Expr) -> Expr | None:
             found.append(as_expr(weighted_sum(terms, plain(rest))))
         if len(core) in (1, count):
             break
-    return min(found, key=DEFAULT_COST, default=None)
+    return min(found, key=DEFAULT_COST.__call__, default=None)
 
 
 def _recognize_core(values: _Values, index: Expr) -> Expr | None:
@@ -264,4 +264,6 @@ def _multiply_bits(index: Expr, columns: Sequence[int], start: int) -> Expr:
         by_distance.append(part << distance if distance > 0 else part >> -distance if distance else part)
     by_column = [_digit(index, 1 << k, 2, count) * column for k, column in enumerate(columns) if column]
     ending = [start] if start or not masks else []
-    return min((fold("^", [*parts, *ending]) for parts in (by_distance, by_column)), key=DEFAULT_COST)
+    return min(
+        (fold("^", [*parts, *ending]) for parts in (by_distance, by_column)), key=DEFAULT_COST.__call__
+    )
