@@ -11,12 +11,12 @@ from __future__ import annotations
 import contextvars
 from collections.abc import Callable, Sequence
 
-from ..errors import ArgumentTypeError, OutOfRangeError, RestrideError, UndefinedError
+from ..errors import ArgumentError, ArgumentTypeError, OutOfRangeError, RestrideError, UndefinedError
 from ..expr.definedness import definedness
 from ..expr.extents import Extent, plain
 from ..expr.nodes import Expr, Var, as_expr, brief, quote
 from ..expr.printing import to_python
-from ..expr.walk import evaluate, operands_and_bounds, postorder, substitute
+from ..expr.walk import evaluate, operands_and_bounds, postorder, substitute, tables
 from ..simplifier.claims import nonempty, require
 from .masks import ALWAYS, NEVER, intersect, settle
 from .shapes import (
@@ -118,13 +118,15 @@ class Formula:
 
     def at(self, coord: Sequence[Extent]) -> tuple[Extent, ...]:
         """The values at a coordinate, which must be in range."""
-        if self.free or not all(isinstance(index, int) for index in coord):
-            return tuple(map(plain, self._substitute([as_expr(index) for index in coord])))
-        point = {
-            var.name: index for var, index in zip(self._coords, coord, strict=True) if type(index) is int
-        }
-        known: dict[Expr, int] = {}
-        return tuple(evaluate(expr, point, known) for expr in self.exprs)
+        if not self.free and all(isinstance(index, int) for index in coord):
+            point = {var.name: index for var, index in zip(self._coords, coord, strict=True)}
+            known: dict[Expr, int] = {}
+            try:
+                return tuple(evaluate(expr, point, known) for expr in self.exprs)
+            except ArgumentError:  # Looking for unknown tables first would slow every other formula.
+                if all(table.entries is not None for table in tables(self.exprs)):
+                    raise
+        return tuple(map(plain, self._substitute([as_expr(index) for index in coord])))
 
     def valid_at(self, coord: Sequence[Extent]) -> Expr:
         """The mask at a coordinate, which must be in range. It is a literal if all else is."""

@@ -9,6 +9,7 @@ from ..expr.extents import Extent, exact_quotient, is_literal, linear_parts, nor
 from ..expr.functions import eq, logical_and, logical_not, logical_or, where
 from ..expr.nodes import Const, Expr, as_expr, brief, const
 from ..expr.walk import evaluate, substitute, variables
+from ..prover.entries import unknown_tables
 from ..prover.problem import Point
 from ..prover.sampling import sample_points
 from ..prover.verdict import Verdict
@@ -94,12 +95,13 @@ def _near_origin(formula: Formula, axis: int | None = None) -> Extent:
 
 def _bends_somewhere(formula: Formula, facts: Sequence[Expr]) -> bool:
     """Whether a few tries, at a few values of the symbolic sizes, rule strides out."""
-    if not formula.free:
+    if not (formula.free or unknown_tables(formula.exprs)):
         return _bend(formula) is not None
     (offset,) = formula.exprs
     if linear_parts(offset, formula.coords) is not None:
         return False
-    for point in sample_points(variables([*formula.coords, *formula.free, *facts]), facts, _TRIES):
+    names = variables([*formula.coords, *formula.free, *facts])
+    for point in sample_points(names, facts, _TRIES, reading=[offset]):
         origin = {**point, **{var.name: 0 for var in formula.coords}}
         with contextlib.suppress(UndefinedError, LimitError):
             start = linear = evaluate(offset, origin)

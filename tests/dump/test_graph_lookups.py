@@ -72,10 +72,10 @@ def test_a_lookup_that_may_miss_in_an_extent_or_a_range_is_no_general_union():
 
 def test_a_program_may_read_through_a_table():
     program = rs.Program()
-    rows = rs.IndexMap.from_function((4, 6), lambda r, k: (order[r], k), source=(4, 6))
+    rows = rs.IndexMap.from_function((4, 6), lambda r, k: (odd[r] % 4, k), source=(4, 6))
     program.output("y", program.input("x", (4, 6), "f32").apply(rows) + 1)
     dump = rs.load(loads(saturated(program).to_json()))
-    assert (dump.vars, dump.check().status) == ({"order": order}, "proved")
+    assert (dump.vars, dump.check().status) == ({"odd": odd}, "proved")
 
 
 def test_lookups_at_equal_indices_share_a_class(rng):

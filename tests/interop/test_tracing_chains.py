@@ -4,10 +4,10 @@ import random
 
 import numpy as np
 import pytest
-
-import restride as rs
 from helpers.sizes import FULL
 from helpers.traced_chains import NUMPY_STEPS, check_against_running, random_chain, sizes_and_shapes
+
+import restride as rs
 
 # Before 2.0, NumPy's wide reflections were not periodic.
 pytestmark = pytest.mark.skipif(np.__version__.startswith("1."), reason="the oracle needs NumPy 2")
