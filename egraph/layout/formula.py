@@ -14,7 +14,7 @@ from collections.abc import Callable, Sequence
 from ..errors import ArgumentError, ArgumentTypeError, OutOfRangeError, RestrideError, UndefinedError
 from ..expr.definedness import definedness
 from ..expr.extents import Extent, plain
-from ..expr.nodes import Expr, Var, as_expr, brief, quote
+from ..expr.nodes import Expr, Table, Var, as_expr, brief, quote
 from ..expr.printing import to_python
 from ..expr.walk import evaluate, operands_and_bounds, postorder, substitute, tables
 from ..simplifier.claims import nonempty, require
@@ -160,7 +160,7 @@ def bind(
     check_rank(len(shape))
     body = [as_expr(expr) for expr in (*exprs, valid)]
     bound = frozenset(coords)
-    outer = [part for part in postorder(body) if isinstance(part, Var) and part not in bound]
+    outer = [part for part in postorder(body) if isinstance(part, (Var, Table)) and part not in bound]
     if any(part in bound for part in postorder(outer, operands_and_bounds)):
         raise ArgumentTypeError(
             "a variable's range may not depend on a coordinate of the layout or index map"

@@ -84,6 +84,14 @@ def test_lookups_at_equal_indices_share_a_class(rng):
     assert (a, c, len({a, c, e})) == (b, d, 3)
 
 
+def test_a_paged_cache_of_any_size():
+    n, m = rs.size("n"), rs.size("m")
+    blocks = rs.table("blocks", n, values=m, injective=True)
+    cache = L.from_offset((n * 4, 2), lambda t, k: (blocks[t // 4] * 4 + t % 4) * 2 + k, bits=16)
+    where = [{"n": 1, "m": 1, "blocks": [0]}, {"n": 2, "m": 5, "blocks": [4, 1]}]
+    check_graph([cache.reshape((n, 4, 2)), cache.pad(((0, 3), (0, 0)))], where)
+
+
 def test_an_index_map_reads_through_a_table():
     gather = rs.IndexMap.from_function((5, 2), lambda r, k: (odd[r] % 4, order[k + 2]), source=(4, 4))
     check_graph([gather, gather.pad(((1, 0), (0, 1))), rs.concat([gather, gather.flip(0)], axis=0)])
