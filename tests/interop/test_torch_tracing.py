@@ -1,9 +1,25 @@
 """Traces of PyTorch functions, against running those functions."""
 
+import contextlib
 import math
+import subprocess
+import sys
 
 import numpy as np
 import pytest
+from helpers.sizes import FULL
+from helpers.traced_chains import (
+    axis,
+    check_against_running,
+    indices,
+    key,
+    numbered,
+    order,
+    random_chain,
+    read_through,
+    sizes_and_shapes,
+    two_axes,
+)
 
 import restride as rs
 
@@ -11,9 +27,10 @@ torch = pytest.importorskip("torch")
 einops = pytest.importorskip("einops")
 layers = pytest.importorskip("einops.layers.torch")
 F, nn = torch.nn.functional, torch.nn
+pytestmark = pytest.mark.filterwarnings("ignore:Using a non-tuple sequence")
 
 b, c, h, w, k = map(rs.size, "bchwk")
-POINTS = [dict(zip("bchwk", sizes, strict=True)) for sizes in ([1] * 5, [2, 1, 3, 1, 2], [1, 2, 2, 3, 3])]
+POINTS = [dict(zip("bchwk", sizes, strict=True)) for sizes in ([1] * 5, [2, 1, 1, 2, 2], [1, 2, 2, 1, 3])]
 STATIC = (2, 4, 6, 8)
 SYMBOLIC = (b, 4 * c, 2 * h + 2, 4 * w)
 NAMES = {"torch": torch, "F": F, "nn": nn, "einops": einops, "layers": layers, "np": np, "math": math}
@@ -21,6 +38,10 @@ NAMES = {"torch": torch, "F": F, "nn": nn, "einops": einops, "layers": layers, "
 
 def trace(function, shape, **options):
     return rs.trace(function, shape, library="torch", **options)
+
+
+def as_tensor(array):
+    return torch.from_numpy(array).float()
 
 
 def compiled(text, size=k):
@@ -34,7 +55,17 @@ def lines(text):
 def check(text, shape):
     traced = trace(compiled(text), shape)
     for point in POINTS if any(isinstance(extent, rs.Expr) for extent in shape) else POINTS[:1]:
-        assert_agrees(traced, compiled(text, point["k"]), shape, point)
+        sizes = [extent if isinstance(extent, int) else extent.evaluate(point) for extent in shape]
+        assert_same(traced, compiled(text, point["k"])(as_tensor(numbered(sizes))), point)
+
+
+def assert_same(traced, tensors, point):
+    if isinstance(tensors, torch.Tensor):
+        np.testing.assert_array_equal(read_through(traced, point), tensors.long().numpy(), strict=True)
+        return
+    assert len(traced) == len(tensors)
+    for place in tensors if isinstance(tensors, dict) else range(len(tensors)):
+        assert_same(traced[place], tensors[place], point)
 
 
 ANY_SIZES = lines("""
@@ -48,6 +79,7 @@ x.narrow(2, 1, 2) ; x.narrow(2, -3, 2) ; x.select(1, -1) ; x[..., 1::2] ; x[:, -
 x[0, 0, 0, 0] ; x[0, 0, 0, 0].flip(0).transpose(0, -1).squeeze(0) ; x[:, 3:1] ; x[..., : x.shape[-1] // 2]
 x.diagonal(1, 2, 3) ; torch.diagonal(input=x, dim1=1, dim2=3) ; x[0, 0].diag(-1) ; x.unfold(2, 3, 2)
 x.unflatten(1, (2, -1)).unbind(1) ; list(x[0, :2]) ; reversed(x) ; torch.atleast_3d(x[0, 0])
+torch.broadcast_tensors(x, x[:1]) ; x[: torch.sym_min(x.shape[0], 2)]
 x.mT.contiguous() ; x.clone().detach() ; x.to(x.dtype) ; x.float().cpu() ; x.to(x.device, copy=True)
 x.type_as(x) ; x.contiguous(memory_format=torch.channels_last).flatten(1)
 x.to(memory_format=torch.channels_last) ; torch.permute_copy(x, (1, 0, 3, 2)) ; nn.Dropout().eval()(x)
@@ -125,19 +157,199 @@ def test_a_size_that_the_function_closes_over(text):
     check(text, (b, c * k, 2 * k, w * k + k))
 
 
-def assert_agrees(traced, function, shape, point):
-    sizes = [extent.evaluate(point) if isinstance(extent, rs.Expr) else extent for extent in shape]
-    expected = function(torch.arange(1, math.prod(sizes) + 1).float().reshape(sizes))
+def _pad(rng, shape):
+    mode = rng.choice(["constant", "reflect", "replicate", "circular"])
+    widths = [rng.choice([-1, 0, 1, 1, 2]) for _ in range(2 * rng.randint(1, len(shape)))]
+    # A trace refuses to wrap round more than a crop has left, which eager PyTorch does not check.
+    return (
+        f"F.pad(x[None], {[abs(width) for width in widths] if mode == 'circular' else widths}, {mode!r})[0]"
+    )
 
-    def compare(m, tensor):
-        if isinstance(tensor, dict):
-            return compare(list(m.values()), list(tensor.values()))
-        if not isinstance(tensor, torch.Tensor):
-            return [compare(*pair) for pair in zip(m, tensor, strict=True)]
-        assert tuple(e.evaluate(point) if isinstance(e, rs.Expr) else e for e in m.shape) == tensor.shape
-        for at in np.ndindex(*tensor.shape):
-            p = point | {v.name: i for v, i in zip(m.coords, at, strict=True)}
-            got = m.valid.evaluate(p) and 1 + np.ravel_multi_index([e.evaluate(p) for e in m.entries], sizes)
-            assert got == tensor[at].item()
 
-    compare(traced, expected)
+def _gather(rng, shape):
+    along = axis(rng, shape)
+    block = [rng.randint(1, extent) for extent in shape]
+    return rng.choice(
+        [
+            f"x.gather({along}, torch.tensor({indices(rng, shape[along], block)}) % {shape[along]})",
+            f"x.index_select({along}, torch.tensor({indices(rng, shape[along], (3,))}) % {shape[along]})",
+            f"x.index_select({along}, (torch.arange(x.shape[{along}]) * 2 + 1) % x.shape[{along}])",
+            f"x.repeat_interleave(torch.tensor({[rng.randint(0, 2) for _ in range(shape[along])]}), {along})",
+        ]
+    )
+
+
+def _im2col(rng, shape):
+    kernel, dilation, stride = ([rng.randint(1, 2), rng.randint(1, 2)] for _ in range(3))
+    return f"F.unfold(x[None], {kernel}, {dilation}, {[rng.randint(0, 1), rng.randint(0, 2)]}, {stride})[0]"
+
+
+def _einsum(rng, shape):
+    given = "abcde"[: len(shape)]
+    return f"torch.einsum('{given}->{''.join(rng.sample(given, len(given)))}', x)"
+
+
+STEPS = [
+    *(_pad, _pad, _gather, _im2col, _einsum),
+    lambda rng, s: key(rng, s, False),
+    lambda rng, s: key(rng, s, True),
+    lambda rng, s: f"x.permute({order(rng, s)})",
+    lambda rng, s: f"x.{rng.choice(['transpose', 'movedim', 'flatten'])}(*{two_axes(rng, s)})",
+    lambda rng, s: (
+        f"x.{rng.choice(['reshape', 'contiguous().view'])}({rng.choice(['2, -1', 'x.shape[::-1]'])})"
+    ),
+    lambda rng, s: f"x.unflatten({axis(rng, s)}, {rng.choice([(2, -1), (-1, 3)])})",
+    lambda rng, s: f"x.{rng.choice(['flip', 'unsqueeze', 'squeeze'])}({axis(rng, s)})",
+    lambda rng, s: f"x.{rng.choice(['mT', 't()', 'clone()', 'squeeze()', 'expand(2, *x.shape)'])}",
+    lambda rng, s: f"x.narrow({axis(rng, s)}, {rng.randint(-2, 1)}, {rng.randint(0, 2)})",
+    lambda rng, s: f"x.rot90({rng.randint(-1, 3)}, {two_axes(rng, s)})",
+    lambda rng, s: f"x.roll({rng.randint(-5, 5)}, {rng.choice([axis(rng, s), ()])})",
+    lambda rng, s: f"x.repeat_interleave({rng.randint(1, 3)}, {rng.choice([axis(rng, s), None])})",
+    lambda rng, s: (
+        f"x.{rng.choice(['tile', 'repeat'])}({[rng.randint(1, 2) for _ in range(rng.randint(1, 3))]})"
+    ),
+    lambda rng, s: f"x.diagonal({rng.randint(-1, 1)}, *{two_axes(rng, s)})",
+    lambda rng, s: f"x.{rng.choice(['tril', 'triu'])}({rng.randint(-2, 2)})",
+    lambda rng, s: f"x.unfold({axis(rng, s)}, {rng.randint(1, 3)}, {rng.randint(1, 2)})",
+    lambda rng, s: (
+        f"x.{rng.choice(['split', 'chunk', 'tensor_split'])}({rng.choice([2, 3, [1, 2]])}, {axis(rng, s)})"
+        f"[{rng.choice([0, 1, -1])}]"
+    ),
+    lambda rng, s: f"torch.{rng.choice(['cat', 'stack'])}([x, x.flip({axis(rng, s)})], {axis(rng, s)})",
+    lambda rng, s: f"F.{rng.choice(['pixel_shuffle', 'pixel_unshuffle', 'channel_shuffle'])}(x, 2)",
+    lambda rng, s: "einops.rearrange(x, '... (a b) -> b ... a', b=2)",
+    lambda rng, s: "einops.repeat(x, 'a ... -> ... (r a)', r=2)",
+]
+CHAINS = 1000 if FULL else 150
+
+
+def test_random_chains(rng):
+    for _ in range(CHAINS):
+        shape = [rng.choice([1, 2, 3, 4, 4, 6]) for _ in range(rng.randint(1, 3))]
+        chain = random_chain(rng, [shape], STEPS, NAMES, as_tensor)
+        try:
+            check_against_running(trace(chain, shape), chain, make_array=as_tensor)
+        except Exception as error:
+            raise AssertionError(f"{shape}\n{chain.__doc__}") from error
+
+
+def test_random_chains_at_symbolic_sizes(rng):
+    """A chain that runs at four points may still depend on a size, so some are rightly refused."""
+    count, traced = CHAINS // 5, 0
+    for _ in range(count):
+        shape, points, shapes = sizes_and_shapes(rng)
+        chain = random_chain(rng, shapes, STEPS, NAMES, as_tensor, length=3)
+        try:
+            m = trace(chain, shape)
+            for point in points:
+                check_against_running(m, chain, point, as_tensor)
+        except rs.TraceError:
+            continue
+        except Exception as error:
+            raise AssertionError(f"{shape}\n{chain.__doc__}") from error
+        traced += 1
+    assert traced > 0.7 * count
+
+
+REFUSED = {
+    "computes with the elements": "x + 0 ; 2 * x ; x == x ; x.sum(0) ; x * x.shape[0] ; F.dropout(x) ; "
+    "torch.einsum('ab->a', x) ; torch.einsum('ab,ab->ab', x, x) ; einops.reduce(x, 'a b -> a', 'max')",
+    "second tensor": "torch.cat([x, torch.zeros(1, 4)]) ; torch.stack([x[0], torch.arange(4)]) ; "
+    "x.new_zeros(2) ; torch.zeros_like(x) ; torch.zeros(x.shape) ; torch.zeros(4)[x]",
+    "as numbers": "x[x] ; x.gather(0, x)",
+    "writes": "x.transpose_(0, 1) ; x.add_(1) ; x.__setitem__(0, x[0]) ; torch.empty(1, 4).copy_(x) ; "
+    "torch.cat([x, x], out=torch.empty(0)) ; setattr(x, 'data', x.flip(0))",
+    "no memory": "x.stride() ; x.is_contiguous() ; x.as_strided((2,), (1,)) ; x.view(torch.int32) ; "
+    "x.data_ptr() ; torch.ops.aten.sym_stride(x, 0) ; torch.from_dlpack(x)",
+    "no values": "x.tolist() ; np.asarray(x) ; x[0, 0].item() ; x if x[0, 0] else x",
+    "converts": "x.half() ; x.to(torch.zeros(1).long())",
+    "filled with 1": "F.pad(x, (1, 1), value=1)",
+    "assume=": "x.squeeze() ; x.squeeze(0) ; x.chunk(2) ; x.split(2) ; x.T if x.size(0) > 1 else x ; "
+    "x.T if k == 1 else x",
+    "when b = 1": "x[1] ; x.view(8, -1) ; x[torch.arange(x.shape[0]) + 1] ; x.unfold(0, 2, 1) ; "
+    "F.pad(x.T[None], (1, 1), 'reflect') ; x.narrow(0, 1, 1)",
+    "as a Python int": "x.unbind() ; x.view(len(x), -1) ; x.view(int(x.shape[0]), -1)",
+    "positive|negative": "x[::-1] ; x.index_select(1, torch.tensor([-1])) ; x[torch.arange(k) % (k - 1)]",
+    "whole factor": "F.interpolate(x[None], scale_factor=1.5) ; F.interpolate(x[None], scale_factor=41)",
+}
+
+
+@pytest.mark.parametrize(
+    ("cause", "text"), [(cause, text) for cause in REFUSED for text in lines(REFUSED[cause])]
+)
+def test_refusals_name_the_line(cause, text):
+    with pytest.raises(rs.TraceError, match=cause) as caught:
+        trace(compiled(text), (b, 4))
+    assert "at <string>, line 1: " in str(caught.value)
+
+
+@pytest.mark.parametrize("attempt", [lambda x: x.exp(), lambda x: int(x.shape[0])])
+def test_a_refusal_that_the_function_catches_still_counts(attempt):
+    def function(x):
+        with contextlib.suppress(Exception):
+            attempt(x)
+        return x.view(x.shape[0], 2, 2)
+
+    with pytest.raises(rs.TraceError, match=r"`exp`|as a Python int"):
+        trace(function, (b, 4))
+
+
+def test_a_fact_settles_a_guard():
+    assert trace(lambda x: x.squeeze(0), (b, 4), assume="b > 1").shape == (b, 4)
+    assert trace(lambda x: x.squeeze(0), (b, 4), assume="b == 1").shape == (4,)
+
+
+@pytest.mark.parametrize(
+    "text", lines("x.mT.flatten() ; x.roll(1, 0) ; x.repeat(2, 1)[1:] ; F.pad(x, (0, 0, 1, 0))")
+)
+def test_a_size_may_be_zero(text):
+    traced = trace(compiled(text), (rs.size("n", min=0), 4))
+    for size in range(3):
+        check_against_running(traced, compiled(text), {"n": size}, as_tensor)
+
+
+@pytest.mark.parametrize("mode", ["nearest", "nearest-exact"])
+def test_every_factor_that_is_taken_repeats_elements_alike(mode):
+    x = torch.arange(4096.0)[None, None]
+    for factor in range(1, 17):
+        assert (
+            trace(lambda x, f=factor: F.interpolate(x, scale_factor=f, mode=mode), x.shape)(0, 0, factor)[2]
+            == 1
+        )
+        assert torch.equal(F.interpolate(x, scale_factor=factor, mode=mode), x.repeat_interleave(factor, 2))
+
+
+def test_a_tensor_of_another_trace_is_refused():
+    kept = []
+    trace(lambda x: kept.append(x) or x, (4,))
+    with pytest.raises(rs.TraceError, match="another trace"):
+        trace(lambda x: torch.cat([x, *kept]), (4,))
+
+
+def test_nothing_of_pytorchs_is_changed():
+    def state():
+        modes = torch._C._len_torch_dispatch_stack(), torch._C._len_torch_function_stack()
+        return (
+            torch.is_inference_mode_enabled(),
+            torch.is_grad_enabled(),
+            modes,
+            torch.arange(2).is_inference(),
+        )
+
+    before = state()
+    assert trace(lambda x: (x.flatten(), repr(state())), (b, 4))[1] == repr(before)
+    with pytest.raises(rs.TraceError):
+        trace(lambda x: torch.einsum("ab->a", x), (b, 4))
+    assert state() == before
+    assert not hasattr(b, "__torch_function__")
+
+
+def test_a_trace_of_a_huge_tensor_loads_no_heavy_package():
+    code = """
+import sys, einops, torch, restride as rs
+for n in 1 << 20, rs.size("n"):
+    function = lambda x: einops.rearrange(x.movedim(0, 1).contiguous(), "a b c -> (c b) a")
+    rs.trace(function, (n, n, 4), library="torch")
+print(*sorted({"sympy", "torch._dynamo"} & set(sys.modules)))
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == []

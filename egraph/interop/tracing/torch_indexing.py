@@ -45,9 +45,18 @@ def _read_item(item: object) -> object:
     return indexing.read_item(item.astype(bool) if getattr(item, "dtype", None) == np.uint8 else item)  # type: ignore[attr-defined]
 
 
+def _from_the_start(index: Any) -> Any:
+    """The index, for an operator that takes no negative one."""
+    if isinstance(index, Indices):
+        index.check_range(0, None, "an index is negative")
+    else:
+        check(index.dtype.kind == "i" and not (index < 0).any(), "an index is negative, or no integer")
+    return index
+
+
 def index_select(m: IndexMap, dim: int, index: Any) -> IndexMap:
     check(len(index.shape) <= 1, f"the index must have one axis, and has the shape {show(index.shape)}")
-    result = indexing.take(m, index, dim)
+    result = indexing.take(m, _from_the_start(index), dim)
     return result if index.shape else result.expand_dims(as_axis(dim, m.rank))
 
 
@@ -57,7 +66,7 @@ def take_along(m: IndexMap, index: Any, dim: int | None = None) -> IndexMap:
 
 def embed(m: IndexMap, index: Any) -> IndexMap:
     check(m.rank == 2, f"the weights must have two axes, and have the shape {show(m.shape)}")
-    return indexing.take(m, index, 0)
+    return indexing.take(m, _from_the_start(index), 0)
 
 
 def gather(m: IndexMap, dim: int, index: Any, *, sparse_grad: bool = False) -> IndexMap:
@@ -66,4 +75,4 @@ def gather(m: IndexMap, dim: int, index: Any, *, sparse_grad: bool = False) -> I
     along = as_axis(dim, m.rank)
     for axis, extent in enumerate(index.shape):
         m = m if axis == along else narrow(m, axis, 0, extent)
-    return indexing.gather(m, index, along)
+    return indexing.gather(m, _from_the_start(index), along)

@@ -54,6 +54,11 @@ def _expand(m: IndexMap, size: Sequence[Extent], *, implicit: bool = False) -> I
     )
 
 
+def _broadcast(maps: Sequence[IndexMap]) -> list[IndexMap]:
+    shape = rearranging.broadcast_shapes(*[m.shape for m in maps])
+    return [m.broadcast_to(shape) for m in maps]
+
+
 def _slice(m: IndexMap, dim: int = 0, start: Any = None, end: Any = None, step: Extent = 1) -> IndexMap:
     return _index_along(m, dim, slice(start, None if is_literal(end, _NO_END) else end, step))
 
@@ -106,6 +111,7 @@ def _repeat_interleave(
     m: IndexMap, repeats: Any, dim: int | None = None, *, output_size: Any = None
 ) -> IndexMap:
     m, dim = (rearranging.flatten(m), 0) if dim is None else (m, dim)
+    check(not isinstance(repeats, indexing.Indices), "a tensor of counts must not depend on the sizes")
     result = indexing.repeat(m, repeats, dim)
     if output_size is not None:
         check(equal(result.shape[dim], output_size), f"the result's shape is {show(result.shape)}")
@@ -187,6 +193,7 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "split.Tensor": lambda m, size, dim=0: rearranging.split_every(m, size, dim),
     "split_with_sizes": lambda m, sizes, dim=0: rearranging.split(m, sizes, dim),
     "chunk": lambda m, chunks, dim=0: rearranging.chunk(m, chunks, dim),
+    "broadcast_tensors": _broadcast,
     "tensor_split": _tensor_split,
     "cat": _cat,
     "stack": lambda maps, dim=0: rearranging.stack(maps, dim),
@@ -222,6 +229,6 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "gather": torch_indexing.gather,
     "take_along_dim": torch_indexing.take_along,
     "take": lambda m, index: indexing.take(rearranging.flatten(m), index, 0),
-    "embedding": lambda m, index, *options: torch_indexing.embed(m, index),
+    "embedding": lambda m, index, *for_gradients: torch_indexing.embed(m, index),
 }
 """By name, with the overload where only that one is meant."""

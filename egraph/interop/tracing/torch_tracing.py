@@ -7,8 +7,9 @@ in our table or decomposed by PyTorch. No mode stays on while the user's own cod
 
 from __future__ import annotations
 
+import contextlib
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NoReturn
 
 import torch
@@ -35,7 +36,8 @@ _SECOND = "it brings in a second tensor, and a trace reads only the function's a
 _REFUSED = {
     **dict.fromkeys(["stride", "is_contiguous", "dim_order", "storage_offset", "is_set_to"], _MEMORY),
     **dict.fromkeys(["storage", "untyped_storage", "data_ptr", "const_data_ptr", "share_memory_"], _MEMORY),
-    **dict.fromkeys(["as_strided", "as_strided_copy", "_base", "_is_view", "__dlpack__"], _MEMORY),
+    **dict.fromkeys(["as_strided", "as_strided_copy", "_base", "_is_view", "__dlpack_device__"], _MEMORY),
+    "__dlpack__": _MEMORY,
     **dict.fromkeys(["item", "tolist", "numpy", "__array__", "__reduce_ex__", "__deepcopy__"], _VALUES),
     **dict.fromkeys(["__bool__", "__int__", "__index__", "__float__"], _VALUES),
     **dict.fromkeys(["__setitem__", "__delitem__", "__set__", "apply_", "map_", "map2_"], _WRITES),
@@ -88,6 +90,28 @@ class TracedTensor(torch.Tensor):  # type: ignore[misc]
 
     def __format__(self, spec: str) -> str:
         return repr(self)
+
+
+class _DispatchMode:
+    """Takes operators before a tensor's own `__torch_dispatch__` would.
+
+    PyTorch imports `torch.distributed.tensor` and SymPy on its way to that, and a `TorchDispatchMode` imports
+    Dynamo. Either takes longer than a trace.
+    """
+
+    def __torch_dispatch__(self, operator: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if any(isinstance(leaf, TracedTensor) for leaf in _leaves((args, kwargs))):
+            return _dispatch(operator, args, kwargs or {})
+        return operator(*args, **kwargs or {})
+
+
+@contextlib.contextmanager
+def _dispatching() -> Iterator[None]:
+    torch._C._push_on_torch_dispatch_stack(_DispatchMode())
+    try:
+        yield
+    finally:
+        torch._C._pop_torch_dispatch_stack(None)
 
 
 def run(function: Callable[[Any], Any], identity: IndexMap) -> Any:
@@ -162,9 +186,10 @@ def _call(
                     return _make_tensor(arange(*unwrap(args), **_convert(kwargs, _to_ours)))
                 if args and isinstance(args[0], torch.Tensor):  # A constant, which the size makes symbolic.
                     args = [_make_tensor(Indices.of(_to_ours(args[0])).map), *args[1:]]
-                else:
+                elif function not in (torch.sym_max, torch.sym_min):
                     raise ArgumentError(_SECOND)
-            return _from_torch(function(*_convert(args, _to_torch), **_convert(kwargs, _to_torch)))
+            with _dispatching():
+                return _from_torch(function(*_convert(args, _to_torch), **_convert(kwargs, _to_torch)))
     except RuntimeError as error:
         is_unprepared = "aten::size" in str(error)  # C++ that reads the shape as plain integers.
         refuse(operation, "PyTorch has it only for static sizes" if is_unprepared else str(error))
@@ -238,8 +263,9 @@ def _dispatch(operator: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> 
         "dtype",
     ):
         _fail(operator, _MEMORY)
-    if (result := operator.decompose(*args, **kwargs)) is not NotImplemented:
-        return result
+    with _dispatching():
+        if (result := operator.decompose(*args, **kwargs)) is not NotImplemented:
+            return result
     is_new = name.startswith("new_") or name.endswith("_like")
     _fail(operator, _SECOND if is_new else "it computes with the elements, or is not known to only move them")
 
