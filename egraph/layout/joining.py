@@ -1,7 +1,7 @@
 """Layouts or index maps, one after another along an axis."""
 
 from collections.abc import Iterable, Sequence
-from typing import TypeVar, cast
+from typing import cast
 
 from ..errors import ArgumentError, ArgumentTypeError
 from ..expr.extents import Extent, is_literal, normalize, weighted_sum
@@ -12,9 +12,7 @@ from .index_map import IndexMap, build_index_map
 from .layout import Layout, layout_of_formula
 from .masks import NEVER, choose
 from .shapes import Shape, as_axis, coordinates, free_variables, show
-from .values import formula_of
-
-V = TypeVar("V", Layout, IndexMap)
+from .values import V, formula_of
 
 
 def concat(values: Iterable[V], axis: ExprLike = 0) -> V:
@@ -33,16 +31,18 @@ def concat(values: Iterable[V], axis: ExprLike = 0) -> V:
         _check_fit(first, value, place, along)
     sizes = [var for value in given for var in value._sizes]
     parts = [value for value in given if not is_literal(value.shape[along], 0)] or [first]
-    if len(parts) == 1:
-        return cast(V, parts[0]._built_from(sizes))
+    return cast(V, (parts[0] if len(parts) == 1 else _join(parts, along))._built_from(sizes))
 
+
+def _join(parts: Sequence[Layout | IndexMap], along: int) -> Layout | IndexMap:
+    first = parts[0]
     starts: list[Extent] = [0]
     for part in parts:
         starts.append(normalize(starts[-1] + part.shape[along]))
     shape = (*first.shape[:along], starts.pop(), *first.shape[along + 1 :])
     source = first.source if isinstance(first, IndexMap) else ()
-    formulas = [formula_of(part) for part in parts]
-    formulas = [bind(old.shape, old.coords, old.exprs, valid=old.valid) for old in formulas]
+    # Bound again, so that the sizes which have dropped out of different parts cannot clash.
+    formulas = [bind(old.shape, old.coords, old.exprs, valid=old.valid) for old in map(formula_of, parts)]
     coords = coordinates(shape, free_variables([*source, *(var for old in formulas for var in old.free)]))
     in_bits = any(isinstance(part, Layout) and part.form == "bit_offset" for part in parts)
     rows = []
@@ -58,10 +58,8 @@ def concat(values: Iterable[V], axis: ExprLike = 0) -> V:
     valid, *exprs = _select(coords[along], starts, rows)
     joined = bind(shape, coords, exprs, source, valid).settled(source)
     if isinstance(first, Layout):
-        return cast(V, layout_of_formula(joined, first.bits, in_bits=in_bits)._built_from(sizes))
-    return cast(
-        V, build_index_map(shape, source, joined.exprs, joined.coords, joined.valid)._built_from(sizes)
-    )
+        return layout_of_formula(joined, first.bits, in_bits=in_bits)
+    return build_index_map(shape, source, joined.exprs, joined.coords, joined.valid)
 
 
 def _select(index: Expr, starts: Sequence[Extent], rows: Sequence[list[Expr]]) -> list[Expr]:

@@ -15,6 +15,7 @@ from ..expr.walk import variables
 from ..layout.dtypes import DType, as_dtype
 from ..layout.index_map import IndexMap
 from ..layout.layout import Layout
+from ..layout.masks import ALWAYS
 from ..layout.shapes import OneOrMany, Shape, as_shape, show
 from ..layout.values import sizes_of
 from ..simplifier.claims import all_of, equal, nonempty, require
@@ -167,7 +168,7 @@ def _check_layout(layout: object, shape: Shape, dtype: DType, subject: str) -> L
             f"{subject} is {dtype.spellings[0]} {show(shape)}, of {dtype.bits} bits, "
             f"but its layout has {layout.bits}"
         )
-    if layout.valid != 1:
+    if layout.valid is not ALWAYS:
         raise ArgumentError(
             f"a program's tensors take no padding, and the layout of {subject} has elements only where "
             f"`{brief(layout.valid)}`: crop it, or leave the gaps to its strides"

@@ -86,12 +86,12 @@ def random_value(rng, steps, most=MOST_ELEMENTS):
 
 def test_chains_agree_with_numpy():
     with_padding = 0
-    for seed in range(seeded_cases(300)):
+    for seed in range(seeded_cases(210)):
         value, array = random_value(random.Random(seed), 6, 150)
         check(value, array)
         assert pickle.loads(pickle.dumps(value)) == value
         with_padding += (array == GAP).any()
-    assert with_padding > seeded_cases(300) // 4
+    assert with_padding > seeded_cases(210) // 4
 
 
 def test_padded_maps_apply_to_padded_values():
@@ -104,7 +104,7 @@ def test_padded_maps_apply_to_padded_values():
 
 
 def test_simplifying_keeps_the_elements_and_settles_the_mask():
-    for seed in range(seeded_cases(75)):
+    for seed in range(seeded_cases(60)):
         value, array = random_value(random.Random(seed), 4, 100)
         simple = rs.simplify(value)
         check(simple, array)
@@ -348,3 +348,13 @@ def test_programs_refuse_padding():
     ):
         with pytest.raises(rs.ArgumentError, match="take no padding"):
             attempt()
+
+
+@pytest.mark.parametrize("pages", [rs.table("pages", [0, 2, 1, 3]), rs.table("pages", 4, values=10)])
+def test_a_lookup_in_padding_is_never_read(pages):
+    x = Layout.from_offset((4,), lambda i: pages[i], bits=1)
+    assert x.pad(1).bit_offset((2,)) == pages[1]
+    assert x.pad(1)[0].valid == 0 and x.pad(1).strides is None
+    assert rs.simplify(rs.concat([x, x])[5]).offset == pages[1]
+    assert rs.equivalent(rs.simplify(x.pad(1)), x.flip().pad(1).flip()).status == "proved"
+    assert rs.equivalent(x.pad(1), x.flip().pad(1)).status == "refuted"

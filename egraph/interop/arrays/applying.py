@@ -8,6 +8,7 @@ from ...expr.extents import evaluate_extent
 from ...expr.foreign import is_instance
 from ...expr.nodes import brief
 from ...layout.layout import Layout
+from ...layout.masks import ALWAYS
 from ...layout.shapes import Shape, find_reach, free_variables, show
 from .description import Description
 from .reading import describe
@@ -71,7 +72,7 @@ def _place_within(layout: Layout, length: int) -> tuple[tuple[int, ...], tuple[i
         return shape, (0,) * layout.rank, 0
     steps, start = layout.strides, layout.offset
     if steps is None or start is None:
-        flaw = "no strides in whole elements" if layout.valid == 1 else "padding, or no strides"
+        flaw = "no strides in whole elements" if layout.valid is ALWAYS else "padding, or no strides"
         raise ArgumentError(
             f"only a strided layout is a view, and {brief(layout, 200)} has {flaw}: it needs a copy"
         )
