@@ -94,7 +94,8 @@ def read_side_by_side(a: object, b: object) -> tuple[Layout, Layout]:
         warn(
             "these two arrays are in separate buffers, and only their shapes, strides and element widths are "
             "compared, never their values. If that is meant, pass rs.Layout.of(array) to silence this "
-            "warning. To compare values, use numpy.testing or torch.testing"
+            "warning. To compare what two functions do to an array, use rs.trace. "
+            "To compare values, use numpy.testing or torch.testing"
         )
     return first.layout(), second.layout()
 

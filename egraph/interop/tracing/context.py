@@ -15,7 +15,7 @@ from ...expr.nodes import Expr
 from ...layout.index_map import IndexMap
 from ...simplifier.claims import assuming
 
-_LIBRARIES = frozenset({"restride", "numpy", "torch", "einops", *sys.stdlib_module_names})
+LIBRARIES = frozenset({"restride", "numpy", "torch", "einops", *sys.stdlib_module_names})
 
 
 @dataclass(eq=False)
@@ -54,7 +54,7 @@ def package_of(frame: FrameType) -> str:
 
 
 def is_library(frame: FrameType) -> bool:
-    return package_of(frame) in _LIBRARIES
+    return package_of(frame) in LIBRARIES
 
 
 def find_asker(frame: FrameType) -> str:
@@ -65,7 +65,7 @@ def find_asker(frame: FrameType) -> str:
 
 
 def is_users(frame: FrameType) -> bool:
-    return find_asker(frame) not in _LIBRARIES
+    return find_asker(frame) not in LIBRARIES
 
 
 def make_error(operation: str, reason: str) -> TraceError:

@@ -10,6 +10,7 @@ from ...layout.index_map import IndexMap
 from ...layout.shapes import OneOrMany, as_extents
 from ...layout.values import facts_about
 from ...simplifier.arguments import Facts
+from .casts import keep_sizes_in
 from .context import refuse, tracing
 from .sizes import PLAIN_SIZES, Size, unwrap
 
@@ -32,6 +33,8 @@ def trace(
         raise ArgumentError(f'library is "numpy" or "torch", got {quote(library)}')
     tracer = import_module(f".{library}_tracing", __package__)
     extents = as_extents(shape, "the shape")
+    if any(isinstance(extent, Expr) for extent in extents):
+        function = keep_sizes_in(function)
     with tracing(facts_about(assume, extents)), PLAIN_SIZES.applied():
         result = tracer.run(function, IndexMap.identity(extents))
         found: list[IndexMap] = []
