@@ -16,6 +16,7 @@ from ...layout.index_map import IndexMap, build_index_map
 from ...layout.masks import choose
 from ...layout.shapes import Shape, as_axis, coordinates, row_major_strides, show
 from ...simplifier.claims import all_of, at_most, equal, is_known, nonempty, require
+from ...simplifier.formulas import replace_tables
 from .rearranging import broadcast_shapes, check, read_at, replace
 
 
@@ -92,7 +93,8 @@ def _tabulate(values: Any, coords: Sequence[Var]) -> Extent:
     entries = values.ravel().tolist()
     # Named by its content, so that two traces share a name only where they share the table.
     name = f"index_{hashlib.sha256(repr(entries).encode()).hexdigest()[:12]}"
-    return table(name, entries)[weighted_sum(zip(coords, row_major_strides(values.shape), strict=True))]
+    lookup = table(name, entries)[weighted_sum(zip(coords, row_major_strides(values.shape), strict=True))]
+    return replace_tables(lookup)[0]
 
 
 def _read_index(values: Any, coords: Sequence[Var], shape: Shape, axis: int) -> Extent:

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from ...expr.extents import Extent, exact_quotient, floor_quotient, normalize, plain, product
-from ...expr.functions import ne
+from ...expr.functions import ne, tdiv
 from ...expr.nodes import Const, Expr, as_expr, brief, node
 from ...expr.walk import postorder
 from ...simplifier.claims import assumed, at_most, equal, is_known, larger, simplify_extent, smaller
@@ -50,6 +50,8 @@ def _tidy(extent: Extent) -> Extent:
     if isinstance(extent, int):
         return extent
     simpler = normalize(simplify_extent(extent, assumed.get()))
+    if isinstance(simpler, int):
+        return simpler
     return min(extent, simpler, key=lambda form: len(postorder([as_expr(form)])))
 
 
@@ -279,7 +281,9 @@ class Ratio(_Symbolic):
         return wrap(_floor_divide(normalize(self.numerator + self.denominator - 1), self.denominator))
 
     def __trunc__(self) -> Any:
-        return self.__floor__() if _compare("ge", self.numerator, 0) else self.__ceil__()
+        if is_known(at_most(0, self.numerator)):
+            return self.__floor__()
+        return wrap(_tidy(plain(tdiv(self.numerator, self.denominator))))
 
     def __round__(self) -> Any:
         if not self.is_integer():
