@@ -1,6 +1,6 @@
 """Long runs take a sample, so that the suite stays quick. With RESTRIDE_FULL=1 they have their full size.
 
-A test that needs an optional package takes no sample: the full run of .ci/run has no such packages.
+In .ci/run, the tests that need an optional package run once, at their full size.
 """
 
 import os
