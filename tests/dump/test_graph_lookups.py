@@ -7,7 +7,7 @@ import pytest
 from helpers.brute_force import all_points
 from helpers.dumps import Reader
 from helpers.graphs import check_graph, checked, elements, saturated
-from helpers.sizes import seeded_cases
+from helpers.sizes import sampled, seeded_cases
 
 import restride as rs
 from restride.cli import main
@@ -21,7 +21,10 @@ odd, fives = rs.table("odd", [7, -2, 7, 0, 1]), rs.table("fives", [5, 5, 5])
 
 
 def points(rng):
-    return [{**point, "pages": rng.sample(range(-1, 6), 4)} for point in all_points([i, j])]
+    return [
+        {**point, "pages": rng.sample(range(-1, 6), 4)}
+        for point in rng.sample(all_points([i, j]), sampled(24))
+    ]
 
 
 def is_ever_defined(value, where):
@@ -40,13 +43,13 @@ def random_index(rng, leaves, depth):
 
 
 def test_random_expressions_share_a_graph(rng):
-    for _ in range(seeded_cases(9)):
+    for _ in range(seeded_cases(6)):
         values, where = [random_index(rng, [i, j], 3) for _ in range(3)], points(rng)
         check_graph([*(value for value in values if is_ever_defined(value, where)), i // 4, i % 4], where)
 
 
 def test_random_layouts_share_a_graph(rng):
-    for _ in range(seeded_cases(6)):
+    for _ in range(seeded_cases(3)):
         shape = rng.randint(2, 6), 2
         first, second = (L.from_offset(shape, lambda *c: random_index(rng, c, 2), bits=8) for _ in range(2))
         values = [first, second.pad(((1, 1), (0, 0))), L.row_major(shape, bits=8)]

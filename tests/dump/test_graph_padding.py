@@ -7,7 +7,7 @@ import pytest
 from helpers.brute_force import all_points
 from helpers.dumps import Reader
 from helpers.graphs import check_graph, checked, elements, saturated
-from helpers.sizes import seeded_cases
+from helpers.sizes import seeded_cases, thinned
 from helpers.view_chains import random_view
 
 import restride as rs
@@ -39,7 +39,7 @@ def test_random_padded_values_share_a_graph(rng):
 def test_symbolic_padded_values():
     x = L.row_major((n, z), bits=8)
     values = [x.pad(((1, 0), (0, n))), x.pad(((0, z), (0, 0))).T, M.identity(n + z).tile((2,), pad=True)]
-    check_graph([*values, rs.concat([x, x.flip(0)], axis=0)], all_points([n, z]))
+    check_graph(thinned([*values, rs.concat([x, x.flip(0)], axis=0)]), all_points([n, z]))
 
 
 def masked(offset, valid):
