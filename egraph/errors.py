@@ -83,7 +83,7 @@ class TraceError(ArgumentError, TypeError):
     >>> import restride as rs
     >>> rs.trace(lambda x: x + 1, (4,))
     Traceback (most recent call last):
-    restride.errors.TraceError: cannot trace `+` (add) at ...
+    restride.errors.TraceError: cannot trace `+` (add) ...
     """
 
 

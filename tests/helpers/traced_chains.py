@@ -125,7 +125,7 @@ def _take(rng, shape):
 
 
 def _einsum(rng, shape):
-    given = [rng.choice("aBcDeFgH"[extent % 4 * 2 :][:2]) for extent in shape]
+    given = [rng.choice("aBcDeFgH"[min(extent, 3) * 2 :][:2]) for extent in shape]
     wanted = rng.sample(sorted(set(given)), len(set(given)))
     return f"np.einsum('{''.join(given)}->{''.join(wanted)}', x)"
 
@@ -164,6 +164,9 @@ NUMPY_STEPS = [
     lambda rng, s: f"np.{rng.choice(['concatenate', 'stack'])}([x, np.flip(x)], {axis(rng, s)})",
     lambda rng, s: f"np.{rng.choice(['hstack', 'vstack', 'dstack', 'column_stack', 'array'])}([x[::-1], x])",
     lambda rng, s: f"np.append(x, np.zeros(x.shape, {rng.choice(['int', 'x.dtype'])}), {axis(rng, s)})",
+    lambda rng, s: (
+        f"np.where({[rng.random() < 0.5 for _ in range(s[-1])]}, x, {rng.choice(['0', 'x[::-1]'])})"
+    ),
     lambda rng, s: "np.block([[x, np.zeros_like(x)], [x[::-1], x]])",
 ]
 

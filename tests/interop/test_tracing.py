@@ -133,6 +133,8 @@ def test_facts_settle_branches_and_reach_the_views():
         return x.reshape(2, -1)[:, 1] if x.shape[0] > 2 else x
 
     check_against_running(rs.trace(function, (n,), assume=["n > 2", "n % 2 == 0"]), function, {"n": 6})
+    assert len(rs.trace(list, (n,), assume="n == 3")) == 3
+    assert rs.trace(lambda x: x if ws == 1 else x[None], (n,), assume="ws != 1").shape == (1, n)
     with pytest.raises(rs.ContradictionError):
         rs.trace(function, (n,), assume="n < 1")
     with pytest.raises(rs.OutOfRangeError):
@@ -143,7 +145,7 @@ def test_a_size_that_may_be_zero():
     k = rs.size("k", min=0)
 
     def function(x):
-        return np.pad(np.roll(np.tile(x, (2, 1)), 1), 1).ravel("F")
+        return np.pad(np.roll(np.tile(x, (2, 1)), 1), 1).astype(x.dtype).ravel("F")
 
     for value in range(3):
         check_against_running(rs.trace(function, (k, 2)), function, {"k": value})

@@ -1,9 +1,9 @@
 """Deciding a condition on sizes, which a trace needs to hold at all of them or at none."""
 
 from ...expr.extents import plain
-from ...expr.functions import logical_not
-from ...expr.nodes import Const, Expr, Var, brief, node
-from ...expr.walk import describe_point
+from ...expr.functions import eq, logical_not
+from ...expr.nodes import Const, Expr, Var, brief, const, node
+from ...expr.walk import describe_point, variables
 from ...simplifier.claims import Claim, assumed
 from ...simplifier.deciding import decide
 from .context import refuse
@@ -29,6 +29,15 @@ def settle(claim: Claim, operation: str = "a branch on a size") -> bool:
         f'`{brief(claim, 200)}` {finding}. Say which it is, with assume="{brief(claim, 200)}" or '
         f'assume="{brief(denial, 200)}"{_suggest_multiple(claim)}',
     )
+
+
+def find_only_value(extent: Expr) -> int | None:
+    """The extent's value, if the ranges and the facts leave it just one."""
+    point = decide(const(0), assumed.get(), over=variables([extent])).witness
+    if point is None:
+        return None
+    value = extent.evaluate(point)
+    return value if decide(eq(extent, value), assumed.get()).status == "proved" else None
 
 
 def _suggest_multiple(claim: Expr) -> str:

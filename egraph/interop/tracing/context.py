@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import contextvars
+import os
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ from ...layout.index_map import IndexMap
 from ...simplifier.claims import assuming
 
 LIBRARIES = frozenset({"restride", "numpy", "torch", "einops", *sys.stdlib_module_names})
+_STANDARD_FILES = ("<", os.path.dirname(contextlib.__file__))
 
 
 @dataclass(eq=False)
@@ -50,7 +52,10 @@ def tracing(facts: Sequence[Expr]) -> Iterator[Trace]:
 
 
 def package_of(frame: FrameType) -> str:
-    return str(frame.f_globals.get("__name__", "")).partition(".")[0]
+    package = str(frame.f_globals.get("__name__", "")).partition(".")[0]
+    if package in sys.stdlib_module_names and not frame.f_code.co_filename.startswith(_STANDARD_FILES):
+        return "__main__"  # A user's own trace.py or select.py.
+    return package
 
 
 def is_library(frame: FrameType) -> bool:

@@ -2,7 +2,7 @@
 
 import string
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -16,6 +16,8 @@ from . import indexing, rearranging
 from .branching import settle
 from .rearranging import check, flatten
 from .sizes import wrap
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 OPERATIONS: dict[str, Callable[..., Any]] = {
     "copy": lambda a, order="K", subok=False: a,
@@ -33,7 +35,7 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
 }
 
 
-def _operation(function: Callable[..., Any]) -> Callable[..., Any]:
+def _operation(function: F) -> F:
     OPERATIONS[function.__name__] = function
     return function
 
@@ -43,10 +45,8 @@ class OwnType:
 
 
 def check_uncast(dtype: object) -> None:
-    check(
-        dtype is None or isinstance(dtype, OwnType),
-        f"a cast to {getattr(dtype, '__name__', dtype)} may change the elements",
-    )
+    if dtype is not None and not isinstance(dtype, OwnType):
+        raise ArgumentError(f"a cast to {getattr(dtype, '__name__', dtype)} may change the elements")
 
 
 def _check_no_out(out: object) -> None:
@@ -157,6 +157,15 @@ def block(arrays: Any) -> IndexMap:
         return parts[nest].expand_dims(range(rank - parts[nest].rank))  # type: ignore[no-any-return]
 
     return join(plan, -min(depths))
+
+
+@_operation
+def where(condition: object, x: object, y: object, /) -> IndexMap:
+    check(not isinstance(condition, IndexMap), "its condition needs the elements' values")
+    mask, parts = indexing.as_indices(condition) != 0, _read_parts([y, x])
+    shape = rearranging.broadcast_shapes(mask.shape, *[part.shape for part in parts])
+    both = stack([part.broadcast_to(shape) for part in parts])
+    return indexing.gather(both, np.array(mask, np.int64, ndmin=both.rank), 0)[0]
 
 
 def _is_many(value: object) -> bool:

@@ -79,7 +79,7 @@ def _perform(name: str, operation: Callable[..., Any], /, *args: Any, **named: A
         return _lift(operation(*_lower(args), **_lower(named)))
 
 
-class _DType(OwnType):
+class _UnknownType(OwnType):
     """It may be passed on. What a function did with any answer about it would hold for one dtype only."""
 
     def __eq__(self, other: object) -> bool:
@@ -92,7 +92,7 @@ class _DType(OwnType):
         refuse("a question about the dtype", "a traced array has no particular one")
 
 
-_DTYPE = _DType()
+_DTYPE = _UnknownType()
 
 
 class TracedArray:
@@ -212,7 +212,7 @@ class TracedArray:
                 return _without_conversions(function.__wrapped__)(*args, **named)
         if name not in OPERATIONS:
             refuse(f"numpy.{name}", "it is not known to only rearrange elements")
-        if name not in ("concatenate", "stack", "block", "compress", "einsum"):
+        if name not in ("concatenate", "stack", "block", "compress", "einsum", "where"):
             if _holds_array(args[1:]) or (args and _holds_array(list(named.values()))):
                 refuse(f"numpy.{name}", "only its first argument can be the traced array")
             if args and not isinstance(args[0], TracedArray):

@@ -1,5 +1,7 @@
 """`rs.trace`."""
 
+import contextlib
+import inspect
 from collections.abc import Callable, Mapping
 from importlib import import_module
 from typing import Any
@@ -7,9 +9,8 @@ from typing import Any
 from ...errors import ArgumentError, ArgumentTypeError
 from ...expr.nodes import Expr, quote
 from ...layout.index_map import IndexMap
-from ...layout.shapes import OneOrMany, as_extents
-from ...layout.values import facts_about
-from ...simplifier.arguments import Facts
+from ...layout.shapes import OneOrMany, as_extents, free_variables
+from ...simplifier.arguments import Facts, check_satisfiable_facts
 from .casts import keep_sizes_in
 from .context import refuse, tracing
 from .sizes import PLAIN_SIZES, Size, unwrap
@@ -33,15 +34,25 @@ def trace(
         raise ArgumentError(f'library is "numpy" or "torch", got {quote(library)}')
     tracer = import_module(f".{library}_tracing", __package__)
     extents = as_extents(shape, "the shape")
+    facts = check_satisfiable_facts(assume, free_variables(extents), _sizes_named_by(function))
     if any(isinstance(extent, Expr) for extent in extents):
         function = keep_sizes_in(function)
-    with tracing(facts_about(assume, extents)), PLAIN_SIZES.applied():
+    with tracing(facts), PLAIN_SIZES.applied():
         result = tracer.run(function, IndexMap.identity(extents))
         found: list[IndexMap] = []
         maps = _collect(result, tracer.map_of, found)
         if not found:
             refuse("the function's result", f"it holds no array, and is {quote(result)}")
     return maps
+
+
+def _sizes_named_by(function: Callable[..., object]) -> dict[str, Expr]:
+    """Those that the function closes over or reads as globals, which a fact in text may name too."""
+    values: list[object] = []
+    with contextlib.suppress(TypeError, ValueError):  # It is not written in Python, or a cell is empty.
+        names = inspect.getclosurevars(function)
+        values = [*names.globals.values(), *names.nonlocals.values()]
+    return {var.name: var for value in values if isinstance(value, Expr) for var in value.variables}
 
 
 def _collect(result: Any, map_of: Callable[[object], IndexMap | None], found: list[IndexMap]) -> Any:

@@ -13,7 +13,7 @@ from ...expr.functions import ne, tdiv
 from ...expr.nodes import Const, Expr, as_expr, brief, node
 from ...expr.walk import postorder
 from ...simplifier.claims import assumed, at_most, equal, is_known, larger, simplify_extent, smaller
-from .branching import settle
+from .branching import find_only_value, settle
 from .context import current, find_asker, is_users, make_error, package_of, refuse
 from .patching import Patches
 
@@ -165,7 +165,7 @@ class _Symbolic:
     __slots__ = ()
 
     def __bool__(self) -> bool:
-        return bool(self != 0)
+        return bool(_calculate("ne", self, 0))
 
     def __hash__(self) -> int:
         problem = f"`{self}` as a key of a dict, a set or a cache", "it may equal another key at some sizes"
@@ -186,7 +186,7 @@ class _Symbolic:
         return _calculate("floordiv", other, self), _calculate("mod", other, self)
 
     def __float__(self) -> NoReturn:
-        refuse(f"float({self})", "a symbolic size has no one value. Use //, math.ceil or a static size")
+        refuse(f"float({self})", "np.arange, math.sqrt and their like need one value: make the size static")
 
     def __format__(self, spec: str) -> str:
         return str(self)
@@ -197,7 +197,8 @@ class _Symbolic:
     def __array_ufunc__(self, function: Any, method: str, *operands: Any, **named: Any) -> Any:
         import numpy as np
 
-        name, result = function.__name__, NotImplemented
+        name = function.__name__
+        result: Any = NotImplemented
         if method == "__call__" and not named:
             if name in ("ceil", "floor", "trunc"):
                 rounded = getattr(self, f"__{name}__")()
@@ -240,7 +241,7 @@ class Size(_Symbolic):
         return str(self._extent)
 
     def __index__(self) -> int:
-        if isinstance(value := _tidy(self._extent), int):
+        if (value := find_only_value(self._extent)) is not None:
             return value
         if (trace := current.get()) and trace.failure is None:
             trace.probe = (caller := sys._getframe(1)), caller.f_lasti
