@@ -5,6 +5,7 @@ import pytest
 from helpers.view_chains import addresses
 
 import restride as rs
+from restride.layout.layout import build_layout
 
 n = rs.size("n")
 LAYOUT = rs.Layout.strided((3, 1, 3), (7, 1, 2), bits=8, offset=5)
@@ -37,7 +38,8 @@ def test_on_a_layout_each_function_agrees_with_numpy_on_its_addresses():
     array, viewed = addresses(LAYOUT), set()
     for name, function, more, found in answers(LAYOUT):
         if isinstance(found, rs.Layout):
-            assert np.array_equal(addresses(found), function(array, *more)), (name, more)
+            mask = addresses(build_layout("bit_offset", found.shape, 1, [found.valid], found.coords))
+            assert np.array_equal(addresses(found) * mask, function(array, *more)), (name, more)
             viewed.add(name)
         elif "equal" in name:
             assert np.all(found == (name == "numpy.not_equal")), (name, more)

@@ -253,7 +253,9 @@ NESTING_STEPS = {
 @pytest.mark.parametrize("step", NESTING_STEPS.values(), ids=NESTING_STEPS)
 def test_the_engine_sees_no_more_of_a_long_chain_than_of_a_short_one(step, monkeypatch):
     asked, constant = [], arithmetic.find_constant
-    monkeypatch.setattr(arithmetic, "find_constant", lambda claim: asked.append(claim) or constant(claim))
+    monkeypatch.setattr(
+        arithmetic, "find_constant", lambda claim, *rest: asked.append(claim) or constant(claim, *rest)
+    )
     layout = rs.Layout.row_major((rs.size("n"),), bits=8)
     for _ in range(10):
         layout = step(layout)
