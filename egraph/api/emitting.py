@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 from ..codegen import text
 from ..codegen.hazards import require_32_bits
+from ..codegen.lookups import define_table, find_tables, write_entries
 from ..codegen.names import choose_names, generate_names, is_usable, make_unused
 from ..codegen.outputs import Output, lower
 from ..codegen.targets import C32, Target, get_target
@@ -14,7 +15,7 @@ from ..errors import ArgumentError, ArgumentTypeError
 from ..expr.functions import eq
 from ..expr.nodes import Expr, ExprLike, as_expr, brief, const, quote
 from ..expr.parsing import Ranges, as_expression
-from ..expr.walk import variables
+from ..expr.walk import names_in, tables, variables
 from ..interop.arrays import is_array
 from ..layout.index_map import IndexMap
 from ..layout.layout import Layout
@@ -38,6 +39,8 @@ class Source(str):
     """The new name of each variable whose own the target cannot take."""
     results: tuple[str, ...]
     """The names that statements give their results. A mask comes last."""
+    tables: dict[str, tuple[int, ...] | None]
+    """The tables that the caller must supply, by their names in the code, with their entries if known."""
 
 
 def emit(
@@ -55,7 +58,8 @@ def emit(
     one gives its mask too. A list of expressions, or a dict of them by name, is emitted together. With
     `statements`, shared subexpressions get names. With `index_bits=32`, C computes in `int32_t`, once every
     value is proved to fit. The result is a str with more attributes: `renamed` maps each variable that the
-    target cannot name to its new name, and `results` names the last statements.
+    target cannot name to its new name, `results` names the last statements, and `tables` has the tables that
+    the code reads but does not define.
 
     >>> print(emit("i // 3 + k // 3", "c", vars={"i": 100, "k": (None, None)}))
     i / 3 + (k / 3 - (int64_t)(k % 3 < 0))
@@ -75,21 +79,28 @@ def emit(
     is_tuple, is_padded = is_several or isinstance(value, IndexMap), any(out.is_mask for out in outputs)
     results = _check_results(list(value), declared, language) if isinstance(value, Mapping) else []
     renamed = choose_names(declared, language, results)
-    terms = lower(outputs, facts, renamed, language)
+    whole = [output.whole for output in outputs]
+    known = {table.name: write_entries(table, language) for table in tables(whole) if not statements}
+    inlined = {name: entries for name, entries in known.items() if entries}
+    terms = lower(outputs, facts, renamed | inlined, language)
+    needed = {renamed.get(t.name, t.name): t for t in find_tables(terms) if t.name not in inlined}
     if statements:
         taken = {*declared, *renamed.values(), *results}
         results = results or _name_results(len(terms) - is_padded, is_tuple, is_padded, taken)
         lines = text.write_statements(terms, results, generate_names("t", taken), language)
-        code, terms = "\n".join(line.text for line in lines), [line.term for line in lines]
+        defined = {name: line for name in needed if (line := define_table(needed[name], name, language))}
+        code = "\n".join([*defined.values(), *[line.text for line in lines]])
+        terms, needed = [line.term for line in lines], {n: t for n, t in needed.items() if n not in defined}
     else:
         parts = text.write_expressions(terms, language)
         mask = [parts.pop()] if is_padded else []
         code = _write_tuple(parts, language) if is_tuple else parts[0]
         code = _write_tuple([code, *mask], language) if is_padded else code
     if language is C32:
-        require_32_bits(terms, [output.whole for output in outputs], facts)
+        require_32_bits(terms, whole, facts)
     source = Source(code)
     source.renamed, source.results = renamed, tuple(results)
+    source.tables = {name: table.entries for name, table in needed.items()}
     return source
 
 
@@ -121,8 +132,7 @@ def _read_several(values: Any, ranges: Ranges | None, assume: Facts) -> _Questio
                 f"only expressions are emitted together, got {brief(value)}: emit it alone"
             )
     read, names, assume = read_arguments(listed, ranges, assume)
-    built = variables([as_expr(value) for value in read if not isinstance(value, str)])
-    names = {var.name: var for var in built} | names
+    names = names_in([as_expr(value) for value in read if not isinstance(value, str)]) | names
     roots = [as_expression(value, names) for value in read]
     facts = check_satisfiable_facts(assume, roots, names)
     return list(map(Output, roots)), facts, _list_names(names, [*roots, *facts])
@@ -153,7 +163,7 @@ def _read_one(given: Any, ranges: Ranges | None, assume: Facts) -> _Question:
 
 
 def _list_names(names: Mapping[str, Expr], exprs: Sequence[Expr]) -> list[str]:
-    return list(dict.fromkeys([*names, *[var.name for var in variables(exprs)]]))
+    return list(dict.fromkeys([*names, *names_in(exprs)]))
 
 
 def _in_elements(bit_offset: Expr, bits: int, facts: Sequence[Expr]) -> Expr:

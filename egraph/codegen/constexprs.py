@@ -8,7 +8,7 @@ from collections.abc import Collection, Sequence
 
 from .terms import CodeNode, order_nodes
 
-_CALLS = frozenset({"where", "min", "max", "widen"})
+_CALLS = frozenset({"where", "min", "max", "widen", "lookup", "masked_lookup"})
 
 
 def with_types(roots: Sequence[CodeNode], named: Collection[CodeNode] = ()) -> dict[CodeNode, CodeNode]:

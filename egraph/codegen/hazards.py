@@ -12,7 +12,7 @@ from ..errors import LimitError, RestrideError
 from ..expr.definedness import definedness
 from ..expr.intervals import Interval, fits_width, intervals
 from ..expr.nodes import Const, Expr, Var, brief, const, node
-from ..expr.operators import FLOORED, MAX_BITS, SHIFTS
+from ..expr.operators import FLOORED, LOOKUP, MAX_BITS, SHIFTS
 from ..expr.walk import describe_point, evaluate, find_containing, postorder, variables
 from ..prover.satisfiability import require_satisfiable
 from ..simplifier.domain import Domain
@@ -36,15 +36,6 @@ def read_back(roots: Sequence[CodeNode], target: Target) -> dict[CodeNode, Expr]
     return values
 
 
-def find_variables(roots: Sequence[CodeNode]) -> dict[CodeNode, frozenset[Var]]:
-    """The variables that each term reads, other than through its guard."""
-    found: dict[CodeNode, frozenset[Var]] = {}
-    for term in order_nodes(roots):
-        own = [term.source] if isinstance(term.source, Var) else []
-        found[term] = frozenset(own).union(*[found[arg] for arg in term.args])
-    return found
-
-
 def find_hazards(
     roots: Sequence[CodeNode],
     target: Target,
@@ -66,8 +57,8 @@ def find_hazards(
     excused = find_containing(values, is_endless) if target.bits == 64 else set()
 
     def may_fail(term: CodeNode) -> bool:
-        if not term.args:
-            return False
+        if not term.args or term.op == LOOKUP:
+            return term.op == LOOKUP
         bits = target.bits if term.is_wide else min(target.bits, 32)
         first, last = ranges[values[term.args[0]]], ranges[values[term.args[-1]]]
         if term.op in _TRUNCATED:

@@ -6,13 +6,24 @@ Nothing that is added here can overflow where the input's own values fit.
 from collections.abc import Mapping, Sequence
 
 from ..expr.intervals import EVERYTHING, Interval, fits_width, may_be_undefined
-from ..expr.nodes import Const, Expr, Var
-from ..expr.operators import COMPARISONS, DIVISIONS, FLOORED, LAZY, MAX_BITS, MEANING, QUOTIENT_OF, SHIFTS
+from ..expr.nodes import Const, Expr, Table, Var
+from ..expr.operators import (
+    COMPARISONS,
+    DIVISIONS,
+    FLOORED,
+    LAZY,
+    LOOKUP,
+    MAX_BITS,
+    MEANING,
+    QUOTIENT_OF,
+    SHIFTS,
+)
 from ..expr.walk import always_read, postorder
 from .ranges import outgrows
 from .targets import C32, PYTHON, TRITON, Target
 from .terms import CodeNode, negate
 
+_TYPED_BY_FIRST = SHIFTS | {LOOKUP}
 _GROWING = frozenset({"+", "-", "*", "neg", "<<"})
 
 
@@ -56,11 +67,12 @@ class TargetLowering:
         if expr not in self.read and (self._may_fail(expr) or not self.wild.isdisjoint(expr.args)):
             self.wild.add(expr)
         self.terms[expr] = term = self._term(expr)
-        term.is_risky = term.is_risky or (bool(term.args) and self._may_fail(expr))
-        term.is_large = not term.is_flag and not fits_width(self.ranges[expr], 32)
+        if self.target.is_lazy and term.args and self._may_fail(expr):
+            term.is_risky = True
+        term.is_large = not (term.is_flag or isinstance(expr, Table) or fits_width(self.ranges[expr], 32))
 
     def _may_fail(self, expr: Expr) -> bool:
-        if may_be_undefined(expr, self.ranges):
+        if expr.op == LOOKUP or may_be_undefined(expr, self.ranges):  # A lookup never leaves its branch.
             return True
         if not self.target.bits:
             return expr.op == "<<" and self.ranges[expr.args[1]][1] > MAX_BITS
@@ -71,11 +83,12 @@ class TargetLowering:
         operands = [self.literal(arg) if isinstance(arg, int) else arg for arg in args]
         key = (op, *operands)
         if key not in self._made:
-            typed = operands[:1] if op in SHIFTS else operands[1:] if op == "where" else operands
+            typed = operands[:1] if op in _TYPED_BY_FIRST else operands[1:] if op == "where" else operands
             is_wide = is_wide or (op not in COMPARISONS and any([term.is_wide for term in typed]))
             self._made[key] = CodeNode(op, *operands, is_wide=is_wide)
         term = self._made[key]
-        term.is_risky = term.is_risky or is_risky
+        # Where both branches are evaluated, any other operator is made safe instead of being guarded.
+        term.is_risky = term.is_risky or (is_risky and (self.target.is_lazy or op == LOOKUP))
         return term
 
     def literal(self, value: int) -> CodeNode:
@@ -122,11 +135,17 @@ class TargetLowering:
     def _term(self, expr: Expr) -> CodeNode:
         if isinstance(expr, Const):
             return self.literal(expr.value)
-        if isinstance(expr, Var):
-            name = self.make(self.renamed.get(expr.name, expr.name), is_wide=self.target.is_c)
+        if isinstance(expr, Var | Table):
+            is_number = isinstance(expr, Var)
+            name = self.make(self.renamed.get(expr.name, expr.name), is_wide=self.target.is_c and is_number)
             name.source = expr
-            return self.widen(name) if self._needs_64_bits(expr) else name
+            return self.widen(name) if is_number and self._needs_64_bits(expr) else name
         op, last = expr.op, expr.args[-1]
+        if op == LOOKUP:
+            table, index = self.terms[expr.args[0]], self.number(self.terms[last])
+            entry = self.make(op, table, index, is_risky=self.target.is_lazy or expr not in self.read)
+            # In C the array may be of any integer type, which would decide how the entry is promoted.
+            return self.widen(entry) if self.target.is_c or self._needs_64_bits(expr) else entry
         if (op in DIVISIONS and self.ranges[last] == (0, 0)) or (op in SHIFTS and self.ranges[last][1] < 0):
             return self.literal(0)  # It has no value, so it is in a branch that is never taken.
         if op in LAZY or op == "not":

@@ -18,7 +18,7 @@ _C_WORDS = """
     xor xor_eq blockDim blockIdx gridDim threadIdx warpSize i386 linux unix EOF NULL errno stderr stdin stdout
 """
 _RESERVED = {
-    "python": {"__builtins__", "__debug__"},
+    "python": {"__builtins__", "__debug__", "max", "min"},
     "numpy": {"__builtins__", "__debug__", "np"},
     "triton": {"__builtins__", "__debug__", "tl", "triton"},
     "c": set(_C_WORDS.split()),

@@ -8,6 +8,7 @@ from ..errors import ContradictionError, UndefinedError
 from ..expr.intervals import Interval, intervals
 from ..expr.nodes import Expr, const, node
 from .hazards import find_hazards
+from .lookups import mask_lookups
 from .lowering import TargetLowering
 from .ranges import find_ranges, require_64_bits
 from .targets import TRITON, Target
@@ -60,6 +61,7 @@ def lower(
         return (outside.lower_condition if output.is_mask else outside.lower_number)(output.whole)
 
     terms = [lower_output(output) for output in outputs]
+    terms = terms if target.is_lazy else mask_lookups(terms, target)
     if target is not TRITON:
         return terms
     # Triton evaluates the address in any case, and a choice would hide from it that loads are contiguous.

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from ..errors import LimitError
 from ..expr.definedness import definedness
 from ..expr.intervals import Interval, fits_width, intervals, may_be_undefined
-from ..expr.nodes import Const, Expr, brief
+from ..expr.nodes import Const, Expr, Table, Var, brief
 from ..expr.operators import DIVISIONS, SHIFTS
 from ..expr.walk import always_read, describe_point, find_containing, postorder, variables
 from ..prover.satisfiability import require_satisfiable
@@ -31,7 +31,8 @@ def find_ranges(roots: Sequence[Expr], facts: Sequence[Expr]) -> dict[Expr, Inte
     read = set(always_read(roots))
     partial = find_containing(order, lambda expr: expr not in read and may_be_undefined(expr, rough))
     total = [*roots, *(arg for expr in order if expr in partial for arg in expr.args)]
-    return intervals(roots, arithmetic.find_ranges([expr for expr in total if expr not in partial], facts))
+    total = [expr for expr in total if expr not in partial and not isinstance(expr, Table)]
+    return intervals(roots, arithmetic.find_ranges(total, facts))
 
 
 def _leaves_doubt(expr: Expr, ranges: Mapping[Expr, Interval]) -> bool:
@@ -59,7 +60,9 @@ def require_64_bits(
             low = high = expr.value
         if (isinstance(expr, Const) or expr in read) and (low >= 1 << 63 or high < -(1 << 63)):
             raise refusal(f"`{brief(expr)}` never fits one")
-    endless = {var for var in variables(roots) if any(map(math.isinf, ranges[var]))}
+        if isinstance(expr, Table) and outgrows((low, high), 64):
+            raise refusal(f"an entry of {expr.name} may not fit one")
+    endless = {leaf for leaf in order if isinstance(leaf, Var | Table) and any(map(math.isinf, ranges[leaf]))}
     unbounded = find_containing(order, lambda expr: expr in endless)
     bounded = [expr for expr in order if expr not in unbounded]
     too_wide = find_containing(bounded, lambda expr: not fits_width(ranges[expr], 64))

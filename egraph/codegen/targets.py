@@ -47,10 +47,16 @@ _C = {
     "unsigned": "(uint64_t){0}",
 }
 _C32 = {**_C, "widen": "(int32_t){0}", "unsigned": "(uint32_t){0}"}
-_TRITON = {**_calls("tl"), "widen": "tl.cast({0}, tl.int64)"}
+_NUMPY = {**_calls("np"), "lookup": "{0}[{1}].astype(np.int64)", "extend": "np.append({0}, 0)"}
+_TRITON = {
+    **_calls("tl"),
+    "widen": "tl.cast({0}, tl.int64)",
+    "lookup": "tl.load({0} + {1})",
+    "masked_lookup": "tl.load({0} + {1}, mask={2}, other=0)",
+}
 
 PYTHON = Target("python", "Python", "floor", True, 0, _PYTHON, 100, 500)
-NUMPY = Target("numpy", "NumPy", "floor", False, 64, _calls("np"), 100, 500)
+NUMPY = Target("numpy", "NumPy", "floor", False, 64, _NUMPY, 100, 500)
 C = Target("c", "C", "truncate", True, 64, _C, 240, 2000)
 C32 = C._replace(bits=32, forms=_C32)
 TRITON = Target("triton", "Triton", "either", False, 64, _TRITON, 100, 100)

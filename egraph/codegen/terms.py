@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, cast
 
-from ..expr.nodes import Expr
+from ..expr.nodes import Expr, Var
 from ..expr.operators import COMPARISONS
 from ..expr.walk import postorder
 
@@ -30,7 +30,7 @@ class CodeNode:
         self.guard: CodeNode | None = None
         """The condition without which a statement may not evaluate it."""
         self.source: Expr | None = None
-        """The variable or the lookup that it stands for, if it is one."""
+        """The variable or the table that it stands for, if it is one."""
 
     def with_args(self, args: Sequence[CodeNode]) -> CodeNode:
         """A copy without a guard, on operands that have the same values and types."""
@@ -48,3 +48,12 @@ def order_nodes(
 ) -> list[CodeNode]:
     """Every distinct term, operands first. The walk over expressions reads nothing but `args`."""
     return cast(list[CodeNode], postorder(cast(Any, roots), cast(Any, children)))
+
+
+def find_variables(roots: Sequence[CodeNode]) -> dict[CodeNode, frozenset[Var]]:
+    """The variables that each term reads, other than through its guard."""
+    found: dict[CodeNode, frozenset[Var]] = {}
+    for term in order_nodes(roots):
+        own = [term.source] if isinstance(term.source, Var) else []
+        found[term] = frozenset(own).union(*[found[arg] for arg in term.args])
+    return found

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from ..errors import LimitError
-from ..expr.operators import COMPARISONS
+from ..expr.operators import COMPARISONS, LOOKUP
 from ..expr.printing import binds_looser, fill_form, join_pieces
 from .constexprs import with_types
 from .guards import add_guards
@@ -127,7 +127,9 @@ def _pieces(term: CodeNode, names: Mapping[CodeNode, str], target: Target) -> li
 def _needs_parentheses(target: Target, parent: CodeNode, place: int) -> bool:
     """They are left out only where Python and C agree, and no compiler asks for them."""
     op, inner = parent.op, parent.args[place]
-    if any(target.forms.get(name, "").endswith(")") for name in (op, inner.op)):
+    if target is TRITON and op.endswith(LOOKUP) and place == 1:
+        op = "+"  # The index is added to a pointer.
+    if LOOKUP in (op, inner.op) or any(target.forms.get(name, "").endswith(")") for name in (op, inner.op)):
         return False
     if not inner.args or inner.op in _UNARY:
         return op in _UNARY and (inner.op == "neg" or inner.op.startswith("-"))
