@@ -36,7 +36,7 @@ class Rule(NamedTuple):
         return f'(rule {write(self.query)} {write(self.actions)} :ruleset {self.ruleset} :name "{self.name}")'
 
 
-class Table(NamedTuple):
+class TableSchema(NamedTuple):
     kind: str
     """`constructor`, `function` or `relation`."""
     inputs: list[str]
@@ -46,7 +46,7 @@ class Table(NamedTuple):
 class RuleFile(NamedTuple):
     commands: list[Form | Rule]
     rules: list[Rule]
-    tables: dict[str, Table]
+    tables: dict[str, TableSchema]
     """In the order of declaration."""
 
 
@@ -66,11 +66,13 @@ def read(text: str) -> RuleFile:
                 command = _read_rule(form, comment)
                 program.rules.append(command)
             case ["datatype", sort, *variants]:
-                program.tables.update({name: Table("constructor", sorts, sort) for name, *sorts in variants})
+                program.tables.update(
+                    {name: TableSchema("constructor", sorts, sort) for name, *sorts in variants}
+                )
             case ["constructor" | "function" as kind, name, sorts, sort, *_]:
-                program.tables[name] = Table(kind, sorts, sort)
+                program.tables[name] = TableSchema(kind, sorts, sort)
             case ["relation", name, sorts]:
-                program.tables[name] = Table("relation", sorts, "Unit")
+                program.tables[name] = TableSchema("relation", sorts, "Unit")
         program.commands.append(command)
     return program
 

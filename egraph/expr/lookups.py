@@ -100,7 +100,7 @@ def _read_entries(name: str, entries: Any) -> tuple[int, ...]:
     if set(map(type, listed)) <= {int}:
         return listed
     for place, entry in enumerate(listed):
-        if isinstance(entry, bool) or not hasattr(entry, "__index__") or getattr(entry, "ndim", 0):
+        if isinstance(entry, bool) or not hasattr(entry, "__index__") or getattr(entry, "ndim", 0) > 0:
             raise ArgumentTypeError(
                 f"a table is one row of integers, but {name}[{place}] is {quote(entry)}: "
                 "flatten or convert the entries"

@@ -111,7 +111,7 @@ def _pick_entry(table: Table, point: int, index: Any, length: Any, low: Any, hig
     if index is None or length is None or not 0 <= index < length:
         return None
     if table.entries is not None:
-        return table.entries[index]
+        return int(table.entries[index])
     first, last = _pick(low, high, 1, 0), _pick(low, high, 1, 1)
     if first is None or last is None:
         return None

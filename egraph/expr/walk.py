@@ -122,7 +122,8 @@ def describe_range(var: Var | Table) -> str:
         if var.entries is not None:
             return f"the table {brief(list(var.entries[:40]))}"
         kind = "an injective" if var.injective else "a"
-        return f"{kind} table of {brief(var.length)} entries in [{brief(var.low)}, {brief(var.high)})"
+        values = "" if var.low is var.high is None else f" in [{brief(var.low)}, {brief(var.high)})"
+        return f"{kind} table of {brief(var.length)} entries{values}"
     low = "" if var.low is None else f"{brief(var.low)} <= "
     high = "" if var.high is None else f" < {brief(var.high)}"
     step = "" if var.multiple_of == 1 else f" in multiples of {var.multiple_of}"

@@ -40,11 +40,11 @@ def _compare(a: Value, b: Value, domain: Domain) -> Verdict:
     if isinstance(a, Expr) or isinstance(b, Expr):
         return _all(_agreement(as_expr(a), as_expr(b), domain))
     if len(a.shape) != len(b.shape):
-        return _anywhere(domain, "rank")
+        return _anywhere(domain, "rank", a, b)
     if isinstance(a, Layout) and isinstance(b, Layout) and a.bits != b.bits:
-        return _anywhere(domain, "width")
+        return _anywhere(domain, "width", a, b)
     if isinstance(a, IndexMap) and isinstance(b, IndexMap) and len(a.source) != len(b.source):
-        return _anywhere(domain, "source")
+        return _anywhere(domain, "source", a, b)
     frame = _all(_frames(domain, a, b))
     if frame.status == "refuted" or is_empty(a.shape) or is_empty(b.shape):
         return frame
@@ -103,9 +103,12 @@ def _may_be_undefined(roots: Sequence[Expr]) -> bool:
     return any(may_be_undefined(expr, ranges) for expr in postorder(roots))
 
 
-def _anywhere(domain: Domain, difference: str) -> Verdict:
+def _anywhere(domain: Domain, difference: str, *sides: Layout | IndexMap) -> Verdict:
     """A difference that no size changes. Any sizes show it."""
-    found = domain._replace(work=max(domain.work, _WORK_FOR_SIZES)).decide(const(0))
+    extents = [
+        e for side in sides for e in (*side.shape, *getattr(side, "source", ())) if isinstance(e, Expr)
+    ]
+    found = domain._replace(work=max(domain.work, _WORK_FOR_SIZES)).decide(const(0), extents)
     return Verdict("refuted", found.witness or {}, difference)
 
 
@@ -117,7 +120,7 @@ def _frames(domain: Domain, a: Layout | IndexMap, b: Layout | IndexMap) -> Itera
     for name, (first, second) in shapes.items():
         for extents in zip(first, second, strict=True):
             if isinstance(extents[0], int) and isinstance(extents[1], int) and extents[0] != extents[1]:
-                verdict = _anywhere(domain, name)
+                verdict = _anywhere(domain, name, a, b)
             else:
                 left, right = map(as_expr, extents)
                 verdict = _all(_agreement(left, right, domain))

@@ -54,7 +54,7 @@ def unknown_tables(roots: Iterable[Expr]) -> list[Table]:
 
 def list_room(unknown: Iterable[Table]) -> list[Expr]:
     """The facts that let the tables exist: each is empty, or has a value, or if injective one per entry."""
-    facts = []
+    facts: list[Expr] = []
     for table in unknown:
         facts += map(definedness, operands_and_bounds(table))
         if table.low is not None and table.high is not None:
@@ -88,7 +88,8 @@ def fill_entries(point: Point, exprs: Sequence[Expr]) -> Point:
     for expr, value in values.items():
         if expr.op == LOOKUP and table_of(expr) in read:
             read[table_of(expr)][values[expr.args[1]]] = value
-    return drawing | {table.name: dict(sorted(read[table].items())) for table in unknown}
+    entries = {table.name: dict(sorted(read[table].items())) for table in unknown}
+    return {name: value for name, value in point.items() if name not in entries} | entries
 
 
 def carry_entries(old: Point, new: Point, exprs: Sequence[Expr]) -> Point:

@@ -136,7 +136,7 @@ def _repair(check: Expr, var: Var, point: Point) -> int | None:
     if check.op not in COMPARISONS:
         return None
     left, right = check.args
-    value = point[var.name]
+    value: int = point[var.name]
     try:
         gap = evaluate(right, point) - evaluate(left, point)
         if check.op == "==" and left.op == "%":

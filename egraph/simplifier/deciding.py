@@ -73,16 +73,15 @@ def decide(
     if finding.point is None:
         return Verdict("proved", None, finding.method)
     conditions = [*in_range(*names), *facts, node("not", claim)]
-    if unknown:
-        finding = finding._replace(point=fill_entries(finding.point, [*conditions, *over]))
-    if not (holds(conditions, finding.point) and has_legal_entries(finding.point, unknown)):
-        if _is_past_limits(conditions, finding.point):
+    point = fill_entries(finding.point, [*conditions, *over]) if unknown else finding.point
+    if not (holds(conditions, point) and has_legal_entries(point, unknown)):
+        if _is_past_limits(conditions, point):
             return Verdict("unknown", None, "the values are too large to check a counterexample")
         raise InternalError(
-            f"{finding.method} gave {brief(finding.point)}, which does not refute `{brief(claim)}`: "
+            f"{finding.method} gave {brief(point)}, which does not refute `{brief(claim)}`: "
             "this is a fault in restride"
         )
-    return Verdict("refuted", finding.point, finding.method)._shrinking(lambda: conditions, [*names, *over])
+    return Verdict("refuted", point, finding.method)._shrinking(lambda: conditions, [*names, *over])
 
 
 def _is_past_limits(conditions: Sequence[Expr], point: Point) -> bool:
