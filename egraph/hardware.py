@@ -30,7 +30,8 @@ __all__ = [
 def bank_conflicts(access: Layout | Array) -> BankConflicts:
     """The conflicts of one load or store, whose layout has the shape `(threads,)` or `(threads, vector)`.
 
-    A warp is served in phases of 32 threads, or of 16 or 8 if each accesses 8 or 16 bytes.
+    A warp is served in phases of 32 threads, or of 16 or 8 if each accesses 8 or 16 bytes. Padding
+    takes no part.
 
     >>> bank_conflicts(Layout.row_major((32, 8), dtype="f16"))
     BankConflicts(phases=(1, 1, 1, 1))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ..errors import ArgumentError, ArgumentTypeError
+from ..expr.functions import where
 from ..expr.nodes import Expr, Table, Var, brief, quote
 from ..expr.parsing import Ranges, read_unfolded
 from ..expr.walk import names_in, postorder, variables
@@ -10,6 +11,7 @@ from ..interop.arrays import Array, is_array, layouts_if_arrays
 from ..layout.equivalence import decide_equivalence
 from ..layout.index_map import IndexMap
 from ..layout.layout import Layout, live_sizes
+from ..layout.masks import ALWAYS
 from ..layout.properties.placement import check_domain
 from ..layout.properties.widths import decide_fit
 from ..layout.values import Value, formula_of, named_sizes, parts_of
@@ -94,7 +96,8 @@ def fits(
 ) -> Verdict:
     """Whether every value that is computed on the way, as written, fits a signed integer of this width.
 
-    For a layout these are its coordinates and the parts of its offset, in the unit of its form.
+    For a layout these are its coordinates and the parts of its offset, in the unit of its form. A mask
+    counts at every coordinate, and what it guards only at the elements.
 
     >>> fits("i * j // 4", vars={"i": 2**16, "j": 2**16}).witness
     {'i': 32769, 'j': 65535}
@@ -116,7 +119,10 @@ def fits(
         live_sizes(given) if isinstance(given, Layout) else formula.free, [given], assume, work
     )
     formula = formula.apart_from(domain.sizes)
-    return decide_fit(formula.exprs, int(bits), domain, formula.coords)
+    roots = formula.exprs
+    if formula.valid is not ALWAYS:
+        roots = (formula.valid, *(where(formula.valid, root, 0) for root in roots))
+    return decide_fit(roots, int(bits), domain, formula.coords)
 
 
 def overlaps(a: Layout | Array, b: Layout | Array, *, assume: Facts = (), work: int | None = None) -> Verdict:

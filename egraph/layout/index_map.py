@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from ..errors import ArgumentError, ArgumentTypeError, OutOfRangeError, UndefinedError
 from ..expr.definedness import definedness
@@ -26,6 +26,10 @@ from .shapes import (
     show,
 )
 from .viewable import Viewable
+
+if TYPE_CHECKING:
+    from ..prover.verdict import Verdict
+    from .properties.inverse import Hint
 
 
 class IndexMap(Viewable):
@@ -150,9 +154,46 @@ class IndexMap(Viewable):
         >>> IndexMap.identity((4, 6)).T.reshape((24,)).inverse()
         IndexMap.from_function((4, 6), lambda c1, c0: (c0 * 4 + c1,), source=(24,))
         """
-        from .properties.inverse import invert
+        from .properties.inverse import Inversion
 
-        return invert(self, assume, work)._built_from(self._sizes)
+        return Inversion(self, assume, work).invert()
+
+    def left_inverse(self, *, inverse: Hint = None, assume: Facts = (), work: int | None = None) -> IndexMap:
+        """The map that gives, for each coordinate of the source, the element that reads it, or else padding.
+
+        `m.left_inverse().apply(m)` is the identity wherever `m` is valid. Raises `ArgumentError` if two elements
+        read one coordinate, and `Undecided` if no formula is found. `inverse` is as for `is_injective`.
+
+        >>> back = IndexMap.identity((8,))[::2].left_inverse()
+        >>> back(6), [back.valid.evaluate({"c0": k}) for k in range(4)]
+        ((3,), [1, 0, 1, 0])
+        """
+        from .properties.inverse import Inversion
+
+        return Inversion(self, assume, work, inverse).invert_on_left()
+
+    def is_injective(self, *, inverse: Hint = None, assume: Facts = (), work: int | None = None) -> Verdict:
+        """Whether no two elements read one coordinate. A witness has two that do, the second primed.
+
+        `inverse` is a hint: an index map or a function that takes a coordinate of the source back. It is checked,
+        and a wrong one is ignored.
+
+        >>> IndexMap.identity((4,)).unfold(0, 2).is_injective().witness
+        {'c1': 0, 'c0': 1, "c1'": 1, "c0'": 0}
+        """
+        from .properties.inverse import Inversion
+
+        return Inversion(self, assume, work, inverse).decide_injectivity()
+
+    def is_bijective(self, *, inverse: Hint = None, assume: Facts = (), work: int | None = None) -> Verdict:
+        """Whether exactly one element reads each coordinate of the source. `inverse` is as for `is_injective`.
+
+        >>> IndexMap.identity((5, 6)).tile((4, 4), pad=True).is_bijective().status
+        'proved'
+        """
+        from .properties.inverse import Inversion
+
+        return Inversion(self, assume, work, inverse).decide_bijectivity()
 
     def _view(self, step: Formula) -> Self:
         formula = self._formula.after(step, self._source)

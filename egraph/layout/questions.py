@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, cast
 
 from ..expr.extents import Extent
 from ..simplifier.arguments import Facts
-from .shapes import OneOrMany, column_major_strides, row_major_strides
+from .shapes import OneOrMany
 
 if TYPE_CHECKING:
     from ..interop.arrays import Array
@@ -18,7 +18,8 @@ class Properties:
     """The part of `Layout` that asks questions.
 
     Each takes `assume`, a list of conditions on the sizes, and `work`, a limit on each search. An answer
-    that is not a `Verdict` is exact, or raises `Undecided`.
+    that is not a `Verdict` is exact, or raises `Undecided`. Each is about the elements that exist, and
+    not about padding.
     """
 
     __slots__ = ()
@@ -34,9 +35,9 @@ class Properties:
         >>> rs.Layout.row_major((4, 6), bits=8)[1:].is_row_major().status
         'proved'
         """
-        from .strides import has_strides
+        from .properties.density import decide_order
 
-        return has_strides(self._layout, row_major_strides(self._layout.shape), assume, work)
+        return decide_order(self._layout, tuple(range(self._layout.rank)), assume, work)
 
     def is_column_major(self, *, assume: Facts = (), work: int | None = None) -> Verdict:
         """Whether the elements follow each other without gaps in column-major order, from any start.
@@ -45,9 +46,9 @@ class Properties:
         >>> rs.Layout.row_major((4, 6), bits=8).T.is_column_major().status
         'proved'
         """
-        from .strides import has_strides
+        from .properties.density import decide_order
 
-        return has_strides(self._layout, column_major_strides(self._layout.shape), assume, work)
+        return decide_order(self._layout, tuple(range(self._layout.rank))[::-1], assume, work)
 
     def is_dense(self, *, assume: Facts = (), work: int | None = None) -> Verdict:
         """Whether some permutation of the axes is row-major.
@@ -109,6 +110,8 @@ class Properties:
     def can_view(self, shape: OneOrMany, *, assume: Facts = (), work: int | None = None) -> Verdict:
         """Whether `reshape(shape)` has strides, so that NumPy or PyTorch would need no copy.
 
+        With padding, the strides need only place the elements. The mask is still needed beside them.
+
         >>> import restride as rs
         >>> padded = rs.Layout.row_major((3, 4, 7), bits=8)[..., :5]
         >>> padded.can_view((12, 5)).status, padded.can_view((3, 20)).status
@@ -133,6 +136,8 @@ class Properties:
 
     def vector_length(self, axis: int = -1, *, assume: Facts = (), work: int | None = None) -> int:
         """The greatest length that cuts the axis evenly into runs of elements without gaps.
+
+        A run may also be all padding, so that one test of the mask serves a whole load.
 
         >>> import restride as rs
         >>> rs.Layout.from_offset((8, 64), lambda r, k: r * 64 + (k ^ r * 8), bits=16).vector_length()

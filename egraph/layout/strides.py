@@ -15,7 +15,7 @@ from ..prover.sampling import sample_points
 from ..prover.verdict import Verdict
 from ..simplifier import arithmetic
 from ..simplifier.arguments import Facts
-from ..simplifier.claims import nonempty, simplify_extent
+from ..simplifier.claims import advise_narrowing, nonempty, simplify_extent
 from ..simplifier.deciding import check_work, decide
 from ..simplifier.domain import is_always_empty
 from .formula import Formula
@@ -201,7 +201,7 @@ def _holds(claim: Expr, facts: Sequence[Expr], layout: Layout) -> bool:
     if verdict.status == "unknown":
         raise Undecided(
             f"cannot tell whether {brief(layout, 200)} has strides and an offset in whole elements "
-            f"({verdict.method}): bound its sizes with max="
+            f"({verdict.method}): {advise_narrowing([claim, *facts])}"
         )
     return verdict.status == "proved"
 

@@ -71,7 +71,7 @@ class Verdict(Scalar):
         if self.status == "unknown":
             raise Undecided(
                 f"the question was neither proved nor refuted ({self.method}): "
-                "allow more work, bound the sizes, or read the verdict's status"
+                "allow more work, narrow the ranges, or read the verdict's status"
             )
         return self.status == "proved"
 

@@ -11,7 +11,7 @@ from ..expr.extents import Extent, is_plainly_nonnegative, normalize, plain
 from ..expr.functions import eq, logical_and, maximum, minimum
 from ..expr.intervals import intervals
 from ..expr.nodes import Expr, Var, brief, const, variable
-from ..expr.walk import describe_point, postorder, substitute
+from ..expr.walk import describe_point, postorder, substitute, variables
 from . import arithmetic
 
 Claim = bool | Expr
@@ -92,11 +92,18 @@ def require(
     except Undecided:
         raise Undecided(
             f"cannot tell whether `{brief(condition)}` always holds, and otherwise {message()}. "
-            "Narrow the variables' ranges, or state them with min=, max= and multiple_of="
+            f"To settle it, {advise_narrowing([condition, *facts])}"
         ) from None
     if point is not None:
         values = describe_point(point)
         raise error(f"{message()} (when {brief(values, 200)})" if values else message())
+
+
+def advise_narrowing(roots: Sequence[Expr]) -> str:
+    """How to make a question easier. It asks for a bound only on the variables that have none."""
+    if endless := [var.name for var in variables(roots) if var.high is None]:
+        return f"bound {brief(', '.join(endless))} with max="
+    return "narrow the ranges, or ask at fixed sizes"
 
 
 def smaller(a: Extent, b: Extent) -> Extent:

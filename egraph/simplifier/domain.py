@@ -14,7 +14,7 @@ from ..prover.sampling import sample_points
 from ..prover.satisfiability import has_no_point
 from ..prover.verdict import Verdict
 from . import arithmetic
-from .claims import Claim, nonempty
+from .claims import Claim, advise_narrowing, nonempty
 from .deciding import DEFAULT_WORK, decide
 from .outcome import Options, Outcome, Report
 
@@ -81,7 +81,7 @@ class Domain(NamedTuple):
     def give_up(self, what: str, value: object) -> NoReturn:
         raise Undecided(
             f"cannot find {what} of {brief(value, 200)} within work={self.work}: "
-            "allow more work, or bound the sizes with max="
+            f"allow more work, or {advise_narrowing(self.sizes)}"
         )
 
 

@@ -7,7 +7,9 @@ from typing import cast
 from ...errors import ArgumentError, LimitError
 from ...expr.numpy_functions import Scalar
 from ..layout import Layout, address, live_sizes
+from ..masks import ALWAYS
 from ..shapes import show
+from ..values import valid_at
 
 MAX_THREADS = 1024
 """The most threads in one question, as in one thread block."""
@@ -27,17 +29,20 @@ class BankConflicts(Scalar):
     """
 
     phases: tuple[int, ...]
-    """For each phase, in the order of the threads: the most distinct words that it needs from one bank."""
+    """For each phase, in the order of the threads: the most distinct words that it needs from one bank.
+
+    It is 0 for a phase whose threads are all masked.
+    """
 
     @property
     def ways(self) -> int:
         """The passes that the worst phase takes: 1 without conflicts."""
-        return max(self.phases, default=1)
+        return max((1, *self.phases))
 
     @property
     def conflicts(self) -> int:
         """The passes beyond one for each phase."""
-        return sum(self.phases) - len(self.phases)
+        return sum(passes - 1 for passes in self.phases if passes)
 
     def __bool__(self) -> bool:
         return self.conflicts > 0
@@ -54,16 +59,13 @@ def count_conflicts(access: Layout) -> BankConflicts:
             f"power of two up to {_WIDEST_ACCESS}: ask about each instruction's slice of the vector"
         )
     by_thread = access[:, None] if access.rank == 1 else access
-    starts = [_vector_start(by_thread, thread, vector) for thread in range(threads)]
-    words_each = max(span // _WORD_BITS, 1)
-    together = _BANKS // words_each
+    wanted = [_find_words(by_thread, thread, vector) for thread in range(threads)]
+    together = _BANKS // max(span // _WORD_BITS, 1)
     phases = []
     for first in range(0, threads, together):
         # A set, as the threads that want one word share a broadcast.
-        words = {
-            start // _WORD_BITS + k for start in starts[first : first + together] for k in range(words_each)
-        }
-        phases.append(max(Counter(word % _BANKS for word in words).values()))
+        words = set[int]().union(*wanted[first : first + together])
+        phases.append(max(Counter(word % _BANKS for word in words).values(), default=0))
     return BankConflicts(tuple(phases))
 
 
@@ -87,11 +89,15 @@ def _threads_and_vector(access: Layout) -> tuple[int, int]:
     return threads, vector
 
 
-def _vector_start(access: Layout, thread: int, vector: int) -> int:
-    """The lowest address of a thread's elements, which must fill one aligned run, in any order."""
-    found = sorted(cast(int, address(access, (thread, k))) for k in range(vector))
-    start, span = found[0], vector * access.bits
-    if found != list(range(start, start + span, access.bits)):
+def _find_words(access: Layout, thread: int, vector: int) -> set[int]:
+    """The words of a thread's elements. Those and its padding must fill one aligned run, in any order."""
+    coords = [(thread, k) for k in range(vector) if valid_at(access, (thread, k)) is ALWAYS]
+    found = sorted(cast(int, address(access, coord)) for coord in coords)
+    if not found:
+        return set()
+    span = vector * access.bits
+    start = found[0] if len(found) == vector else found[0] // span * span
+    if len(set(found).intersection(range(start, start + span, access.bits))) < len(found):
         raise ArgumentError(
             f"the vector of thread {thread} is not contiguous, as it lies at the bits {show(found)}: "
             "ask about a shorter vector"
@@ -101,4 +107,4 @@ def _vector_start(access: Layout, thread: int, vector: int) -> int:
             f"the access of thread {thread} is misaligned, as its {span} bits start at bit {start}: "
             f"move it to a multiple of {span}, or ask about a shorter vector"
         )
-    return start
+    return {bit // _WORD_BITS for first in found for bit in range(first, first + access.bits, _WORD_BITS)}

@@ -18,6 +18,7 @@ from ...prover.verdict import Verdict
 from ...simplifier.deciding import decide
 from ..formula import Formula
 from ..layout import FORMULA_FORMS, Layout, live_sizes, offset_formula
+from ..masks import ALWAYS
 from .cute_reading import offset_in_modes
 from .swizzle import MAX_SWIZZLED_BITS, Swizzle
 
@@ -37,6 +38,8 @@ def write_cute(layout: Layout) -> str | None:
     if free := live_sizes(layout):
         names = ", ".join(var.name for var in free)
         raise ArgumentError(f"CuTe's text holds only integers: put a value in place of {names}")
+    if layout.valid is not ALWAYS and not _verdict(formula.valid, layout):  # CuTe's layouts have no mask.
+        return None
     if layout.form not in FORMULA_FORMS or layout.is_empty:
         steps = layout.strides or ()
         return _text(_NO_SWIZZLE, layout.offset, [[part] for part in zip(shape, steps, strict=True)])

@@ -9,6 +9,7 @@ from ...expr.nodes import Expr, Var, as_expr, brief, const, quote, variable
 from ...simplifier.claims import require
 from ..layout import Layout, address, build_layout, offset_formula
 from ..shapes import as_extent
+from ..values import masks_of
 
 Unit: TypeAlias = Literal["bits", "bytes", "elements"]
 
@@ -56,7 +57,7 @@ def apply_swizzle(layout: Layout, count: int, base: int, shift: int, *, unit: Un
         in_elements = mix._replace(base=(run_bits // layout.bits).bit_length() - 1)
         offset = in_elements(formula.exprs[0])
         return build_layout(
-            "element_offset", layout.shape, layout.bits, [offset], formula.coords
+            "element_offset", layout.shape, layout.bits, [offset], formula.coords, formula.valid
         )._built_from(layout._sizes)
 
     def moved(bit: Extent) -> Extent:
@@ -78,8 +79,9 @@ def apply_swizzle(layout: Layout, count: int, base: int, shift: int, *, unit: Un
             f"{mix} in {unit} moves runs of {run_bits} bits, and would split an element of {layout.bits} "
             "bits: raise the base, or pad the layout so that no element crosses the end of a run"
         ),
+        masks_of(layout),
     )
-    return build_layout("bit_offset", layout.shape, layout.bits, [moved(first)], formula.coords)._built_from(
+    return build_layout("bit_offset", layout.shape, layout.bits, [moved(first)], formula.coords, formula.valid)._built_from(
         layout._sizes
     )
 

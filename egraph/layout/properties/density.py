@@ -8,13 +8,37 @@ from ...expr.walk import evaluate
 from ...prover.problem import Point
 from ...prover.verdict import Verdict
 from ...simplifier.arguments import Facts
+from ...simplifier.domain import Domain
 from ..layout import FORMULA_FORMS, Layout
+from ..masks import ALWAYS
 from ..shapes import Shape, row_major_strides
-from ..strides import decide_strides
+from ..strides import decide_strides, has_strides
+from .cases import decide_cropped
+from .contiguity import Order, decide_contiguity
 from .placement import Placement, place_layouts
 
 
-def decide_density(layout: Layout, assume: Facts, work: int | None) -> tuple[Verdict, tuple[int, ...]]:
+def decide_order(layout: Layout, order: Order, assume: Facts, work: int | None) -> Verdict:
+    """Whether the elements follow each other without gaps, in row-major order of these axes."""
+    if layout.valid is ALWAYS:
+        return has_strides(layout, _dense_strides(layout.shape, order), assume, work)
+    domain, (placement,) = place_layouts([layout], assume, work)
+    if domain.is_empty:
+        return Verdict("proved", None, "arithmetic")
+
+    def of_box(box: Layout, domain: Domain) -> Verdict:
+        return decide_strides(box, _dense_strides(box.shape, order), domain.facts, domain.work)
+
+    verdict = decide_cropped(placement, domain, of_box)
+    return decide_contiguity(placement, domain, order)[0] if verdict is None else verdict
+
+
+def _dense_strides(shape: Shape, order: Order) -> Shape:
+    in_order = row_major_strides(tuple(shape[axis] for axis in order))
+    return tuple(in_order[place] for place in sorted(range(len(order)), key=order.__getitem__))
+
+
+def decide_density(layout: Layout, assume: Facts, work: int | None) -> tuple[Verdict, Order]:
     """The verdict, and the order that it is about.
 
     At one size, only the order of the steps from the first coordinate to its neighbours can be dense. A
@@ -24,6 +48,15 @@ def decide_density(layout: Layout, assume: Facts, work: int | None) -> tuple[Ver
     order = tuple(range(layout.rank))
     if domain.is_empty:
         return Verdict("proved", None, "arithmetic"), order
+    if placement.masks:
+
+        def of_box(box: Layout, domain: Domain) -> Verdict:
+            nonlocal order
+            verdict, order = decide_density(box, domain.facts, domain.work)
+            return verdict
+
+        verdict = decide_cropped(placement, domain, of_box)
+        return decide_contiguity(placement, domain, None) if verdict is None else (verdict, order)
     sizes = next(domain.sample_sizes(layout.shape), None) if domain.sizes else {}
     tried = []
 
@@ -37,9 +70,7 @@ def decide_density(layout: Layout, assume: Facts, work: int | None) -> tuple[Ver
         if order in tried:  # Each of several orders is dense at some sizes, and none at all of them.
             return Verdict("unknown", None, "the dense order depends on the sizes"), order
         tried.append(order)
-        in_order = row_major_strides(tuple(layout.shape[axis] for axis in order))
-        strides = tuple(in_order[place] for place in sorted(range(len(order)), key=order.__getitem__))
-        verdict = decide_strides(layout, strides, domain.facts, domain.work, is_only_candidate)
+        verdict = decide_strides(layout, _dense_strides(layout.shape, order), domain.facts, domain.work, is_only_candidate)
         sizes = verdict._point
         if sizes is None or not domain.sizes or is_only_candidate(sizes):
             return verdict, order

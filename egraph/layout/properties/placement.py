@@ -2,21 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, cast
 
 from ...expr.extents import Extent, evaluate_extent, plain, weighted_sum
 from ...expr.nodes import Expr, Var, as_expr, const, variable
-from ...expr.walk import substitute
+from ...expr.walk import substitute, variables
 from ...prover.problem import Point
+from ...prover.satisfiability import has_no_point
+from ...prover.tables import list_points
+from ...prover.verdict import Verdict
 from ...simplifier.arguments import Facts
 from ...simplifier.claims import nonempty
 from ...simplifier.deciding import check_work
 from ...simplifier.domain import Domain, is_always_empty
 from ..index_map import IndexMap
 from ..layout import Layout, live_sizes, offset_formula
-from ..shapes import Shape, free_variables
-from ..values import facts_about
+from ..masks import ALWAYS
+from ..shapes import Shape, free_variables, row_major_strides
+from ..values import facts_about, formula_of
+
+_FEW_SIZES = 64
 
 
 def check_domain(
@@ -41,6 +47,31 @@ class Placement(NamedTuple):
     offset: Expr
     unit: int
     bits: int
+    valid: Expr = ALWAYS
+    """There is an element only where this holds."""
+    entries: tuple[Expr, ...] = ()
+    """For an index map, the coordinate of the source. The offset is its row-major number."""
+
+    @property
+    def masks(self) -> list[Expr]:
+        """The facts that hold at each element."""
+        return [] if self.valid is ALWAYS else [self.valid]
+
+    @property
+    def exprs(self) -> list[Expr]:
+        return [self.valid, self.offset, *self.entries]
+
+    def with_exprs(self, exprs: Sequence[Expr]) -> Placement:
+        return self._replace(valid=exprs[0], offset=exprs[1], entries=tuple(exprs[2:]))
+
+    def at(self, coord: Sequence[Extent]) -> Placement:
+        """With these values in place of the coordinates."""
+        return self.with_exprs(substitute(self.exprs, dict(zip(self.coords, map(as_expr, coord), strict=True))))
+
+    def is_all_padding(self, domain: Domain) -> bool:
+        """Whether it is proved that there is no element at any size."""
+        facts = [*domain.facts, self.valid]
+        return bool(self.masks) and has_no_point(facts, variables([*domain.sizes, *self.coords, *facts]))
 
     @property
     def address(self) -> Expr:
@@ -68,7 +99,7 @@ class Placement(NamedTuple):
     def prime(self) -> Placement:
         """The same layout over the coordinates c0', c1' and so on, for a question about two points."""
         coords = tuple(variable(f"{var.name}'", var.low, var.high) for var in self.coords)
-        return self._replace(coords=coords, offset=self.offset_at(coords))
+        return self.at(coords)._replace(coords=coords)
 
     def at_sizes(self, sizes: Sequence[Var], point: Mapping[str, int]) -> Placement:
         """The static layout at sizes that satisfy the facts. Its coordinates keep their names."""
@@ -79,7 +110,7 @@ class Placement(NamedTuple):
         )
         values: dict[Expr, Expr] = {var: const(point[var.name]) for var in sizes}
         values.update(zip(self.coords, coords, strict=True))
-        return self._replace(shape=shape, coords=coords, offset=substitute([self.offset], values)[0])
+        return self.with_exprs(substitute(self.exprs, values))._replace(shape=shape, coords=coords)
 
 
 def place_layouts(
@@ -91,5 +122,36 @@ def place_layouts(
     placements = []
     for layout in layouts:
         apart = offset_formula(layout).apart_from(domain.sizes)
-        placements.append(Placement(layout.shape, apart.coords, apart.exprs[0], layout._unit, layout.bits))
-    return domain, placements
+        placements.append(
+            Placement(layout.shape, apart.coords, apart.exprs[0], layout._unit, layout.bits, apart.valid)
+        )
+    return _note_emptiness(domain, placements), placements
+
+
+def place_map(index_map: IndexMap, assume: Facts, work: int | None) -> tuple[Domain, Placement]:
+    """An index map as the layout that it gives a row-major source of single bits."""
+    formula = formula_of(index_map)
+    domain = check_domain(formula.free, [index_map], assume, work)
+    apart = formula.apart_from(domain.sizes)
+    number = as_expr(weighted_sum(zip(apart.exprs, row_major_strides(index_map.source), strict=True)))
+    placement = Placement(apart.shape, apart.coords, number, 1, 1, apart.valid, apart.exprs)
+    return _note_emptiness(domain, [placement]), placement
+
+
+def _note_emptiness(domain: Domain, placements: Sequence[Placement]) -> Domain:
+    return domain._replace(is_empty=domain.is_empty or any(one.is_all_padding(domain) for one in placements))
+
+
+def decide_at_sizes(domain: Domain, shape: Shape, ask: Callable[[Point], Verdict]) -> Verdict | None:
+    """Put a question at all sizes if they are few. Otherwise put it at some, which can only refute."""
+    columns = list_points(domain.sizes, domain.facts, domain.sizes, _FEW_SIZES)
+    names = [var.name for var in domain.sizes]
+    every = [dict(zip(names, map(int, row), strict=True)) for row in zip(*columns or (), strict=True)]
+    every = every if names else [{}]
+    is_proved = columns is not None
+    for sizes in every if is_proved else domain.sample_sizes(shape):
+        verdict = ask(sizes)
+        if verdict.witness is not None:
+            return Verdict("refuted", sizes | verdict.witness, verdict.method)
+        is_proved &= verdict.status == "proved"
+    return Verdict("proved", None, "enumeration") if is_proved else None

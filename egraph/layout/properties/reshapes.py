@@ -10,18 +10,24 @@ import math
 from collections.abc import Sequence
 
 from ...errors import ArgumentError, UndefinedError
-from ...expr.extents import evaluate_extent, is_literal, product, weighted_sum
-from ...expr.functions import ne
+from ...expr.definedness import definedness
+from ...expr.extents import evaluate_extent, is_literal, linear_parts, product, weighted_sum
+from ...expr.functions import eq, logical_and, ne
 from ...expr.nodes import as_expr, brief
+from ...expr.walk import evaluate
 from ...prover.problem import Point
 from ...prover.verdict import Verdict
+from ...simplifier import arithmetic
 from ...simplifier.arguments import Facts
 from ...simplifier.claims import equal
 from ...simplifier.domain import Domain
 from ..layout import FORMULA_FORMS, Layout, offset_formula
+from ..masks import ALWAYS
 from ..shapes import OneOrMany, Shape, row_major_strides
 from ..strides import bends, find_strided_form, is_strided
-from .placement import Placement, place_layouts
+from ..values import with_mask
+from .cases import decide_cropped
+from .placement import Placement, decide_at_sizes, place_layouts
 
 
 def find_blocking_axes(
@@ -31,12 +37,17 @@ def find_blocking_axes(
     verdict, domain = decide_view(layout, view, assume, work)
     if verdict:
         return ()
-    parts = find_strided_form(layout, domain.facts)
+    sizes = verdict.witness or {}
+    if layout.valid is ALWAYS:
+        parts = find_strided_form(layout, domain.facts)
+    else:
+        (placement,) = place_layouts([layout], domain.facts, work)[1]
+        own, parts = _fit_strides(placement.at_sizes(domain.sizes, sizes), Domain(work=domain.work))
+        parts = parts if own else None
     if parts is None:
         raise ArgumentError(
             f"{brief(layout, 200)} has no strides even before the reshape, so none of its axes is the cause"
         )
-    sizes = verdict.witness or {}
     return tuple(_breaks(*(_at(values, sizes) for values in (layout.shape, parts[1:], view.shape))))
 
 
@@ -44,6 +55,8 @@ def decide_view(layout: Layout, view: Layout, assume: Facts, work: int | None) -
     domain, (_, placement) = place_layouts([layout, view], assume, work)
     if domain.is_empty or view.form in ("row_major", "strided"):
         return Verdict("proved", None, "arithmetic"), domain
+    if placement.masks:
+        return _decide_padded_view(layout, placement, domain), domain
     if layout.form not in FORMULA_FORMS:
         strides = layout.strides or ()
         if not _breaks(layout.shape, strides, view.shape):
@@ -67,6 +80,59 @@ def _refute(layout: Layout, view: Layout, point: Point, domain: Domain) -> Verdi
     return Verdict("refuted", point, "arithmetic")._shrinking(
         lambda: [*domain.facts, *long_axes, bends(formula)], domain.sizes, formula.coords
     )
+
+
+def _decide_padded_view(layout: Layout, view: Placement, domain: Domain) -> Verdict:
+    """Whether some strides place the elements, whatever they do with the padding."""
+    whole = with_mask(layout)
+    if whole.form != "bit_offset" and (parts := linear_parts(whole.exprs[0], whole.coords)):
+        if not _breaks(layout.shape, tuple(parts[1]), view.shape):
+            return Verdict("proved", None, "arithmetic")
+    verdict = decide_cropped(view, domain, lambda box, domain: is_strided(box, domain.facts, domain.work))
+    if verdict is not None:
+        return verdict
+    if not domain.sizes:
+        return _fit_strides(view, domain)[0]
+
+    def at_one_size(sizes: Point) -> Verdict:
+        return _fit_strides(view.at_sizes(domain.sizes, sizes), domain.at_one_size())[0]
+
+    if (verdict := decide_at_sizes(domain, view.shape, at_one_size)) is not None:
+        return verdict
+    if view.unit == view.bits and arithmetic.find_affine(view.offset, view.coords, [*domain.facts, view.valid]):
+        return Verdict("proved", None, "e-graph")
+    return domain.unknown()
+
+
+def _fit_strides(view: Placement, domain: Domain) -> tuple[Verdict, Shape | None]:
+    """Whether a start and strides place the elements of a static layout, and the last that were tried.
+
+    Those that fit the elements seen so far are `best` plus the integer combinations of `free`. Each
+    counterexample leaves one fewer in `free`, or shows that there are none.
+    """
+    width, domain = len(view.shape) + 1, domain.assuming(view.masks)
+    best, free = [0] * width, [[int(i == j) for i in range(width)] for j in range(width)]
+    has_address = definedness(view.offset)
+    while True:
+        linear = weighted_sum(zip((1, *view.coords), best, strict=True)) * (view.bits // view.unit)
+        verdict = domain.decide(logical_and(has_address, eq(view.offset, linear)), view.coords)
+        if (point := verdict.witness) is None or not evaluate(has_address, point):
+            return verdict, tuple(best)
+        row = [1, *(point[var.name] for var in view.coords)]
+
+        def effect(change: Sequence[int], row: Sequence[int] = row) -> int:
+            return sum(a * b for a, b in zip(change, row, strict=True)) * view.bits
+
+        pivot, idle = [0] * width, []
+        for change in free:  # Euclid's algorithm leaves only one of them with an effect here.
+            while effect(change):
+                times = effect(pivot) // effect(change)
+                pivot, change = change, [a - times * b for a, b in zip(pivot, change, strict=True)]  # noqa: PLW2901
+            idle += [change] * any(change)
+        missing = evaluate(view.address, point) - effect(best)
+        if not effect(pivot) or missing % effect(pivot):
+            return verdict, tuple(best)
+        best, free = [a + missing // effect(pivot) * b for a, b in zip(best, pivot, strict=True)], idle
 
 
 def _at(values: Shape, sizes: Point) -> tuple[int, ...]:

@@ -40,7 +40,9 @@ def guess_coordinate(
     recovery.steps.append(partial(recovery.solve, total, value))
     while recovery.advance() or recovery.evaluate_forward() or recovery.fill_a_gap(filler):
         pass
-    return [recovery.known.get(var, filler if var in sums.ranges else 0) for var in coords]
+    return [
+        recovery.known.get(var, sums.range_of(var)[0] + filler if var in sums.ranges else 0) for var in coords
+    ]
 
 
 def _div(value: Extent, by: Extent) -> Extent:
@@ -59,6 +61,9 @@ class _CoordinateSolver:
         self.filled: set[tuple[Sum, Extent]] = set()
         self.steps: list[Callable[[], bool]] = []
         """Each returns whether it is finished. If not, it is tried again when more is known."""
+        for atom, ends in sums.ranges.items():
+            if ends is not None and ends[0] == ends[1]:  # A mask leaves it one value.
+                self.learn(atom, ends[0])
 
     def advance(self) -> bool:
         before, steps, self.steps = len(self.known), self.steps, []
@@ -77,6 +82,10 @@ class _CoordinateSolver:
         if atom in self.sums.digits:
             digit, scale = self.sums.digits[atom]
             self.learn_digit(digit, _div(value, scale))
+        elif atom in self.sums.groups:
+            self.steps.append(partial(self.solve, self.sums.groups[atom], value))
+        elif atom.op == "%":
+            self.steps.append(partial(self.undo_division, atom))
         elif atom.op == "^":
             a, b = (self.sums.of[arg] for arg in atom.args)
             self.steps.append(partial(self.undo_xor, a, b, value))
@@ -86,6 +95,28 @@ class _CoordinateSolver:
                     self.learn_digit(self.sums.digit(kept, power, None), _div(value, power))
                 if (power := self.power_dividing(mask)) > 1:
                     self.learn_digit(self.sums.digit(kept, 1, power), value % power)
+
+    def undo_division(self, remainder: Expr) -> bool:
+        """x = x // y * y + x % y, for a divisor that depends on the coordinates and is known by now."""
+        dividend, divisor = (self.sums.of[arg] for arg in remainder.args)
+        if (by := self.value_of(divisor)) is None:
+            return False
+        for atom, quotient in self.known.items():
+            if atom.op == "//" and self.sums.of[atom.args[1]] == divisor:
+                other = self.sums.of[atom.args[0]]
+                if (gap := self.find_difference(dividend, other)) is not None:
+                    rest = self.known[remainder] if is_literal(gap, 0) else (self.known[remainder] - gap) % by
+                    self.steps.append(partial(self.solve, other, quotient * by + rest))
+                    return True
+        return False
+
+    def find_difference(self, a: Sum, b: Sum) -> Extent | None:
+        """`a - b` if it is known, which x - x % m is once x // m is."""
+        digit = self.sums.digit(b, 1, None)
+        if digit.base == a and is_literal(digit.low, 1) and digit.high is not None:
+            pieces = self.pieces.get(a, ())
+            return next((value * low for low, high, value in pieces if high is None and low == digit.high), None)
+        return self.value_of(self.sums.combine([(a, 1), (b, -1)]))
 
     def power_dividing(self, total: Sum) -> int:
         parts = [weight * self.sums.digits.get(atom, (None, 1))[1] for atom, weight in total.terms]
@@ -215,6 +246,9 @@ class _CoordinateSolver:
     def evaluate_forward(self) -> bool:
         """Compute the atoms whose operands are known, or that are part of a known digit."""
         before = len(self.known)
+        for group, total in self.sums.groups.items():
+            if group not in self.known and (value := self.value_of(total)) is not None:
+                self.known[group] = value
         for atom in self.sums.ranges:
             if atom not in self.known and atom.args:
                 operands = [self.value_of(self.sums.of[arg]) for arg in atom.args]
@@ -226,6 +260,15 @@ class _CoordinateSolver:
 
     def fill_a_gap(self, filler: int) -> bool:
         """Make up the lowest missing digit of a sum, such as one that a repeat or a broadcast dropped."""
+        for group, total in self.sums.groups.items():
+            rest, settled = self.unknown_part(total)
+            if group in self.known and rest.terms and (ends := self.sums.range(rest)):
+                # Windows overlap, so take the last one that starts early enough.
+                atom, size, rising = self.heaviest_first(rest)[0]
+                low, high = self.sums.ranges[atom] or (0, 0)
+                steps = self.sums.smaller(high - low, _div(self.known[group] - settled - ends[0], size))
+                self.learn(atom, low + steps if rising else high - steps)
+                return True
         for base, pieces in self.pieces.items():
             reach = next((high for low, high, _ in pieces if is_literal(low, 1)), 1)
             if reach is not None and (base, reach) not in self.filled and self.unknown_part(base)[0].terms:

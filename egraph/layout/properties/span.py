@@ -2,12 +2,13 @@
 
 import contextlib
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from ...errors import ContradictionError, UndefinedError
 from ...expr.definedness import definedness
 from ...expr.extents import Extent, normalize, plain, product
 from ...expr.functions import logical_and, maximum, minimum
-from ...expr.nodes import Expr, brief, const
+from ...expr.nodes import Expr, as_expr, brief
 from ...expr.walk import evaluate
 from ...prover.exhaustive import QUICK_ENUMERATION
 from ...prover.tables import tabulate
@@ -16,10 +17,20 @@ from ...simplifier.arguments import Facts
 from ...simplifier.claims import all_of, equal, simplify_extent, within
 from ...simplifier.domain import Domain
 from ..layout import Layout
+from ..masks import ALWAYS, NEVER, choose, intersect
+from .cases import split_cases
 from .collisions import decide_injectivity
+from .digits import find_digit_extremes
 from .placement import Placement, place_layouts
 from .solving import guess_coordinate
 from .sums import Range, Sums
+
+
+class Extremes(NamedTuple):
+    low: Extent
+    high: Extent
+    exist: Expr = ALWAYS
+    """The condition on the sizes under which there are elements."""
 
 
 def find_span(layout: Layout, assume: Facts, work: int | None) -> tuple[Extent, Extent]:
@@ -27,10 +38,15 @@ def find_span(layout: Layout, assume: Facts, work: int | None) -> tuple[Extent, 
     try:
         if domain.is_empty:
             return 0, 0
-        ends = _extremes(placement, domain)
+        ends = find_extremes(placement, domain)
         if ends is None:
             domain.give_up("the exact span", layout)
-        first, last = (normalize(end * placement.unit) for end in ends)
+        if ends.exist is NEVER:
+            if not placement.masks:
+                raise UndefinedError(f"no coordinate has an address: `{brief(placement.offset)}` is never defined")
+            return 0, 0
+        first, last = (normalize(end * placement.unit) for end in ends[:2])
+        domain = domain.assuming([] if ends.exist is ALWAYS else [ends.exist])
         return simplify_extent(first, domain.facts), simplify_extent(
             normalize(last + layout.bits), domain.facts
         )
@@ -38,35 +54,63 @@ def find_span(layout: Layout, assume: Facts, work: int | None) -> tuple[Extent, 
         return 0, 0
 
 
-def _extremes(placement: Placement, domain: Domain) -> Range | None:
-    sums = Sums([placement.offset], placement.coords, domain)
-    total = sums.of[placement.offset]
+def find_extremes(placement: Placement, domain: Domain) -> Extremes | None:
+    """The least and the greatest offset of an element."""
+    sums = Sums([placement.offset], placement.coords, domain, placement.masks)
+    if sums.is_void:
+        return Extremes(0, 0, NEVER)
+    total, exist = sums.of[placement.offset], intersect(sums.room)
     ends = sums.range(total)
-    if sums.is_linear:  # Both ends are at corners.
+    if sums.is_linear and sums.is_box:  # Both ends are at corners.
         if ends is not None:
-            return ends
-        reaches = [weight * (sums.ranges[var] or (0, 0))[1] for var, weight in total.terms]
-        least, most = (sum(plain(side(reach, 0)) for reach in reaches) for side in (minimum, maximum))
-        return total.start + least, total.start + most
-    if domain.sizes:
-        return next((ends for ends in _bounds(placement, sums) if _are_reached(ends, placement, sums)), None)
-    if table := tabulate(
-        placement.offset, placement.coords, placement.extents, min(domain.work, QUICK_ENUMERATION)
-    ):
-        if not len(table[0]):
-            raise UndefinedError(
-                f"no coordinate has an address: `{brief(placement.offset)}` is never defined"
-            )
-        return int(table[0][0]), int(table[0][-1])
-    if ends is None or not (isinstance(ends[0], int) and isinstance(ends[1], int)):
+            return Extremes(*ends, exist)
+        corners = [[weight * end for end in sums.ranges[var] or (0, 0)] for var, weight in total.terms]
+        least, most = (sum(plain(side(*pair[::-1])) for pair in corners) for side in (minimum, maximum))
+        return Extremes(total.start + least, total.start + most, exist)
+    if not domain.sizes and (found := _by_table(placement, min(domain.work, QUICK_ENUMERATION))):
+        return found
+    if len(cases := split_cases(placement)) != 1 and (found := _join(cases, domain)):
+        return found
+    bounds = _bounds(placement, sums) if domain.sizes else filter(None, [ends])
+    if reached := next((bound for bound in bounds if _are_reached(bound, placement, sums)), None):
+        return Extremes(*reached, exist)
+    if sums.is_box and is_defined(placement, domain) and (exact := find_digit_extremes(total, sums)):
+        return Extremes(*exact, exist)
+    if domain.sizes or ends is None or not (isinstance(ends[0], int) and isinstance(ends[1], int)):
         return None
-    if _are_reached(ends, placement, sums):
-        return ends
-    if table := tabulate(placement.offset, placement.coords, placement.extents, domain.work):
-        return (int(table[0][0]), int(table[0][-1])) if len(table[0]) else None
+    if found := _by_table(placement, domain.work):
+        return found
+    domain = domain.assuming(placement.masks)
     low = _greatest(-placement.offset, -ends[1], -ends[0], domain)
     high = _greatest(placement.offset, ends[0], ends[1], domain)
-    return None if low is None or high is None else (-low, high)
+    return None if low is None or high is None else Extremes(-low, high)
+
+
+def is_defined(placement: Placement, domain: Domain) -> bool:
+    has_value = definedness(placement.offset)
+    return has_value is ALWAYS or domain.assuming(placement.masks).proves(has_value)
+
+
+def _by_table(placement: Placement, work: int) -> Extremes | None:
+    table = tabulate(placement.offset, placement.coords, placement.extents, work, placement.valid)
+    if table is None:
+        return None
+    return Extremes(int(table[0][0]), int(table[0][-1])) if len(table[0]) else Extremes(0, 0, NEVER)
+
+
+def _join(cases: Sequence[Placement], domain: Domain) -> Extremes | None:
+    whole = Extremes(0, 0, NEVER)
+    for case in cases:
+        part = Extremes(0, 0, NEVER) if case.is_all_padding(domain) else find_extremes(case, domain)
+        if part is None:
+            return None
+        exist = ALWAYS if domain.proves(part.exist) else part.exist
+        low, high = (
+            plain(choose(whole.exist, choose(exist, side(old, new), as_expr(old)), as_expr(new)))
+            for side, old, new in zip((minimum, maximum), whole, part, strict=False)
+        )
+        whole = Extremes(low, high, choose(whole.exist, ALWAYS, exist))
+    return whole
 
 
 def _bounds(placement: Placement, sums: Sums) -> Iterator[Range]:
@@ -74,17 +118,19 @@ def _bounds(placement: Placement, sums: Sums) -> Iterator[Range]:
     offset = placement.offset
     if (ends := sums.range(sums.of[offset])) is not None:
         yield ends
-    low, high = arithmetic.find_bounds(offset, sums.domain.facts)
-    if low is not None and high is not None:
-        yield low, high
-    first, last = (plain(placement.offset_at(corner)) for corner in _corners(placement))
+    domain = sums.domain.assuming(placement.masks)
+    with contextlib.suppress(ContradictionError):
+        low, high = arithmetic.find_bounds(offset, domain.facts)
+        if low is not None and high is not None:
+            yield low, high
+    first, last = (plain(placement.offset_at(corner)) for corner in _corners(placement, sums))
     for low, high in ((first, last), (last, first)):
-        if sums.domain.proves(logical_and(offset >= low, offset <= high)):
+        if domain.proves(logical_and(offset >= low, offset <= high)):
             yield low, high
 
 
-def _corners(placement: Placement) -> list[Sequence[Extent]]:
-    return [[0] * len(placement.shape), [normalize(extent - 1) for extent in placement.shape]]
+def _corners(placement: Placement, sums: Sums) -> list[Sequence[Extent]]:
+    return [[sums.range_of(var)[side] for var in placement.coords] for side in (0, 1)]
 
 
 def _are_reached(ends: Range, placement: Placement, sums: Sums) -> bool:
@@ -94,7 +140,7 @@ def _are_reached(ends: Range, placement: Placement, sums: Sums) -> bool:
     def lies_at(coord: Sequence[Extent], end: Extent) -> bool:
         with contextlib.suppress(UndefinedError):
             there = all_of(
-                *map(within, coord, placement.shape), equal(plain(placement.offset_at(coord)), end)
+                *map(within, coord, placement.shape), *placement.at(coord).masks, equal(plain(placement.offset_at(coord)), end)
             )
             return domain.proves(there if isinstance(there, bool) else logical_and(definedness(there), there))
         return False
@@ -102,12 +148,13 @@ def _are_reached(ends: Range, placement: Placement, sums: Sums) -> bool:
     # As many different offsets as the bounds have room for take every value between them.
     if (
         equal(ends[1] - ends[0] + 1, product(placement.shape)) is True
-        and definedness(placement.offset) is const(1)
+        and not placement.masks
+        and is_defined(placement, domain)
         and decide_injectivity(placement, domain._replace(work=domain.work // 8)).status == "proved"
     ):
         return True
     return all(
-        any(lies_at(corner, end) for corner in _corners(placement))
+        any(lies_at(corner, end) for corner in _corners(placement, sums))
         or lies_at(guess_coordinate(sums, total, end, placement.coords, 0), end)
         for end in ends
     )

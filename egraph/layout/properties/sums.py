@@ -1,7 +1,8 @@
 """Expressions over coordinates as weighted sums of atoms, each with its range.
 
 An atom is a coordinate, or any operator on one that is not ring arithmetic.
-Weights and ranges may be symbolic.
+Weights and ranges may be symbolic. A mask narrows the ranges. Where it bounds a sum of several atoms, such as
+`tile*8 + lane < n`, that sum becomes one atom, a *group*.
 """
 
 import math
@@ -9,17 +10,20 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple, TypeAlias
 
 from ...expr.extents import Extent, exact_quotient, floor_quotient, is_literal, is_multiple, normalize, plain
+from ...expr.functions import maximum, minimum
 from ...expr.intervals import Interval, intervals
-from ...expr.nodes import Const, Expr, Var
+from ...expr.nodes import Const, Expr, Var, is_condition, node, variable
 from ...expr.operators import COMPARISONS
 from ...expr.walk import postorder
-from ...simplifier.claims import at_most
+from ...simplifier.claims import Claim, at_most
 from ...simplifier.domain import Domain
+from ..masks import ALWAYS, NEVER
 
 Range: TypeAlias = tuple[Extent, Extent]
 """Inclusive ends."""
 
 _LONGEST_SHIFT = 4096
+_OPPOSITES = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "=="}
 
 
 class Sum(NamedTuple):
@@ -37,33 +41,108 @@ class Digit(NamedTuple):
 
 
 class Sums:
-    """Every subexpression of the roots as a `Sum`, wherever it is defined."""
+    """Every subexpression of the roots as a `Sum`, wherever it is defined and the masks hold."""
 
-    def __init__(self, roots: Sequence[Expr], coords: Sequence[Var], domain: Domain) -> None:
+    def __init__(
+        self, roots: Sequence[Expr], coords: Sequence[Var], domain: Domain, masks: Sequence[Expr] = ()
+    ) -> None:
         self.domain = domain
-        self.order = postorder([*coords, *roots])
+        self.order = postorder([*coords, *masks, *roots])
         self.of: dict[Expr, Sum] = {}
         self.ranges: dict[Expr, Range | None] = {}
         self.digits: dict[Expr, tuple[Digit, int]] = {}
         """The atoms that are a digit times an integer."""
+        self.groups: dict[Expr, Sum] = {}
+        self.room: list[Expr] = []
+        """What the sizes must meet for the masks to hold anywhere. `domain` has these facts too."""
+        self.is_box = True
+        """Whether the masks hold at all coordinates within `ranges`."""
+        self._masks = masks
         self._place = {expr: place for place, expr in enumerate(self.order)}
         self._plain_ranges: dict[Expr, Interval] = {}
         self._settled: dict[tuple[Extent, Extent], bool] = {}
+        self._varying = set[Expr](coords)
         for var in coords:
             assert var.high is not None
             self.of[var] = self._atom(var, (0, normalize(plain(var.high) - 1)))
-        varying = set[Expr](coords)
-        for expr in self.order:
-            if any(arg in varying for arg in expr.args):
-                varying.add(expr)
-                self.of[expr] = self._linear(expr) or self._atom(expr, self._range_of_atom(expr))
-            elif expr not in varying:
-                self.of[expr] = Sum((), normalize(plain(expr)))
+        for condition in postorder(masks, _both_sides):
+            if not _both_sides(condition):
+                self._assume(condition)
+        self._add(postorder(roots) if masks else self.order)
 
     @property
     def is_linear(self) -> bool:
         """Whether the coordinates are the only atoms."""
-        return not any(atom.args for atom in self.ranges)
+        return not self.groups and not any(atom.args for atom in self.ranges)
+
+    @property
+    def is_void(self) -> bool:
+        """Whether the masks plainly hold nowhere."""
+        return NEVER in self.room
+
+    def range_of(self, coord: Var) -> Range:
+        return self.ranges.get(coord) or (0, 0)
+
+    def _add(self, order: Iterable[Expr]) -> None:
+        for expr in order:
+            if expr in self.of:
+                continue
+            if any(arg in self._varying for arg in expr.args):
+                self._varying.add(expr)
+                self.of[expr] = self._linear(expr) or self._atom(expr, self._range_of_atom(expr))
+            else:
+                self.of[expr] = Sum((), normalize(plain(expr)))
+
+    def _assume(self, condition: Expr) -> None:
+        if condition.op == "not" and condition.args[0].op in COMPARISONS:
+            condition = negate(condition.args[0])
+        if self._varying.isdisjoint(postorder([condition])):
+            self._require(condition)
+        elif condition.op in COMPARISONS and condition.op != "!=":
+            self._add(postorder(condition.args))
+            for sign in {"==": (1, -1), ">": (1,), ">=": (1,)}.get(condition.op, (-1,)):
+                gap = self.combine(zip((self.of[arg] for arg in condition.args), (sign, -sign), strict=True))
+                self._bound(gap._replace(start=normalize(gap.start - int(condition.op in ("<", ">")))))
+        else:
+            self.is_box = False
+
+    def _require(self, claim: Claim) -> None:
+        if claim is not True and claim is not ALWAYS:
+            self.room.append(NEVER if claim is False else claim)
+            self.domain = self.domain.assuming(self.room[-1:])
+
+    def _bound(self, gap: Sum) -> None:
+        """Use that a sum is never negative."""
+        if not gap.terms:
+            self._require(at_most(0, gap.start))
+            return
+        weights = [weight for _, weight in gap.terms]
+        factor = math.gcd(*[weight if isinstance(weight, int) else 1 for weight in weights])
+        factor *= -1 if self.at_most(weights[0], 0) else 1
+        form = Sum(tuple((atom, exact_quotient(weight, factor) or 0) for atom, weight in gap.terms), 0)
+        atom, weight = form.terms[0]
+        if (ends := self.range(form)) is None:
+            self.is_box = False
+            return
+        if len(weights) > 1 or not is_literal(weight, 1):
+            atom = variable(f"group{len(self.groups)}'", None, None)
+            self.groups[atom], self._place[atom] = form, len(self._place)
+            self.of = {expr: self.combine([(total, 1)]) for expr, total in self.of.items()}
+        self.is_box &= not atom.args and atom not in self.groups
+        low, high = ends
+        reach = gap.start if abs(factor) == 1 else floor_quotient(gap.start, abs(factor))
+        if factor > 0:
+            low = self.larger(low, normalize(-reach))
+        else:
+            high = self.smaller(high, reach)
+        self.ranges[atom] = low, high
+        self._require(at_most(low, high))
+
+    def larger(self, a: Extent, b: Extent) -> Extent:
+        return b if self.at_most(a, b) else a if self.at_most(b, a) else maximum(a, b)
+
+    def smaller(self, a: Extent, b: Extent) -> Extent:
+        return b if self.at_most(b, a) else a if self.at_most(a, b) else minimum(a, b)
 
     def at_most(self, a: Extent, b: Extent) -> bool:
         """Whether `a <= b` is proved for every size."""
@@ -93,6 +172,12 @@ class Sums:
             start += part.start * factor
             for atom, weight in part.terms:
                 weights[atom] = normalize(weights.get(atom, 0) + weight * factor)
+        for group, (terms, _) in self.groups.items():
+            scale = exact_quotient(weights.get(terms[0][0], 0), terms[0][1])
+            if scale is not None and not is_literal(scale, 0):
+                if all(is_literal(normalize(weights.get(a, 0) - scale * w), 0) for a, w in terms):
+                    weights |= {atom: 0 for atom, _ in terms}
+                    weights[group] = normalize(weights.get(group, 0) + scale)
         atoms = sorted(weights, key=self._place.__getitem__)
         return Sum(tuple((a, weights[a]) for a in atoms if not is_literal(weights[a], 0)), normalize(start))
 
@@ -160,6 +245,11 @@ class Sums:
                 if power and ends and self.at_most(0, ends[0]) and self.at_most(power // 2, ends[1]):
                     whole = is_multiple(normalize(ends[1] + 1), power)
                     return 0, ends[1] if whole else ends[1] | (power - 1)
+        if expr.op == "%" and self.of[divisor := expr.args[1]].terms:
+            limits = (self.of[arg] for arg in (divisor.args if divisor.op == "min" else [divisor]))
+            ends = self.range(min(limits, key=lambda limit: len(limit.terms)))
+            if ends and self.domain.assuming(self._masks).proves(divisor >= 1):
+                return 0, normalize(ends[1] - 1)
         self._plain_ranges = self._plain_ranges or intervals(self.order)
         least, most = self._plain_ranges[expr]
         return None if math.inf in (-least, most) or least > most else (int(least), int(most))
@@ -183,6 +273,16 @@ class Sums:
                 if (mask.value + low).bit_count() == 1:
                     return base, low, mask.value + low, low
         return None
+
+
+def negate(condition: Expr) -> Expr:
+    opposite = _OPPOSITES.get(condition.op)
+    return node("not", condition) if opposite is None else node(opposite, *condition.args)
+
+
+def _both_sides(condition: Expr) -> Sequence[Expr]:
+    """The operands, if the condition holds just where they both do."""
+    return condition.args if condition.op == "and" or (condition.op == "&" and is_condition(condition)) else ()
 
 
 def _power_of_two(count: Expr) -> int | None:

@@ -4,10 +4,11 @@ import math
 from collections.abc import Sequence
 
 from ...expr.extents import Extent, evaluate_extent, is_literal, is_multiple, plain
-from ...expr.functions import eq, logical_and, ne, where
-from ...expr.nodes import Expr
+from ...expr.functions import eq, logical_and, logical_not, logical_or, ne, where
+from ...expr.nodes import Expr, const
 from ...simplifier.arguments import Facts
 from ..layout import Layout
+from ..masks import ALWAYS, choose
 from ..shapes import as_axis
 from .placement import place_layouts
 from .sums import Sums
@@ -24,14 +25,14 @@ class Vectors:
         """The step along each axis and then the start, in bits, if the offset is linear."""
         address, coords = self.placement.address, self.placement.coords
         sums = Sums([address], coords, self.domain)
-        if not sums.is_linear:
+        if self.placement.masks or not sums.is_linear:
             return None
         weights = dict(sums.of[address].terms)
         return [*(weights.get(var, 0) for var in coords), sums.of[address].start]
 
     def length(self) -> int:
-        """The common divisor of the extent and of every index at which a gap opens."""
-        shape, coords, _, unit, bits = self.placement
+        """The common divisor of the extent and of every index at which a gap opens, or padding starts or ends."""
+        shape, coords, offset, unit, bits, valid, _ = self.placement
         extent, index = shape[self.axis], coords[self.axis]
         if self.domain.is_empty:
             return 1
@@ -41,21 +42,24 @@ class Vectors:
                 (extent if step == bits else 1) if isinstance(step, int) else where(eq(step, bits), extent, 1)
             )
         else:
-            before = self.placement.offset_at([var - 1 if var is index else var for var in coords])
-            has_gap = logical_and(index > 0, ne((self.placement.offset - before) * unit, bits))
-            ends = where(has_gap, index, extent)
+            before = self.placement.at([var - 1 if var is index else var for var in coords])
+            has_gap = ne((offset - before.offset) * unit, bits)
+            if valid is not ALWAYS:
+                has_gap = where(valid, logical_or(logical_not(before.valid), has_gap), before.valid)
+                extent = where(valid, extent, 0)  # Sizes without an element do not count.
+            ends = where(logical_and(index > 0, has_gap), index, extent)
         return max(self._common_divisor([extent, ends], "the vector length"), 1)
 
     def alignment(self) -> int:
         if self.domain.is_empty:
             return 0
-        shape, coords, _, unit, _ = self.placement
+        shape, coords, _, unit, _, valid, _ = self.placement
         length, index = self.length(), coords[self.axis]
         if self.steps is None:
             start = self.placement.offset_at(
                 [var // length * length if var is index else var for var in coords]
             )
-            return self._common_divisor([start], "the alignment") * unit
+            return self._common_divisor([choose(valid, start, const(0))], "the alignment") * unit
         parts = [self.steps[-1]]
         for var, extent, step in zip(coords, shape, self.steps, strict=False):
             pace = length if var is index else 1
