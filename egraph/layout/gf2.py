@@ -154,9 +154,9 @@ def _follow(expr: Expr, operands: Sequence[_Bits]) -> _Bits | None:
         return None
     a, b, op, last = operands[0], operands[-1], expr.op, expr.args[-1]
     count = last.value if isinstance(last, Const) and op in ("<<", ">>") and last.value < _WIDEST else -1
-    if isinstance(last, Const) and last.value > 0 and last.value.bit_count() == 1:
-        if op in ("//", "%") or (op in ("tdiv", "trem") and a[-1] == 0):
-            count, op = last.value.bit_length() - 1, "%" if op in ("%", "trem") else ">>"
+    is_floored = op in ("//", "%") or (op in ("tdiv", "trem") and a[-1] == 0)
+    if is_floored and isinstance(last, Const) and last.value > 0 and last.value.bit_count() == 1:
+        count, op = last.value.bit_length() - 1, "%" if op in ("%", "trem") else ">>"
     match op:
         case "<<" if count >= 0:
             return [*[0] * count, *a]

@@ -161,8 +161,9 @@ class IndexMap(Viewable):
     def left_inverse(self, *, inverse: Hint = None, assume: Facts = (), work: int | None = None) -> IndexMap:
         """The map that gives, for each coordinate of the source, the element that reads it, or else padding.
 
-        `m.left_inverse().apply(m)` is the identity wherever `m` is valid. Raises `ArgumentError` if two elements
-        read one coordinate, and `Undecided` if no formula is found. `inverse` is as for `is_injective`.
+        `m.left_inverse().apply(m)` is the identity wherever `m` is valid. Raises `ArgumentError` if two
+        elements read one coordinate, and `Undecided` if no formula is found. `inverse` is a hint, as for
+        `is_injective`.
 
         >>> back = IndexMap.identity((8,))[::2].left_inverse()
         >>> back(6), [back.valid.evaluate({"c0": k}) for k in range(4)]
@@ -175,8 +176,8 @@ class IndexMap(Viewable):
     def is_injective(self, *, inverse: Hint = None, assume: Facts = (), work: int | None = None) -> Verdict:
         """Whether no two elements read one coordinate. A witness has two that do, the second primed.
 
-        `inverse` is a hint: an index map or a function that takes a coordinate of the source back. It is checked,
-        and a wrong one is ignored.
+        `inverse` is a hint: an index map or a function that takes a coordinate of the source back. It is
+        checked, and a wrong one is ignored.
 
         >>> IndexMap.identity((4,)).unfold(0, 2).is_injective().witness
         {'c1': 0, 'c0': 1, "c1'": 1, "c0'": 0}
@@ -186,7 +187,7 @@ class IndexMap(Viewable):
         return Inversion(self, assume, work, inverse).decide_injectivity()
 
     def is_bijective(self, *, inverse: Hint = None, assume: Facts = (), work: int | None = None) -> Verdict:
-        """Whether exactly one element reads each coordinate of the source. `inverse` is as for `is_injective`.
+        """Whether exactly one element reads each coordinate of the source. `inverse` is a hint.
 
         >>> IndexMap.identity((5, 6)).tile((4, 4), pad=True).is_bijective().status
         'proved'

@@ -90,7 +90,9 @@ def list_points(
             return None
         count = int(lengths.sum())
         columns = {other: column.repeat(lengths) for other, column in columns.items()}
-        columns[var] = (np.arange(count) + (first + lengths - lengths.cumsum()).repeat(lengths)) * var.multiple_of
+        columns[var] = (
+            np.arange(count) + (first + lengths - lengths.cumsum()).repeat(lengths)
+        ) * var.multiple_of
         ready = [fact for fact in pending if columns.keys() >= set(variables([fact]))]
         pending = [fact for fact in pending if fact not in ready]
         (holds,) = compute([fold("and", [1, *ready])])

@@ -26,7 +26,19 @@ def test_a_matrix_that_is_found_is_the_formula(rng):
     def mixed(parts):
         a, b, k = rng.choice(parts), rng.choice(parts), rng.choice((-8, -3, -1, 1, 2, 3, 4, 5, 7, 8))
         bits = [a ^ b, a ^ b, a & k, a | k, a & b, a | b, a ^ -1, a >> k % 3, a << k % 4, rs.ne(a & 2, 0) * k]
-        sums = [a + b, a * 8 + b, k - a, a - b, -a, a * k, a * (b & 1), a // k, a % k, rs.tdiv(a, 2), rs.trem(a, 4)]
+        sums = [
+            a + b,
+            a * 8 + b,
+            k - a,
+            a - b,
+            -a,
+            a * k,
+            a * (b & 1),
+            a // k,
+            a % k,
+            rs.tdiv(a, 2),
+            rs.trem(a, 4),
+        ]
         return rng.choice([*bits, *sums, rs.where(b & 1, a, a ^ k), rs.where(b, a, k), rs.eq(a % 2, b & 1)])
 
     found = 0

@@ -29,7 +29,9 @@ def random_padded(rng, value, array):
             value, array = value.pad(widths), np.pad(array, widths, constant_values=HOLE)
         elif kind == "tile" and array.ndim <= 2:
             block = [rng.randint(1, 3) for _ in array.shape]
-            array = np.pad(array, [(0, -a % b) for a, b in zip(array.shape, block, strict=True)], constant_values=HOLE)
+            array = np.pad(
+                array, [(0, -a % b) for a, b in zip(array.shape, block, strict=True)], constant_values=HOLE
+            )
             pairs = [part for a, b in zip(array.shape, block, strict=True) for part in (a // b, b)]
             order = [*range(0, len(pairs), 2), *range(1, len(pairs), 2)]
             value, array = value.tile(block, pad=True), array.reshape(pairs).transpose(order)
@@ -56,7 +58,9 @@ def read_all(value, sizes):
     if isinstance(value, Layout):
         exprs, weights = value.exprs, [1 if value.form == "bit_offset" else value.bits]
         if value.form not in ("element_offset", "bit_offset"):
-            exprs = [sum(c * s for c, s in zip(value.coords, value.strides, strict=True)) + value.offset + n * 0]
+            exprs = [
+                sum(c * s for c, s in zip(value.coords, value.strides, strict=True)) + value.offset + n * 0
+            ]
     else:
         source = concrete(value.source, sizes)
         exprs, weights = value.entries, [math.prod(source[axis + 1 :]) for axis in range(len(source))]
@@ -82,7 +86,9 @@ def has_strides(array, bits):
 
     solver, unknowns = z3.Solver(), z3.IntVector("s", array.ndim + 1)
     for coord in np.argwhere(array != HOLE).tolist():
-        solver.add(sum(k * s for k, s in zip([1, *coord], unknowns, strict=True)) * bits == int(array[tuple(coord)]))
+        solver.add(
+            sum(k * s for k, s in zip([1, *coord], unknowns, strict=True)) * bits == int(array[tuple(coord)])
+        )
     return solver.check() == z3.sat
 
 
@@ -106,7 +112,9 @@ def check_collisions(layout, array, other, other_array):
 def check_density(layout, array):
     assert bool(layout.is_row_major()) == is_contiguous(array, layout.bits)
     assert bool(layout.is_column_major()) == is_contiguous(array.T, layout.bits)
-    orders = [p for p in itertools.permutations(range(array.ndim)) if is_contiguous(array.transpose(p), layout.bits)]
+    orders = [
+        p for p in itertools.permutations(range(array.ndim)) if is_contiguous(array.transpose(p), layout.bits)
+    ]
     assert layout.dense_order() in (orders or [None])
 
 
@@ -125,7 +133,11 @@ def test_random_layouts_have_the_properties_that_brute_force_finds(part):
             rows, expected = np.moveaxis(array, axis, -1), (1, 0)
             if (array != HOLE).any():
                 extent = rows.shape[-1]
-                length = max(k for k in range(1, extent + 1) if extent % k == 0 and cuts_into_runs(rows, k, layout.bits))
+                length = max(
+                    k
+                    for k in range(1, extent + 1)
+                    if extent % k == 0 and cuts_into_runs(rows, k, layout.bits)
+                )
                 starts = rows[..., ::length]
                 expected = length, math.gcd(*starts[starts != HOLE].tolist())
             assert (layout.vector_length(axis), layout.alignment(axis)) == expected, seed
@@ -163,7 +175,9 @@ def test_random_maps_are_inverted_exactly_when_they_can_be():
     for seed in range(seeded_cases(60)):
         rng = random.Random(seed)
         shape = [rng.randint(1, 4) for _ in range(rng.randint(1, 2))]
-        index_map, array = random_padded(rng, IndexMap.identity(shape), np.arange(math.prod(shape)).reshape(shape))
+        index_map, array = random_padded(
+            rng, IndexMap.identity(shape), np.arange(math.prod(shape)).reshape(shape)
+        )
         check_map(index_map, [({}, array)])
 
 
@@ -213,8 +227,14 @@ def test_huge_and_unbounded_padded_layouts_are_answered(shape):
 
 def test_a_layout_of_padding_alone_is_as_an_empty_one():
     squares = Layout.from_offset((n, 4), lambda i, j: 0, bits=8, valid=lambda i, j: rs.eq(j * j, 2))
-    for layout in (Layout.row_major((3, 4), bits=8).pad(2)[:2], Layout.row_major((0, 4), bits=8).pad(1), squares):
-        assert layout.is_injective() and layout.is_dense() and layout.is_column_major() and layout.can_view(-1)
+    for layout in (
+        Layout.row_major((3, 4), bits=8).pad(2)[:2],
+        Layout.row_major((0, 4), bits=8).pad(1),
+        squares,
+    ):
+        assert (
+            layout.is_injective() and layout.is_dense() and layout.is_column_major() and layout.can_view(-1)
+        )
         assert not layout.overlaps(layout)
         assert (layout.span(), layout.vector_length(), layout.alignment()) == ((0, 0), 1, 0)
 
@@ -233,9 +253,14 @@ def test_masked_threads_take_no_part_in_bank_conflicts(rng):
     for _ in range(sampled(12)):
         threads, vector, step = rng.randint(1, 40), rng.choice((1, 2, 4)), rng.choice((1, 2, 8, 9))
         used = rng.randint(1, vector)
-        access = Layout.strided((threads, used), (step * vector, 1), bits=32).pad(((9, 7), (0, vector - used)))
+        access = Layout.strided((threads, used), (step * vector, 1), bits=32).pad(
+            ((9, 7), (0, vector - used))
+        )
         words = read_all(access, {})
-        phases = [set(words[k : k + 32 // vector].ravel().tolist()) - {HOLE} for k in range(0, len(words), 32 // vector)]
+        phases = [
+            set(words[k : k + 32 // vector].ravel().tolist()) - {HOLE}
+            for k in range(0, len(words), 32 // vector)
+        ]
         expected = [max(Counter(bit // 32 % 32 for bit in phase).values(), default=0) for phase in phases]
         found = hw.bank_conflicts(access)
         assert list(found.phases) == expected

@@ -81,9 +81,9 @@ def apply_swizzle(layout: Layout, count: int, base: int, shift: int, *, unit: Un
         ),
         masks_of(layout),
     )
-    return build_layout("bit_offset", layout.shape, layout.bits, [moved(first)], formula.coords, formula.valid)._built_from(
-        layout._sizes
-    )
+    return build_layout(
+        "bit_offset", layout.shape, layout.bits, [moved(first)], formula.coords, formula.valid
+    )._built_from(layout._sizes)
 
 
 def _bit_of_element(bits: int, taken: list[str]) -> Var:

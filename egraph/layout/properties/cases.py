@@ -19,7 +19,7 @@ _MOST_CASES = 32
 
 
 def split_cases(placement: Placement) -> list[Placement]:
-    """A placement for each branch of its `where`s, or itself if they are many. Each element is in just one."""
+    """A placement for each branch of its `where`s, or itself if they are many. They share no element."""
     cases, pending = [], [placement]
     while pending:
         case = pending.pop()
@@ -48,7 +48,9 @@ def is_element(placement: Placement, coord: Sequence[Extent], values: Sequence[E
     """The condition that there is an element at the coordinate, with these entries or this offset."""
     there = placement.at(coord)
     inside = [
-        part for index, extent in zip(map(as_expr, coord), placement.shape, strict=True) for part in (index >= 0, index < extent)
+        part
+        for index, extent in zip(map(as_expr, coord), placement.shape, strict=True)
+        for part in (index >= 0, index < extent)
     ]
     found = intersect([*inside, there.valid, *map(eq, there.entries or [there.offset], values)])
     return intersect([definedness(found), found])

@@ -195,7 +195,10 @@ class _Pair(NamedTuple):
         if values is None:
             return Finding(None, "arithmetic")
         chosen = dict(zip([atom for atom, _ in first.terms + second.terms], values, strict=False))
-        point = {var.name: chosen.get(var, evaluate_extent(sums.range_of(var)[0], {})) for var in a.coords + b.coords}
+        point = {
+            var.name: chosen.get(var, evaluate_extent(sums.range_of(var)[0], {}))
+            for var in a.coords + b.coords
+        }
         return Finding(point, "arithmetic") if is_exact else None
 
     def linear_collision(self, sums: Sums, slack: LinearTerm, search: Diophantine) -> Finding:
@@ -203,16 +206,23 @@ class _Pair(NamedTuple):
         a = self.a
         weights = dict(sums.of[a.offset].terms)
         axes = {
-            var: LinearTerm(*(evaluate_extent(part, {}) for part in (weights.get(var, 0) * a.unit, *sums.range_of(var))))
+            var: LinearTerm(
+                *(evaluate_extent(part, {}) for part in (weights.get(var, 0) * a.unit, *sums.range_of(var)))
+            )
             for var in a.coords
         }
         order = sorted(axes, key=lambda var: -abs(axes[var].weight))
-        moves = [LinearTerm(weight, low - high, high - low) for weight, low, high in map(axes.__getitem__, order)]
+        moves = [
+            LinearTerm(weight, low - high, high - low) for weight, low, high in map(axes.__getitem__, order)
+        ]
         for first in reversed(range(len(order))):
             step = search.solve([moves[first]._replace(low=1), *moves[first + 1 :], slack], 0)
             if step is not None:
                 by_axis = dict(zip(order[first:], step, strict=False))
-                ends = [[axes[var].low + max(sign * by_axis.get(var, 0), 0) for var in a.coords] for sign in (-1, 1)]
+                ends = [
+                    [axes[var].low + max(sign * by_axis.get(var, 0), 0) for var in a.coords]
+                    for sign in (-1, 1)
+                ]
                 return Finding(a.point(ends[0]) | self.b.point(ends[1]), "arithmetic")
         return Finding(None, "arithmetic")
 
@@ -255,7 +265,11 @@ class _Pair(NamedTuple):
     def by_table(self, work: int) -> Finding | None:
         a, b = self.a, self.b
         first = tabulate(a.address, a.coords, a.extents, work, a.valid)
-        second = first if self.distinct or first is None else tabulate(b.address, b.coords, b.extents, work, b.valid)
+        second = (
+            first
+            if self.distinct or first is None
+            else tabulate(b.address, b.coords, b.extents, work, b.valid)
+        )
         if first is None or second is None:
             return None
         import numpy as np

@@ -140,5 +140,9 @@ def _decide_gaps(placement: Placement, domain: Domain) -> Verdict:
         return verdict
     # The guess may be at fault, so the gap itself is proved.
     there = placement.at_sizes(domain.sizes, point)
-    gap = domain.at_one_size().assuming(there.masks).decide(logical_not(eq(there.offset, evaluate(before, point))))
+    gap = (
+        domain.at_one_size()
+        .assuming(there.masks)
+        .decide(logical_not(eq(there.offset, evaluate(before, point))))
+    )
     return verdict if gap.status == "proved" else domain.unknown()

@@ -70,7 +70,9 @@ def decide_density(layout: Layout, assume: Facts, work: int | None) -> tuple[Ver
         if order in tried:  # Each of several orders is dense at some sizes, and none at all of them.
             return Verdict("unknown", None, "the dense order depends on the sizes"), order
         tried.append(order)
-        verdict = decide_strides(layout, _dense_strides(layout.shape, order), domain.facts, domain.work, is_only_candidate)
+        verdict = decide_strides(
+            layout, _dense_strides(layout.shape, order), domain.facts, domain.work, is_only_candidate
+        )
         sizes = verdict._point
         if sizes is None or not domain.sizes or is_only_candidate(sizes):
             return verdict, order

@@ -75,7 +75,9 @@ def _find_greatest(places: Sequence[Extent], weights: Sequence[Extent], ends: Ra
         low, high = (floor_quotient(end, place) for end in ends)
         radix = exact_quotient(places[k + 1], place) if k + 1 < len(places) else None
         if radix is not None:
-            low, high = (0 if exact_quotient(digit, radix) is not None else digit % radix for digit in (low, high))
+            low, high = (
+                0 if exact_quotient(digit, radix) is not None else digit % radix for digit in (low, high)
+            )
         if is_literal(ends[0], 0):
             between = widen(weight * high + between, weight, 0, high - 1)
         else:

@@ -5,7 +5,14 @@ import math
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
-from ...errors import ArgumentError, ArgumentTypeError, ContradictionError, InternalError, Undecided, UndefinedError
+from ...errors import (
+    ArgumentError,
+    ArgumentTypeError,
+    ContradictionError,
+    InternalError,
+    Undecided,
+    UndefinedError,
+)
 from ...expr.definedness import definedness
 from ...expr.extents import Extent, evaluate_extent, product, weighted_sum
 from ...expr.functions import eq, logical_and
@@ -70,15 +77,15 @@ class Inversion:
             sizes = f" (at {verdict.witness})" if verdict.witness else ""
             raise ArgumentError(
                 f"the index map has no inverse: its shape {show(self.map.shape)} has "
-                f"{brief(product(self.map.shape))} coordinates, and its source {show(self.map.source)} has "
-                f"{brief(product(self.map.source))}{sizes}"
+                f"{brief(product(self.map.shape))} coordinates, and its source "
+                f"{show(self.map.source)} has {brief(product(self.map.source))}{sizes}"
             )
         # With as many coordinates on both sides, an inverse on one side is the inverse.
         formula = self._require_formula("inverse")
         if self.map.valid is not ALWAYS and not (verdict := self._decide_cover()):
             raise ArgumentError(
-                f"the index map has no inverse: a coordinate of its source is not read, at {verdict.witness}. "
-                "left_inverse() makes that one padding"
+                f"the index map has no inverse: a coordinate of its source is not read, "
+                f"at {verdict.witness}. left_inverse() makes that one padding"
             )
         return self._build(formula, ALWAYS)
 
@@ -103,7 +110,8 @@ class Inversion:
             raise ArgumentTypeError(f"inverse= is an index map or a function, got {quote(hint)}")
         if len(returned) != rank:
             raise ArgumentError(
-                f"inverse= must give one entry for each axis of {show(self.map.shape)}, and gave {len(returned)}"
+                f"inverse= must give one entry for each axis of {show(self.map.shape)}, "
+                f"and gave {len(returned)}"
             )
         # A hint that could see the coordinate would prove any map injective.
         own = {*coords, *names_in([*self.domain.sizes, *self.placement.exprs]).values()}
@@ -228,7 +236,9 @@ class Inversion:
         if matrix is None:  # It may still be one, so the only matrix that can fit is tried.
             try:
                 steps = [0, *(1 << place for place in range(sum(map(count_bits, case.coords))))]
-                zero, *images = (evaluate(packed, case.point(split_bits(step, case.coords))) for step in steps)
+                zero, *images = (
+                    evaluate(packed, case.point(split_bits(step, case.coords))) for step in steps
+                )
             except UndefinedError:
                 return None
             matrix = BitMatrix(tuple(image ^ zero for image in images), zero)
@@ -250,11 +260,16 @@ class Inversion:
             name += "_"
         place = weighted_sum(zip(self.read, row_major_strides(source), strict=True))
         number = known_table(name, tuple(readers.get(k, 0) for k in range(count)))[place]
-        return [number // step % extent for extent, step in zip(case.shape, row_major_strides(case.shape), strict=True)]
+        return [
+            number // step % extent
+            for extent, step in zip(case.shape, row_major_strides(case.shape), strict=True)
+        ]
 
     def _build(self, formula: Sequence[Extent], valid: Expr) -> IndexMap:
         exprs = list(map(as_expr, formula))
-        with contextlib.suppress(ContradictionError, UndefinedError):  # The shapes may be empty at every size.
+        with contextlib.suppress(
+            ContradictionError, UndefinedError
+        ):  # The shapes may be empty at every size.
             if not self.domain.is_empty and not is_empty(self.map.source):
                 exprs = list(self.domain.simplify(exprs).exprs)
                 if valid is not ALWAYS:

@@ -66,7 +66,9 @@ class Placement(NamedTuple):
 
     def at(self, coord: Sequence[Extent]) -> Placement:
         """With these values in place of the coordinates."""
-        return self.with_exprs(substitute(self.exprs, dict(zip(self.coords, map(as_expr, coord), strict=True))))
+        return self.with_exprs(
+            substitute(self.exprs, dict(zip(self.coords, map(as_expr, coord), strict=True)))
+        )
 
     def is_all_padding(self, domain: Domain) -> bool:
         """Whether it is proved that there is no element at any size."""

@@ -85,9 +85,9 @@ def _refute(layout: Layout, view: Layout, point: Point, domain: Domain) -> Verdi
 def _decide_padded_view(layout: Layout, view: Placement, domain: Domain) -> Verdict:
     """Whether some strides place the elements, whatever they do with the padding."""
     whole = with_mask(layout)
-    if whole.form != "bit_offset" and (parts := linear_parts(whole.exprs[0], whole.coords)):
-        if not _breaks(layout.shape, tuple(parts[1]), view.shape):
-            return Verdict("proved", None, "arithmetic")
+    parts = None if whole.form == "bit_offset" else linear_parts(whole.exprs[0], whole.coords)
+    if parts and not _breaks(layout.shape, tuple(parts[1]), view.shape):
+        return Verdict("proved", None, "arithmetic")
     verdict = decide_cropped(view, domain, lambda box, domain: is_strided(box, domain.facts, domain.work))
     if verdict is not None:
         return verdict
@@ -99,7 +99,9 @@ def _decide_padded_view(layout: Layout, view: Placement, domain: Domain) -> Verd
 
     if (verdict := decide_at_sizes(domain, view.shape, at_one_size)) is not None:
         return verdict
-    if view.unit == view.bits and arithmetic.find_affine(view.offset, view.coords, [*domain.facts, view.valid]):
+    if view.unit == view.bits and arithmetic.find_affine(
+        view.offset, view.coords, [*domain.facts, view.valid]
+    ):
         return Verdict("proved", None, "e-graph")
     return domain.unknown()
 
@@ -127,7 +129,7 @@ def _fit_strides(view: Placement, domain: Domain) -> tuple[Verdict, Shape | None
         for change in free:  # Euclid's algorithm leaves only one of them with an effect here.
             while effect(change):
                 times = effect(pivot) // effect(change)
-                pivot, change = change, [a - times * b for a, b in zip(pivot, change, strict=True)]  # noqa: PLW2901
+                pivot, change = change, [a - times * b for a, b in zip(pivot, change, strict=True)]
             idle += [change] * any(change)
         missing = evaluate(view.address, point) - effect(best)
         if not effect(pivot) or missing % effect(pivot):

@@ -115,7 +115,9 @@ class _CoordinateSolver:
         digit = self.sums.digit(b, 1, None)
         if digit.base == a and is_literal(digit.low, 1) and digit.high is not None:
             pieces = self.pieces.get(a, ())
-            return next((value * low for low, high, value in pieces if high is None and low == digit.high), None)
+            return next(
+                (value * low for low, high, value in pieces if high is None and low == digit.high), None
+            )
         return self.value_of(self.sums.combine([(a, 1), (b, -1)]))
 
     def power_dividing(self, total: Sum) -> int:

@@ -43,7 +43,9 @@ def find_span(layout: Layout, assume: Facts, work: int | None) -> tuple[Extent, 
             domain.give_up("the exact span", layout)
         if ends.exist is NEVER:
             if not placement.masks:
-                raise UndefinedError(f"no coordinate has an address: `{brief(placement.offset)}` is never defined")
+                raise UndefinedError(
+                    f"no coordinate has an address: `{brief(placement.offset)}` is never defined"
+                )
             return 0, 0
         first, last = (normalize(end * placement.unit) for end in ends[:2])
         domain = domain.assuming([] if ends.exist is ALWAYS else [ends.exist])
@@ -140,7 +142,9 @@ def _are_reached(ends: Range, placement: Placement, sums: Sums) -> bool:
     def lies_at(coord: Sequence[Extent], end: Extent) -> bool:
         with contextlib.suppress(UndefinedError):
             there = all_of(
-                *map(within, coord, placement.shape), *placement.at(coord).masks, equal(plain(placement.offset_at(coord)), end)
+                *map(within, coord, placement.shape),
+                *placement.at(coord).masks,
+                equal(plain(placement.offset_at(coord)), end),
             )
             return domain.proves(there if isinstance(there, bool) else logical_and(definedness(there), there))
         return False

@@ -174,10 +174,11 @@ class Sums:
                 weights[atom] = normalize(weights.get(atom, 0) + weight * factor)
         for group, (terms, _) in self.groups.items():
             scale = exact_quotient(weights.get(terms[0][0], 0), terms[0][1])
-            if scale is not None and not is_literal(scale, 0):
-                if all(is_literal(normalize(weights.get(a, 0) - scale * w), 0) for a, w in terms):
-                    weights |= {atom: 0 for atom, _ in terms}
-                    weights[group] = normalize(weights.get(group, 0) + scale)
+            if scale is None or is_literal(scale, 0):
+                continue
+            if all(is_literal(normalize(weights.get(atom, 0) - scale * w), 0) for atom, w in terms):
+                weights |= {atom: 0 for atom, _ in terms}
+                weights[group] = normalize(weights.get(group, 0) + scale)
         atoms = sorted(weights, key=self._place.__getitem__)
         return Sum(tuple((a, weights[a]) for a in atoms if not is_literal(weights[a], 0)), normalize(start))
 
@@ -282,7 +283,9 @@ def negate(condition: Expr) -> Expr:
 
 def _both_sides(condition: Expr) -> Sequence[Expr]:
     """The operands, if the condition holds just where they both do."""
-    return condition.args if condition.op == "and" or (condition.op == "&" and is_condition(condition)) else ()
+    return (
+        condition.args if condition.op == "and" or (condition.op == "&" and is_condition(condition)) else ()
+    )
 
 
 def _power_of_two(count: Expr) -> int | None:

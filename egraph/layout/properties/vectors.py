@@ -31,7 +31,7 @@ class Vectors:
         return [*(weights.get(var, 0) for var in coords), sums.of[address].start]
 
     def length(self) -> int:
-        """The common divisor of the extent and of every index at which a gap opens, or padding starts or ends."""
+        """The common divisor of the extent and of every index at which a gap opens or the mask changes."""
         shape, coords, offset, unit, bits, valid, _ = self.placement
         extent, index = shape[self.axis], coords[self.axis]
         if self.domain.is_empty:
