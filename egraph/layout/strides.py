@@ -70,7 +70,7 @@ def is_strided(layout: Layout, facts: Sequence[Expr], work: int) -> Verdict:
     (offset,) = formula.exprs
     facts = [*facts, *nonempty(layout.shape)]
     claims = [eq(offset % layout.bits, 0)] if layout.form == "bit_offset" else []
-    if not formula.free and (coord := _bend(formula)) is not None:
+    if _is_static(formula) and (coord := _bend(formula)) is not None:
         point = {var.name: i for var, i in zip(formula.coords, coord, strict=True)}
         return Verdict("refuted", point, "sampling")._shrinking(lambda: [bends(formula)], (), formula.coords)
     if _linear_by_rules(formula, facts) is None:
@@ -88,6 +88,10 @@ def bends(formula: Formula) -> Expr:
     return logical_not(_strictly_equal(offset - linear, 0))
 
 
+def _is_static(formula: Formula) -> bool:
+    return not (formula.free or unknown_tables([*formula.exprs, *formula.coords]))
+
+
 def _near_origin(formula: Formula, axis: int | None = None) -> Extent:
     """The offset at the first coordinate, or one step from it along an axis."""
     return formula.at([int(other == axis) for other in range(len(formula.shape))])[0]
@@ -95,7 +99,7 @@ def _near_origin(formula: Formula, axis: int | None = None) -> Extent:
 
 def _bends_somewhere(formula: Formula, facts: Sequence[Expr]) -> bool:
     """Whether a few tries, at a few values of the symbolic sizes, rule strides out."""
-    if not (formula.free or unknown_tables(formula.exprs)):
+    if _is_static(formula):
         return _bend(formula) is not None
     (offset,) = formula.exprs
     if linear_parts(offset, formula.coords) is not None:
@@ -251,7 +255,7 @@ def _compare_strides(
             start = _near_origin(formula)
         except UndefinedError:
             return Verdict("refuted", origin, "arithmetic")
-        if not formula.free and (coord := _misplaced_probe(formula, start, steps)) is not None:
+        if _is_static(formula) and (coord := _misplaced_probe(formula, start, steps)) is not None:
             return Verdict("refuted", dict(zip(origin, coord, strict=True)), "sampling")
         expected = weighted_sum(zip(formula.coords, steps, strict=True), start)
         verdict = decide(_strictly_equal(formula.exprs[0], expected), facts, work=work)
@@ -263,7 +267,7 @@ def _compare_strides(
     if not claims:
         return Verdict("proved", None, "arithmetic")
     verdict = Verdict("refuted", {}, "arithmetic")
-    if facts:
+    if facts or not _is_static(formula):
         verdict = decide(logical_and(*claims.values()), facts, work=work)
     if (point := verdict._point) is None:
         return verdict

@@ -6,10 +6,11 @@ from typing import TypeAlias, TypeVar, cast
 from ..expr.extents import Extent
 from ..expr.nodes import Expr, Var, as_expr
 from ..expr.walk import variables
+from ..prover.entries import unknown_tables
 from ..simplifier.arguments import Facts, check_satisfiable_facts
 from .formula import Formula, bind
 from .index_map import IndexMap, build_index_map
-from .layout import Form, Layout, build_layout, offset_formula
+from .layout import Form, Layout, build_layout, live_sizes, offset_formula
 from .masks import ALWAYS
 from .shapes import free_variables
 
@@ -76,6 +77,11 @@ def sizes_of(value: Value) -> list[Var]:
         return variables([value])
     coords = set(value.coords)
     return [var for var in variables(parts_of(value)) if var not in coords]
+
+
+def list_unknowns(layout: Layout) -> list[str]:
+    """The names of the sizes and of the unknown tables that a layout's addresses depend on."""
+    return [unknown.name for unknown in (*live_sizes(layout), *unknown_tables(parts_of(layout)))]
 
 
 def named_sizes(*values: object) -> dict[str, Expr]:

@@ -25,7 +25,7 @@ def tabulate(
     None at once if the shape is too large for the work, or if a table's entries are unknown.
     """
     count = math.prod(shape)
-    if count > work or unknown_tables([root]):
+    if count > work or unknown_tables([root] if valid is None else [root, valid]):
         return None
     has_value = definedness(root)
     if valid is not None and valid is not const(1):
@@ -65,7 +65,7 @@ def list_points(
     ends = [end for var in names for end in operands_and_bounds(var)]
     pending = conjuncts(add_definedness([*facts, *map(definedness, roots)], names))
     known = find_magnitudes(intervals([*names, *ends, *pending, *roots]))
-    if len(ends) < 2 * len(names) or max(known.values(), default=0) >= INT64:
+    if len(ends) < 2 * len(names) or max(known.values(), default=0) >= INT64 or unknown_tables(known):
         return None
     import numpy as np
 

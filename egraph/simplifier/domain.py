@@ -7,7 +7,7 @@ from typing import NamedTuple, NoReturn
 
 from ..errors import InternalError, Undecided
 from ..expr.extents import Extent, is_literal
-from ..expr.nodes import Expr, Var, brief
+from ..expr.nodes import Expr, Table, Var, brief
 from ..expr.walk import variables
 from ..prover.problem import Point, holds, in_range
 from ..prover.sampling import sample_points
@@ -33,6 +33,13 @@ class Domain(NamedTuple):
     options: Options = Options()
     reports: list[Report] | None = None
     """If this is a list, each simplification adds its report."""
+    tables: Sequence[Table] = ()
+    """Those whose entries are unknown, in a question about a layout or an index map."""
+
+    @property
+    def is_static(self) -> bool:
+        """Whether only the coordinates vary."""
+        return not (self.sizes or self.tables)
 
     def assuming(self, facts: Iterable[Expr]) -> Domain:
         return self._replace(facts=(*self.facts, *facts))

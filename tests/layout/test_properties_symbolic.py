@@ -8,7 +8,7 @@ import pytest
 from helpers.brute_force import all_points
 from helpers.expressions import random_expr, random_variables
 from helpers.sizes import sampled
-from helpers.view_chains import addresses, brute_dense, brute_strides, random_chain, symbolic_view
+from helpers.view_chains import addresses, brute_dense, brute_strides, concrete, random_chain, symbolic_view
 
 import restride as rs
 from restride import IndexMap, Layout
@@ -226,3 +226,107 @@ def test_only_a_sign_that_touches_a_literal_is_part_of_it(text, fits):
 def test_a_simplified_roll_still_has_its_inverse():
     rolled = rs.simplify(IndexMap.identity((10**9, 28)).roll((3, -5), (0, 1)))
     assert rolled.inverse()(rolled(1, 26)) == (1, 26)
+
+
+def grouped_order(rows, columns, group, *, from_pid=False):
+    """The order in which Triton's matrix product launches its tiles, in its two spellings."""
+
+    def tile_of(pid):
+        first = pid // (group * columns) * group
+        height, inside = rs.minimum(rows - first, group), pid % (group * columns)
+        return first + (pid if from_pid else inside) % height, inside // height
+
+    return IndexMap.from_function(rows * columns, tile_of, source=(rows, columns))
+
+
+@pytest.mark.parametrize("from_pid", [False, True])
+def test_the_grouped_launch_order_is_a_bijection(from_pid):
+    order = grouped_order(n, m, 8, from_pid=from_pid)
+    assert order.is_bijective()
+    back = order.inverse().entries[0]
+    for pid in range(11 * 3):
+        row, column = (entry.evaluate({"n": 11, "m": 3, "c0": pid}) for entry in order.entries)
+        assert back.evaluate({"n": 11, "m": 3, "c1": row, "c0": column}) == pid
+
+
+def test_bounded_sizes_are_all_tried():
+    side = rs.size("n", max=32)
+    for wrong, status in ((0, "proved"), (29, "refuted")):
+        triangle = IndexMap.from_function(
+            (side, side),
+            lambda i, j, wrong=wrong: i * (i + 1) // 2 + j - rs.eq(side * i, wrong * 28 + 2000 * (not wrong)),
+            source=side * side,
+            valid=lambda i, j: j <= i,
+        )
+        assert triangle.is_injective().status == status
+
+
+def test_a_hint_is_checked():
+    def pid_of(row, column):
+        first = row // 8 * 8
+        return first * m + column * rs.minimum(n - first, 8) + row - first
+
+    order = grouped_order(n, m, 8)
+    assert order.is_bijective(inverse=pid_of).method == "hint"
+    assert order.is_injective(inverse=lambda row, column: row * m + column).method == "inversion"
+    back = IndexMap.identity((n, m)).T
+    assert IndexMap.identity((m, n)).T.is_bijective(inverse=back).method == "hint"
+    halves = IndexMap.from_function(8, lambda i: i // 2, source=4)
+    for wrong in (lambda k: k * 2, lambda k: k // (k - k), IndexMap.identity(8)[::2]):
+        assert not halves.is_injective(inverse=wrong)
+    for bad in (lambda k: halves.coords[0], lambda k: (k, k), lambda k: k + n, IndexMap.identity((2, 2))):
+        with pytest.raises(rs.ArgumentError, match="inverse="):
+            halves.is_injective(inverse=bad)
+
+
+def test_a_left_inverse_without_a_closed_form_is_a_table():
+    cubes = IndexMap.from_function(11, lambda i: i * i * i % 11 * 2, source=22)
+    assert rs.equivalent(cubes.left_inverse().apply(cubes), IndexMap.identity(11))
+    assert not cubes.is_bijective()
+
+
+@pytest.mark.parametrize("limits", [(None, None), (4096, 512)])
+def test_the_span_of_block_scales(limits):
+    rows, columns = rs.size("M", max=limits[0]), rs.size("K", max=limits[1])
+
+    def offset(r, k, width):
+        return r // 128 * ((width + 3) // 4 * 512) + k // 4 * 512 + r % 32 * 16 + r % 128 // 32 * 4 + k % 4
+
+    first, last = Layout.from_offset((rows, columns), lambda r, k: offset(r, k, columns), bits=8).span()
+    assert first == 0
+    for a, b in itertools.product((1, 2, 31, 32, 33, 64, 70, 127, 128, 129, 161, 300), (1, 3, 4, 5, 10)):
+        assert last.evaluate({"M": a, "K": b}) == offset(*np.indices((a, b)), b).max() * 8 + 8
+
+
+def test_the_span_of_any_weighted_digits(rng):
+    for _ in range(sampled(15)):
+        low, high = rng.choice((2, 3)), rng.choice((2, 4))
+        weights, start, sign = (
+            [rng.randint(-9, 9) for _ in range(4)],
+            rng.choice((0, 0, 5)),
+            rng.choice((1, 1, -1)),
+        )
+
+        def offset(i, low=low, high=high, weights=weights, start=start, sign=sign):
+            x = i * sign + start
+            return sum(
+                w * d for w, d in zip(weights, (x % low, x // low % high, x // (low * high), i), strict=True)
+            )
+
+        ends = Layout.from_offset(n, offset, bits=1).span()
+        for size in range(1, 30):
+            values = offset(np.arange(size))
+            assert concrete(ends, {"n": size}) == (values.min(), values.max() + 1), (
+                low,
+                high,
+                weights,
+                start,
+                sign,
+            )
+
+
+def test_a_bound_is_advised_only_where_there_is_none():
+    for size, is_advised in ((n, True), (rs.size("n", max=4096), False)):
+        with pytest.raises(rs.Undecided) as caught:
+            Layout.from_offset(size, lambda i: i * i % 1009, bits=8).span(work=1000)
+        assert ("max=" in str(caught.value)) == is_advised

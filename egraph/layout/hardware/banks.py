@@ -6,10 +6,10 @@ from typing import cast
 
 from ...errors import ArgumentError, LimitError
 from ...expr.numpy_functions import Scalar
-from ..layout import Layout, address, live_sizes
+from ..layout import Layout, address
 from ..masks import ALWAYS
 from ..shapes import show
-from ..values import valid_at
+from ..values import list_unknowns, valid_at
 
 MAX_THREADS = 1024
 """The most threads in one question, as in one thread block."""
@@ -76,9 +76,9 @@ def _threads_and_vector(access: Layout) -> tuple[int, int]:
             "index or reshape the layout so that axis 0 is the thread"
         )
     threads, vector = (*access.shape, 1)[:2]
-    free = live_sizes(access)
+    free = list_unknowns(access)
     if free or not isinstance(threads, int) or not isinstance(vector, int):
-        names = ", ".join(var.name for var in free)
+        names = ", ".join(free)
         raise ArgumentError(
             f"bank conflicts are counted on integer addresses: put a value in place of {names}"
         )

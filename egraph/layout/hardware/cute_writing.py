@@ -17,8 +17,9 @@ from ...expr.nodes import Const, Expr, brief
 from ...prover.verdict import Verdict
 from ...simplifier.deciding import decide
 from ..formula import Formula
-from ..layout import FORMULA_FORMS, Layout, live_sizes, offset_formula
+from ..layout import FORMULA_FORMS, Layout, offset_formula
 from ..masks import ALWAYS
+from ..values import list_unknowns
 from .cute_reading import offset_in_modes
 from .swizzle import MAX_SWIZZLED_BITS, Swizzle
 
@@ -35,8 +36,8 @@ _Coord: TypeAlias = tuple[int, ...]
 def write_cute(layout: Layout) -> str | None:
     formula = offset_formula(layout)
     shape = [extent for extent in layout.shape if isinstance(extent, int)]
-    if free := live_sizes(layout):
-        names = ", ".join(var.name for var in free)
+    if free := list_unknowns(layout):
+        names = ", ".join(free)
         raise ArgumentError(f"CuTe's text holds only integers: put a value in place of {names}")
     if layout.valid is not ALWAYS and not _verdict(formula.valid, layout):  # CuTe's layouts have no mask.
         return None

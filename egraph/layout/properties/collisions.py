@@ -12,6 +12,7 @@ from ...expr.functions import eq, logical_and, logical_not, logical_or, ne
 from ...expr.nodes import Expr, as_expr, const, variable
 from ...expr.walk import evaluate, postorder
 from ...prover.diophantine import Diophantine, LinearTerm, OutOfWork
+from ...prover.entries import fill_entries
 from ...prover.exhaustive import QUICK_ENUMERATION
 from ...prover.problem import Finding, holds, in_range
 from ...prover.tables import list_points, tabulate
@@ -69,7 +70,7 @@ class _Pair(NamedTuple):
 
     def collision(self) -> Finding | None:
         work = self.domain.work
-        if self.domain.sizes:
+        if not self.domain.is_static:
             found = (
                 self.by_recovery()
                 or self.without_masks()
@@ -93,11 +94,12 @@ class _Pair(NamedTuple):
                 or self.by_strides(work)
                 or self.by_table(work)
             )
-        if found is not None and found.point is not None:
-            self.domain.check_witness(
-                found.point, self.a.coords + self.b.coords, self.condition(), found.method
-            )
-        return found
+        if found is None or (point := found.point) is None:
+            return found
+        coords, condition = self.a.coords + self.b.coords, self.condition()
+        if self.domain.tables:
+            point = fill_entries(point, [*in_range(*coords), *self.domain.facts, condition])
+        return Finding(self.domain.check_witness(point, coords, condition, found.method), found.method)
 
     def condition(self) -> Expr:
         a, b = self.a, self.b
@@ -119,7 +121,7 @@ class _Pair(NamedTuple):
         if not self.masks:
             return None
         whole = self._replace(a=self.a._replace(valid=ALWAYS), b=self.b._replace(valid=ALWAYS))
-        found = None if self.domain.sizes else whole.by_strides(min(self.domain.work, _QUICK_SEARCH))
+        found = whole.by_strides(min(self.domain.work, _QUICK_SEARCH)) if self.domain.is_static else None
         found = found or whole.by_recovery()
         return found if found is not None and found.point is None else None
 
@@ -237,7 +239,7 @@ class _Pair(NamedTuple):
             roots = (a.offset + coords[-1],)
         sums = Sums(roots, coords, self.domain, a.masks)
         equations = [(sums.of[root], variable(f"offset{k}'", None, None)) for k, root in enumerate(roots)]
-        found = [] if sums.is_void else solve_for_coordinates(sums, equations, a.coords)
+        found = [] if sums.is_void else solve_for_coordinates(sums, equations, a.coords, "proof")
         return None if found is None else Finding(None, "inversion")
 
     def by_probes(self) -> Finding | None:
@@ -311,7 +313,7 @@ class _Pair(NamedTuple):
 
     def at_sampled_sizes(self) -> Finding | None:
         sizes = self.domain.sizes
-        for point in self.domain.sample_sizes(self.a.shape, self.b.shape):
+        for point in () if self.domain.tables else self.domain.sample_sizes(self.a.shape, self.b.shape):
             with contextlib.suppress(UndefinedError):
                 a, b = self.a.at_sizes(sizes, point), self.b.at_sizes(sizes, point)
                 found = _Pair(a, b, self.domain.at_one_size(), self.distinct).collision()

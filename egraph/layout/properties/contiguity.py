@@ -48,12 +48,12 @@ def _decide(placement: Placement, domain: Domain, given: Order | None, steps: se
     has_address = domain.assuming(placement.masks).decide(definedness(placement.offset), placement.coords)
     if has_address.status != "proved":
         return has_address
-    if domain.sizes:
+    if not domain.is_static:
         verdict = decide_at_sizes(domain, placement.shape, at_one_size)
     else:
         verdict = _by_table(placement, min(domain.work, QUICK_ENUMERATION), given, steps)
     verdict = _by_claims(placement, domain, given, steps) if verdict is None else verdict
-    if verdict.status == "unknown" and not domain.sizes:
+    if verdict.status == "unknown" and domain.is_static:
         found = _by_table(placement, domain.work, given, steps)
         return verdict if found is None else found
     if verdict.status != "refuted" and given is None and _find_order(placement, steps) is None:
@@ -112,7 +112,7 @@ def _by_claims(placement: Placement, domain: Domain, given: Order | None, steps:
             return verdict
         moves = [point[y.name] - point[x.name] for x, y in zip(a.coords, b.coords, strict=True)]
         steps.add(tuple((move > 0) - (move < 0) for move in moves))
-        if not domain.sizes and _find_order(a, steps) is None:
+        if domain.is_static and _find_order(a, steps) is None:
             return verdict
     return domain.unknown()
 
@@ -139,6 +139,8 @@ def _decide_gaps(placement: Placement, domain: Domain) -> Verdict:
     if (point := verdict.witness) is None:
         return verdict
     # The guess may be at fault, so the gap itself is proved.
+    if domain.tables:
+        return domain.unknown()
     there = placement.at_sizes(domain.sizes, point)
     gap = (
         domain.at_one_size()

@@ -4,7 +4,9 @@ from collections.abc import Iterable
 
 from ...errors import UndefinedError
 from ...expr.extents import evaluate_extent
+from ...expr.nodes import as_expr
 from ...expr.walk import evaluate
+from ...prover.entries import fill_entries
 from ...prover.problem import Point
 from ...prover.verdict import Verdict
 from ...simplifier.arguments import Facts
@@ -57,7 +59,7 @@ def decide_density(layout: Layout, assume: Facts, work: int | None) -> tuple[Ver
 
         verdict = decide_cropped(placement, domain, of_box)
         return decide_contiguity(placement, domain, None) if verdict is None else (verdict, order)
-    sizes = next(domain.sample_sizes(layout.shape), None) if domain.sizes else {}
+    sizes = next(domain.sample_sizes(layout.shape), None) if not domain.is_static else {}
     tried = []
 
     def is_only_candidate(sizes: Point) -> bool:
@@ -74,7 +76,7 @@ def decide_density(layout: Layout, assume: Facts, work: int | None) -> tuple[Ver
             layout, _dense_strides(layout.shape, order), domain.facts, domain.work, is_only_candidate
         )
         sizes = verdict._point
-        if sizes is None or not domain.sizes or is_only_candidate(sizes):
+        if sizes is None or domain.is_static or is_only_candidate(sizes):
             return verdict, order
 
 
@@ -85,13 +87,13 @@ def _long_axes(shape: Shape, sizes: Point, order: Iterable[int]) -> list[int]:
 def _order_of_steps(layout: Layout, placement: Placement, sizes: Point) -> tuple[int, ...]:
     """The axes by falling step at these sizes. Unit axes keep their places."""
     axes = tuple(range(layout.rank))
-    origin, moving = sizes | placement.point([0] * len(axes)), _long_axes(layout.shape, sizes, axes)
+    neighbours = [placement.offset_at([int(other == axis) for other in axes]) for axis in axes]
+    sizes = fill_entries(sizes, [*map(as_expr, layout.shape), *layout.exprs[1:], *neighbours])
+    moving = _long_axes(layout.shape, sizes, axes)
     strides = None if layout.form in FORMULA_FORMS else layout.strides
     try:
         steps = {
-            axis: evaluate_extent(strides[axis], sizes)
-            if strides
-            else evaluate(placement.offset, origin | {placement.coords[axis].name: 1})
+            axis: evaluate_extent(strides[axis], sizes) if strides else evaluate(neighbours[axis], sizes)
             for axis in moving
         }
     except UndefinedError:  # No order is dense.

@@ -19,6 +19,7 @@ from ...expr.functions import eq, logical_and
 from ...expr.lookups import known_table
 from ...expr.nodes import Expr, as_expr, brief, quote
 from ...expr.walk import evaluate, names_in, substitute
+from ...prover.entries import list_room
 from ...prover.problem import Point
 from ...prover.tables import tabulate
 from ...prover.verdict import Verdict
@@ -33,13 +34,11 @@ from ..values import facts_about, formula_of
 from .cases import is_element, split_cases
 from .collisions import decide_injectivity
 from .placement import Placement, decide_at_sizes, place_map
-from .solving import solve_for_coordinates
+from .solving import LONGEST_TABLE, solve_for_coordinates
 from .sums import Sums
 
 Hint: TypeAlias = IndexMap | Callable[..., OneOrMany] | None
 _Entries: TypeAlias = list[Expr]
-
-_LONGEST_TABLE = 1 << 16
 
 
 class Inversion:
@@ -49,7 +48,8 @@ class Inversion:
         self.map = index_map
         facts = facts_about(assume, formula_of(index_map).free, index_map)
         self.domain, self.placement = place_map(index_map, facts, work)
-        self.every_size = self.domain._replace(facts=facts if self.domain.facts else ())
+        facts = [] if self.domain.is_static else [*facts, *list_room(self.domain.tables)]
+        self.every_size = self.domain._replace(facts=facts)
         """The domain, with the sizes at which the shape is empty."""
         self.read = coordinates(index_map.source, [*self.domain.sizes, *index_map.shape])
         self.hinted = None if hint is None else self._check_hint(hint)
@@ -228,7 +228,7 @@ class Inversion:
 
     def _eliminate(self, case: Placement) -> _Entries | None:
         """The inverse of a map whose bits are XORs of the coordinates' bits, such as a Gray code."""
-        if self.domain.sizes or not case.entries:
+        if not self.domain.is_static or not case.entries:
             return None
         widths = [count_bits(var) for var in self.read]
         packed = pack_bits(case.entries, widths)
@@ -250,7 +250,7 @@ class Inversion:
     def _list_inverse(self) -> _Entries | None:
         """For a small static map, a table of the element that reads each coordinate."""
         case, source = self.placement, self.map.source
-        if self.domain.sizes or (count := evaluate_extent(product(source), {})) > _LONGEST_TABLE:
+        if not self.domain.is_static or (count := evaluate_extent(product(source), {})) > LONGEST_TABLE:
             return None
         if (table := tabulate(case.offset, case.coords, case.extents, self.domain.work, case.valid)) is None:
             return None

@@ -8,6 +8,7 @@ from typing import NamedTuple, cast
 from ...expr.extents import Extent, evaluate_extent, plain, weighted_sum
 from ...expr.nodes import Expr, Var, as_expr, const, variable
 from ...expr.walk import substitute, variables
+from ...prover.entries import list_room, unknown_tables
 from ...prover.problem import Point
 from ...prover.satisfiability import has_no_point
 from ...prover.tables import list_points
@@ -20,7 +21,7 @@ from ..index_map import IndexMap
 from ..layout import Layout, live_sizes, offset_formula
 from ..masks import ALWAYS
 from ..shapes import Shape, free_variables, row_major_strides
-from ..values import facts_about, formula_of
+from ..values import facts_about, formula_of, parts_of
 
 _FEW_SIZES = 64
 
@@ -28,15 +29,17 @@ _FEW_SIZES = 64
 def check_domain(
     free: Sequence[Var], subjects: Sequence[Layout | IndexMap], assume: Facts, work: int | None
 ) -> Domain:
-    """Check `assume=` and `work=`. Facts say nothing about a value that has no sizes."""
+    """Check `assume=` and `work=`. Facts say nothing about a value that has no sizes or unknown tables."""
     limit = check_work(work)
     facts = facts_about(assume, free, *subjects)
     extents = tuple(extent for subject in subjects for extent in subject.shape)
     is_empty = is_always_empty(extents, facts)
-    if not free:
+    parts = [part for subject in subjects for part in parts_of(subject)]
+    if not (free or unknown_tables(parts)):
         return Domain((), (), limit, is_empty)
-    facts += nonempty(extents)
-    return Domain(free_variables([*free, *facts]), facts, limit, is_empty)
+    tables = unknown_tables([*parts, *facts])
+    facts += [*list_room(tables), *nonempty(extents)]
+    return Domain(free_variables([*free, *facts]), facts, limit, is_empty, tables=tables)
 
 
 class Placement(NamedTuple):
@@ -146,6 +149,8 @@ def _note_emptiness(domain: Domain, placements: Sequence[Placement]) -> Domain:
 
 def decide_at_sizes(domain: Domain, shape: Shape, ask: Callable[[Point], Verdict]) -> Verdict | None:
     """Put a question at all sizes if they are few. Otherwise put it at some, which can only refute."""
+    if domain.tables:
+        return None
     columns = list_points(domain.sizes, domain.facts, domain.sizes, _FEW_SIZES)
     names = [var.name for var in domain.sizes]
     every = [dict(zip(names, map(int, row), strict=True)) for row in zip(*columns or (), strict=True)]

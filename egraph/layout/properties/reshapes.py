@@ -15,6 +15,7 @@ from ...expr.extents import evaluate_extent, is_literal, linear_parts, product, 
 from ...expr.functions import eq, logical_and, ne
 from ...expr.nodes import as_expr, brief
 from ...expr.walk import evaluate
+from ...prover.entries import fill_entries
 from ...prover.problem import Point
 from ...prover.verdict import Verdict
 from ...simplifier import arithmetic
@@ -40,6 +41,8 @@ def find_blocking_axes(
     sizes = verdict.witness or {}
     if layout.valid is ALWAYS:
         parts = find_strided_form(layout, domain.facts)
+    elif domain.tables:
+        parts = find_strided_form(with_mask(layout), domain.facts)
     else:
         (placement,) = place_layouts([layout], domain.facts, work)[1]
         own, parts = _fit_strides(placement.at_sizes(domain.sizes, sizes), Domain(work=domain.work))
@@ -48,6 +51,7 @@ def find_blocking_axes(
         raise ArgumentError(
             f"{brief(layout, 200)} has no strides even before the reshape, so none of its axes is the cause"
         )
+    sizes = fill_entries(sizes, [*map(as_expr, (*layout.shape, *parts, *view.shape)), *domain.facts])
     return tuple(_breaks(*(_at(values, sizes) for values in (layout.shape, parts[1:], view.shape))))
 
 
@@ -61,7 +65,7 @@ def decide_view(layout: Layout, view: Layout, assume: Facts, work: int | None) -
         strides = layout.strides or ()
         if not _breaks(layout.shape, strides, view.shape):
             return Verdict("proved", None, "arithmetic"), domain
-        for sizes in domain.sample_sizes(layout.shape) if domain.sizes else [{}]:
+        for sizes in () if domain.tables else domain.sample_sizes(layout.shape) if domain.sizes else [{}]:
             with contextlib.suppress(UndefinedError):
                 shape = _at(layout.shape, sizes)
                 if breaks := _breaks(shape, _at(strides, sizes), _at(view.shape, sizes)):
@@ -91,7 +95,7 @@ def _decide_padded_view(layout: Layout, view: Placement, domain: Domain) -> Verd
     verdict = decide_cropped(view, domain, lambda box, domain: is_strided(box, domain.facts, domain.work))
     if verdict is not None:
         return verdict
-    if not domain.sizes:
+    if domain.is_static:
         return _fit_strides(view, domain)[0]
 
     def at_one_size(sizes: Point) -> Verdict:

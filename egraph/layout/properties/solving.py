@@ -7,21 +7,29 @@ expressions injective, and is their inverse. A chain of views is undone view by 
 import math
 from collections.abc import Callable, Sequence
 from functools import cmp_to_key, partial
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
 from ...expr.extents import Extent, exact_quotient, is_literal, normalize, plain, weighted_sum
-from ...expr.nodes import Expr, Var, as_expr, node
+from ...expr.lookups import known_table
+from ...expr.nodes import Expr, Var, as_expr, node, variable
+from ...expr.operators import LOOKUP
+from ...expr.walk import table_of
 from .sums import Digit, Sum, Sums
 
 _Piece: TypeAlias = tuple[Extent, Extent | None, Extent]
 """The low and high end of a digit, and its value."""
+_Purpose: TypeAlias = Literal["formula", "proof", "guess"]
+"""A proof needs only that some formula exists, and a guess may be wrong."""
+
+LONGEST_TABLE = 1 << 16
+"""The most entries of a table that is made to undo something."""
 
 
 def solve_for_coordinates(
-    sums: Sums, equations: Sequence[tuple[Sum, Extent]], coords: Sequence[Var]
+    sums: Sums, equations: Sequence[tuple[Sum, Extent]], coords: Sequence[Var], purpose: _Purpose = "formula"
 ) -> list[Extent] | None:
     """Each coordinate in terms of the sums' values, or None if the steps here do not find them all."""
-    recovery = _CoordinateSolver(sums)
+    recovery = _CoordinateSolver(sums, purpose)
     recovery.steps += [partial(recovery.solve, total, value) for total, value in equations]
     while None in (values := [recovery.value_of(sums.of[var]) for var in coords]):
         if not (recovery.advance() or recovery.evaluate_forward()):
@@ -36,7 +44,7 @@ def guess_coordinate(
 
     It may be wrong or out of range, so evaluate it.
     """
-    recovery = _CoordinateSolver(sums)
+    recovery = _CoordinateSolver(sums, "guess")
     recovery.steps.append(partial(recovery.solve, total, value))
     while recovery.advance() or recovery.evaluate_forward() or recovery.fill_a_gap(filler):
         pass
@@ -54,8 +62,8 @@ def _mod(value: Extent, by: Extent) -> Extent:
 
 
 class _CoordinateSolver:
-    def __init__(self, sums: Sums) -> None:
-        self.sums = sums
+    def __init__(self, sums: Sums, purpose: _Purpose) -> None:
+        self.sums, self.purpose = sums, purpose
         self.known: dict[Expr, Extent] = {}
         self.pieces: dict[Sum, list[_Piece]] = {}
         self.filled: set[tuple[Sum, Extent]] = set()
@@ -84,6 +92,8 @@ class _CoordinateSolver:
             self.learn_digit(digit, _div(value, scale))
         elif atom in self.sums.groups:
             self.steps.append(partial(self.solve, self.sums.groups[atom], value))
+        elif atom.op == LOOKUP:
+            self.undo_lookup(atom, value)
         elif atom.op == "%":
             self.steps.append(partial(self.undo_division, atom))
         elif atom.op == "^":
@@ -95,6 +105,24 @@ class _CoordinateSolver:
                     self.learn_digit(self.sums.digit(kept, power, None), _div(value, power))
                 if (power := self.power_dividing(mask)) > 1:
                     self.learn_digit(self.sums.digit(kept, 1, power), value % power)
+
+    def undo_lookup(self, lookup: Expr, value: Extent) -> None:
+        """An entry gives its index, if no other that may be read equals it."""
+        table, entries = table_of(lookup), self.sums.list_entries(lookup)
+        indices = {entry: index for index, entry in entries.items()}
+        if not (table.injective or 0 < len(indices) == len(entries) or self.purpose == "guess"):
+            return
+        index: Extent
+        if self.purpose == "proof":
+            index = variable(f"index{len(self.known)}'", None, None)
+        elif isinstance(value, int) and value in indices:
+            index = indices[value]
+        elif indices and (last := max(indices)) - (first := min(indices)) < LONGEST_TABLE:
+            back = tuple(indices.get(entry, 0) for entry in range(first, last + 1))
+            index = known_table(f"{table.name}_inverse", back)[weighted_sum([(value, 1)], -first)]
+        else:
+            return
+        self.steps.append(partial(self.solve, self.sums.of[lookup.args[1]], index))
 
     def undo_division(self, remainder: Expr) -> bool:
         """x = x // y * y + x % y, for a divisor that depends on the coordinates and is known by now."""
@@ -162,12 +190,8 @@ class _CoordinateSolver:
     def solve(self, total: Sum, value: Extent) -> bool:
         """w*x + r = v with 0 <= r < w gives x = v // w and r = v % w."""
         rest, settled = self.unknown_part(total)
-        if len(rest.terms) == 1 and self.sums.ranges[rest.terms[0][0]] is None:
-            ((atom, weight),) = rest.terms
-            if isinstance(weight, int):
-                self.learn(atom, _div(weighted_sum([(value, 1), (settled, -1)]), weight))
-            return atom in self.known
         if (ends := self.sums.range(rest)) is None:
+            self.solve_for_endless(rest, weighted_sum([(value, 1), (settled, -1)]))
             return False
         value = weighted_sum([(value, 1), (settled, -1), (ends[0], -1)])
         spread = normalize(ends[1] - ends[0])
@@ -179,6 +203,17 @@ class _CoordinateSolver:
             steps, value = _div(value, size), _mod(value, size)
             self.learn(atom, weighted_sum([(steps, 1)], low) if rising else high - steps)
         return True
+
+    def solve_for_endless(self, total: Sum, value: Extent) -> None:
+        """The heaviest atom needs no range."""
+        endless = [term for term in total.terms if self.sums.ranges[term[0]] is None]
+        others = Sum(tuple(term for term in total.terms if term not in endless), 0)
+        if len(endless) == 1 and (ends := self.sums.range(others)) is not None:
+            ((atom, weight),) = endless
+            for size, end in ((weight, ends[0]), (normalize(-weight), ends[1])):
+                if self.sums.at_most(normalize(ends[1] - ends[0] + 1), size):
+                    self.learn(atom, _div(weighted_sum([(value, 1), (end, -1)]), weight))
+                    return
 
     def heaviest_first(self, total: Sum) -> list[tuple[Expr, Extent, bool]]:
         """Each atom of a sum that has a range, with the size of its weight and whether that is positive."""
@@ -253,9 +288,10 @@ class _CoordinateSolver:
                 self.known[group] = value
         for atom in self.sums.ranges:
             if atom not in self.known and atom.args:
-                operands = [self.value_of(self.sums.of[arg]) for arg in atom.args]
+                table = atom.args[: atom.op == LOOKUP]
+                operands = [self.value_of(self.sums.of[arg]) for arg in atom.args[len(table) :]]
                 if None not in operands:
-                    self.known[atom] = plain(node(atom.op, *map(as_expr, operands)))
+                    self.known[atom] = plain(node(atom.op, *table, *map(as_expr, operands)))
                 elif atom in self.sums.digits and (value := self.read_digit(atom)) is not None:
                     self.known[atom] = value
         return len(self.known) > before

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ...errors import ContradictionError, UndefinedError
+from ...errors import ContradictionError, Undecided, UndefinedError
 from ...expr.definedness import definedness
 from ...expr.extents import Extent, normalize, plain, product
 from ...expr.functions import logical_and, maximum, minimum
@@ -39,6 +39,12 @@ def find_span(layout: Layout, assume: Facts, work: int | None) -> tuple[Extent, 
         if domain.is_empty:
             return 0, 0
         ends = find_extremes(placement, domain)
+        if ends is None and domain.tables:
+            names = ", ".join(table.name for table in domain.tables)
+            raise Undecided(
+                f"no one span of {brief(layout, 200)} was found for every content of {names}: "
+                "give the entries, or ask rs.bounds about its bit_offset(coords)"
+            )
         if ends is None:
             domain.give_up("the exact span", layout)
         if ends.exist is NEVER:
@@ -69,16 +75,16 @@ def find_extremes(placement: Placement, domain: Domain) -> Extremes | None:
         corners = [[weight * end for end in sums.ranges[var] or (0, 0)] for var, weight in total.terms]
         least, most = (sum(plain(side(*pair[::-1])) for pair in corners) for side in (minimum, maximum))
         return Extremes(total.start + least, total.start + most, exist)
-    if not domain.sizes and (found := _by_table(placement, min(domain.work, QUICK_ENUMERATION))):
+    if domain.is_static and (found := _by_table(placement, min(domain.work, QUICK_ENUMERATION))):
         return found
     if len(cases := split_cases(placement)) != 1 and (found := _join(cases, domain)):
         return found
-    bounds = _bounds(placement, sums) if domain.sizes else filter(None, [ends])
+    bounds = filter(None, [ends]) if domain.is_static else _bounds(placement, sums)
     if reached := next((bound for bound in bounds if _are_reached(bound, placement, sums)), None):
         return Extremes(*reached, exist)
     if sums.is_box and is_defined(placement, domain) and (exact := find_digit_extremes(total, sums)):
         return Extremes(*exact, exist)
-    if domain.sizes or ends is None or not (isinstance(ends[0], int) and isinstance(ends[1], int)):
+    if not domain.is_static or ends is None or not (isinstance(ends[0], int) and isinstance(ends[1], int)):
         return None
     if found := _by_table(placement, domain.work):
         return found

@@ -12,9 +12,9 @@ from typing import NamedTuple, TypeAlias
 from ...expr.extents import Extent, exact_quotient, floor_quotient, is_literal, is_multiple, normalize, plain
 from ...expr.functions import maximum, minimum
 from ...expr.intervals import Interval, intervals
-from ...expr.nodes import Const, Expr, Var, is_condition, node, variable
-from ...expr.operators import COMPARISONS
-from ...expr.walk import postorder
+from ...expr.nodes import Const, Expr, Table, Var, is_condition, node, variable
+from ...expr.operators import COMPARISONS, LOOKUP
+from ...expr.walk import postorder, table_of
 from ...simplifier.claims import Claim, at_most
 from ...simplifier.domain import Domain
 from ..masks import ALWAYS, NEVER
@@ -85,11 +85,14 @@ class Sums:
 
     def _add(self, order: Iterable[Expr]) -> None:
         for expr in order:
-            if expr in self.of:
+            if expr in self.of or isinstance(expr, Table):
                 continue
             if any(arg in self._varying for arg in expr.args):
                 self._varying.add(expr)
-                self.of[expr] = self._linear(expr) or self._atom(expr, self._range_of_atom(expr))
+                if expr.op == LOOKUP:  # It stays an atom even with one value, as it may have none.
+                    self.ranges[expr], self.of[expr] = self._range_of_entries(expr), Sum(((expr, 1),), 0)
+                else:
+                    self.of[expr] = self._linear(expr) or self._atom(expr, self._range_of_atom(expr))
             else:
                 self.of[expr] = Sum((), normalize(plain(expr)))
 
@@ -229,6 +232,22 @@ class Sums:
         if ends is None or not isinstance(ends[1], int) or not self.at_most(0, ends[0]):
             return None
         return 1 << ends[1].bit_length()
+
+    def list_entries(self, lookup: Expr) -> dict[int, int]:
+        """The known entries that a lookup may read, by index."""
+        entries = table_of(lookup).entries or ()
+        low, high = self.range(self.of[lookup.args[1]]) or (0, len(entries))
+        first = max(low, 0) if isinstance(low, int) else 0
+        stop = min(high + 1, len(entries)) if isinstance(high, int) else len(entries)
+        return {index: entries[index] for index in range(first, stop)}
+
+    def _range_of_entries(self, lookup: Expr) -> Range | None:
+        if entries := self.list_entries(lookup).values():
+            return min(entries), max(entries)
+        table = table_of(lookup)
+        return (
+            None if table.low is None or table.high is None else (plain(table.low), normalize(table.high - 1))
+        )
 
     def _range_of_atom(self, expr: Expr) -> Range | None:
         if (cut := self._cut(expr)) is not None:
