@@ -31,7 +31,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:Using a non-tuple sequence")
 
 b, c, h, w, k = map(rs.size, "bchwk")
 POINTS = [dict(zip("bchwk", sizes, strict=True)) for sizes in ([1] * 5, [2, 1, 1, 2, 2], [1, 2, 2, 1, 3])]
-STATIC = (2, 4, 6, 8)
+STATIC = (2, 4, 6, 4)
 SYMBOLIC = (b, 4 * c, 2 * h + 2, 4 * w)
 NAMES = {"torch": torch, "F": F, "nn": nn, "einops": einops, "layers": layers, "np": np, "math": math}
 
@@ -69,7 +69,8 @@ def assert_same(traced, tensors, point):
 
 
 ANY_SIZES = lines("""
-x ; x.view(-1) ; x.view(x.size(0), -1, 2) ; x.reshape(x.shape[:2] + (-1,)) ; x.view(x.numel())
+x ; x.view(len(x), int(x.shape[1] / 2), -1)
+x.view(-1) ; x.view(x.size(0), -1, 2) ; x.reshape(x.shape[:2] + (-1,)) ; x.view(x.numel())
 x.view(x.shape[:2].numel(), -1) ; x.mT.reshape(x.shape) ; x.mT.reshape_as(x) ; x.view_as(x) ; x.ravel()
 x.flatten() ; x.flatten(1, 2) ; x.unflatten(1, (2, -1)) ; x.unflatten(-1, (x.shape[-1] // 4, 4))
 x.permute(3, 0, -2, 1) ; x.transpose(0, -1) ; x[0, 0].t() ; x[0, 0].T ; x.mT ; x.mH ; x.swapaxes(1, 2)
@@ -122,7 +123,7 @@ einops.einsum(x, "b c h w -> w h c b")
 """)
 
 STATIC_SIZES = lines("""
-x[:1, :, :1].squeeze() ; x.unbind(2) ; x.split(4, 2) ; x.chunk(4, 2) ; x.view(len(x), -1)
+x[:1, :, :1].squeeze() ; x.unbind(2) ; x.split(4, 2) ; x.chunk(4, 2)
 x[:, :0].chunk(2, 1) ; torch.cat([x, x.flatten()[:0]]) ; x.view(torch.Size([-1, 8]))
 x[torch.arange(8).view(2, 4) % 3 == 0] ; x.tensor_split(torch.tensor([1, 3]), 2) ; x[:, :0].roll(1)
 x[0, 0, 0, 0].unfold(0, 1, 1)
@@ -235,7 +236,7 @@ def test_random_chains(rng):
 
 def test_random_chains_at_symbolic_sizes(rng):
     """A chain that runs at four points may still depend on a size, so some are rightly refused."""
-    count, traced = CHAINS // 5, 0
+    count, traced = 100 if FULL else 30, 0
     for _ in range(count):
         shape, points, shapes = sizes_and_shapes(rng)
         chain = random_chain(rng, shapes, STEPS, NAMES, as_tensor, length=3)
@@ -268,8 +269,9 @@ REFUSED = {
     "x.T if k == 1 else x",
     "when b = 1": "x[1] ; x.view(8, -1) ; x[torch.arange(x.shape[0]) + 1] ; x.unfold(0, 2, 1) ; "
     "F.pad(x.T[None], (1, 1), 'reflect') ; x.narrow(0, 1, 1)",
-    "as a Python int": "x.unbind() ; x.view(len(x), -1) ; x.view(int(x.shape[0]), -1)",
+    "as a Python int": "x.unbind() ; [x[i] for i in range(x.shape[0])] ; x.view(torch.Size(x.shape))",
     "positive|negative": "x[::-1] ; x.index_select(1, torch.tensor([-1])) ; x[torch.arange(k) % (k - 1)]",
+    "static sizes": "F.interpolate(x.T[None], scale_factor=2.0, recompute_scale_factor=True)",
     "whole factor": "F.interpolate(x[None], scale_factor=1.5) ; F.interpolate(x[None], scale_factor=41)",
 }
 
@@ -283,7 +285,7 @@ def test_refusals_name_the_line(cause, text):
     assert "at <string>, line 1: " in str(caught.value)
 
 
-@pytest.mark.parametrize("attempt", [lambda x: x.exp(), lambda x: int(x.shape[0])])
+@pytest.mark.parametrize("attempt", [lambda x: x.exp(), lambda x: range(x.shape[0])])
 def test_a_refusal_that_the_function_catches_still_counts(attempt):
     def function(x):
         with contextlib.suppress(Exception):

@@ -193,6 +193,10 @@ def _call(
     except RuntimeError as error:
         is_unprepared = "aten::size" in str(error)  # C++ that reads the shape as plain integers.
         refuse(operation, "PyTorch has it only for static sizes" if is_unprepared else str(error))
+    except AttributeError as error:
+        if not isinstance(error.obj, SizeNode):
+            raise
+        refuse(operation, "PyTorch computes with floats here, which takes static sizes")
     finally:
         running.reset(token)
 
