@@ -10,9 +10,8 @@ from typing import Any, NamedTuple
 from ..errors import ArgumentError, ArgumentTypeError
 from ..expr.nodes import Expr, brief
 from ..expr.operators import MAX_BITS
-from ..expr.parsing import declare
 from ..expr.typography import hint
-from .arguments import read_expression
+from .arguments import declare_both, read_expression
 from .files import UNDECODABLE
 
 _GAP = re.compile(r"[\s,\ufeff]*")  # Files joined by `cat` have a byte order mark in the middle.
@@ -31,14 +30,18 @@ class Case(NamedTuple):
     """Why there are no fields."""
 
     def domain(self) -> tuple[dict[str, Expr], list[Expr]]:
-        """The variables of "vars", by name, and the facts of "assume"."""
-        ranges, facts = self.fields.get("vars"), self.fields.get("assume")
+        """The variables of "vars" and the tables of "tables", by name, and the facts of "assume"."""
+        ranges, tables, facts = map(self.fields.get, ("vars", "tables", "assume"))
+        if not isinstance(tables, dict | None):
+            raise ArgumentTypeError(
+                f'"tables" maps names to entries or lengths, such as {{"p": [0, 2, 1]}}; got {_show(tables)}'
+            )
         if not isinstance(ranges, dict | None):
             raise ArgumentTypeError(f'"vars" maps names to ranges, such as {{"i": 8}}; got {_show(ranges)}')
         facts = [] if facts is None else [facts] if isinstance(facts, str) else facts
         if not (isinstance(facts, list) and all(isinstance(fact, str) for fact in facts)):
             raise ArgumentTypeError(f'"assume" lists facts as text, such as ["i < 4"]; got {_show(facts)}')
-        names = declare(ranges)
+        names = declare_both(ranges or {}, tables or {})
         return names, [read_expression(fact, names, '"assume"') for fact in facts]
 
     def expr(self, key: str, names: dict[str, Expr]) -> Expr:

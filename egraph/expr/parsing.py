@@ -69,11 +69,11 @@ def declare(ranges: "Ranges | None") -> dict[str, Expr]:
         variables(listed)  # Refuses one name with two ranges.
         return {item.name: item for item in listed}
     names: dict[str, Expr] = {}
-    if not any(map(_mentions, ranges.values())):
+    if not any(map(list_mentions, ranges.values())):
         return {name: _declare_one(name, spec, names) for name, spec in ranges.items()}
     order = graphlib.TopologicalSorter[str](dict.fromkeys(ranges, ()))
     for name, spec in ranges.items():  # A bound may use a name that is declared after it.
-        order.add(name, *[other for other in _mentions(spec) if other in ranges])
+        order.add(name, *[other for other in list_mentions(spec) if other in ranges])
     with contextlib.suppress(graphlib.CycleError):  # The error below names all that a cycle holds up.
         order.prepare()
     while ready := order.get_ready():
@@ -85,9 +85,9 @@ def declare(ranges: "Ranges | None") -> dict[str, Expr]:
     return {name: names[name] for name in ranges}
 
 
-def _mentions(spec: object) -> list[str]:
+def list_mentions(spec: object) -> list[str]:
     if isinstance(spec, Mapping):
-        return [*_mentions(spec.get("length")), *_mentions(spec.get("values"))]
+        return [*list_mentions(spec.get("length")), *list_mentions(spec.get("values"))]
     ends = spec if isinstance(spec, list | tuple) else [spec]
     return [token for end in ends if isinstance(end, str) for token in _TOKEN.findall(end)]
 

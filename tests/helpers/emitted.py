@@ -111,22 +111,35 @@ def program(case, target, statements):
     return code if statements else f"const int64_t result = {code};" if target == "c" else f"result = {code}"
 
 
-def run_c(folder, programs, compiler="gcc"):
-    """The values of each (statements, points), under the undefined-behaviour sanitizer."""
+def run_c(folder, programs, compiler="gcc", bits=64):
+    """The values of each (statements, points), under the sanitizers. A list in a point is an int32 array."""
     if shutil.which(compiler) is None:
         pytest.skip(f"needs {compiler}")
-    source, numbers = ["#include <stdint.h>", "#include <stdio.h>"], []
+    source, numbers = ["#include <stdint.h>", "#include <stdio.h>", "#include <stdlib.h>"], []
     for number, (body, points) in enumerate(programs):
-        reads = "".join(f"int64_t {name} = in_[{at}]; (void){name}; " for at, name in enumerate(points[0]))
+        reads = "".join(
+            f"{kind} {name} = ({kind})in_[{at}]; (void){name}; "
+            for at, (name, value) in enumerate(points[0].items())
+            for kind in ["const int32_t *" if isinstance(value, list) else f"int{bits}_t"]
+        )
         source.append(f"static int64_t f{number}_(long long *in_) {{ {reads}\n{body}\nreturn result; }}")
-        numbers += [value for point in points for value in (number, len(point), *point.values())]
+        for point in points:
+            numbers += [number, len(point)]
+            for value in point.values():
+                numbers += [len(value), *value] if isinstance(value, list) else [-1, value]
     source.append(f"""
         static int64_t (*table[])(long long *) = {{{", ".join(f"f{k}_" for k in range(len(programs)))}}};
         int main(void) {{
             long long in[256];
             int f, count;
             while (scanf("%d %d", &f, &count) == 2) {{
-                for (int k = 0; k < count; k++) if (scanf("%lld", in + k) != 1) return 1;
+                for (int k = 0, length; k < count; k++) {{
+                    if (scanf("%d", &length) != 1 || (length < 0 && scanf("%lld", in + k) != 1)) return 1;
+                    if (length < 0) continue;
+                    int32_t *row = (int32_t *)malloc(length * sizeof(int32_t));
+                    for (int at = 0; at < length; at++) if (scanf("%d", row + at) != 1) return 1;
+                    in[k] = (long long)row;
+                }}
                 printf("%lld\\n", (long long)table[f](in));
             }}
         }}""")
@@ -134,10 +147,11 @@ def run_c(folder, programs, compiler="gcc"):
     path.write_text("\n".join(source))
     # Random input compares what no simplified input does, such as a condition with 5.
     lenient = ["-Wno-tautological-compare", "-Wno-bool-compare"]
-    flags = ["-fsanitize=undefined", "-fno-sanitize-recover=all", "-Wall", "-Werror", *lenient]
+    flags = ["-fsanitize=undefined,address", "-fno-sanitize-recover=all", "-Wall", "-Werror", *lenient]
     built = subprocess.run([compiler, *flags, path, "-o", folder / "all"], capture_output=True, text=True)
     assert built.returncode == 0, built.stderr[:3000]
-    ran = subprocess.run([folder / "all"], input=" ".join(map(str, numbers)), capture_output=True, text=True)
+    given, options = " ".join(map(str, numbers)), {"ASAN_OPTIONS": "detect_leaks=0"}
+    ran = subprocess.run([folder / "all"], input=given, capture_output=True, text=True, env=options)
     assert ran.returncode == 0, ran.stderr
     values = map(int, ran.stdout.split())
     return [list(itertools.islice(values, len(points))) for _, points in programs]
@@ -213,10 +227,29 @@ def _where(condition, a, b):
     return Lane(values[not getattr(condition, "value", condition)], bits)
 
 
+class Pointer:
+    """Points into a list of int32 entries, outside of which it may not be read."""
+
+    def __init__(self, entries, index=0):
+        self.entries, self.index = entries, index
+
+    def __add__(self, index):
+        assert getattr(index, "bits", 32) > 1
+        return Pointer(self.entries, self.index + getattr(index, "value", index))
+
+    def load(self, mask=True, other=None):
+        assert type(mask) is bool or mask.bits == 1
+        if not getattr(mask, "value", mask):
+            return Lane(other, 32)
+        assert 0 <= self.index < len(self.entries)
+        return Lane(self.entries[self.index], 32)
+
+
 STAND_IN = types.SimpleNamespace(
     int64=64,
     cast=lambda x, bits: Lane(getattr(x, "value", x), bits),
     where=_where,
+    load=Pointer.load,
     minimum=lambda a, b: _applied("min", a, b),
     maximum=lambda a, b: _applied("max", a, b),
 )

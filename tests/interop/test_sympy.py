@@ -286,3 +286,16 @@ import sys, sympy, restride as rs
 print(rs.simplify(rs.to_sympy(rs.var("x", 8) >> 3), vars={"x": 8}), "torch" in sys.modules)
 """
     assert run_python(code).split() == ["0", "False"]
+
+
+def test_lookups_convert_both_ways():
+    pages, t = rs.table("pages", 4, values=9), rs.var("t", 99)
+    expr = rs.where(t < 64, pages[t // 16] * 16 + pages[pages[0] % 4], 1)
+    term = rs.to_sympy(expr)
+    assert rs.equivalent(rs.from_sympy(term, vars=[pages, t]), expr)
+    base, i = sympy.IndexedBase("pages"), sympy.Symbol("i", integer=True)
+    assert rs.simplify(base[i % 4] % 16, vars={i: 4, base: pages}, index_bits=32) == base[i]
+    assert rs.to_sympy(pages[2], symbols=[base]) == base[2]
+    for bad, ranges in [(base[i], {}), (base[i, i], [pages]), (sympy.Symbol("pages") + 1, [pages])]:
+        with pytest.raises(rs.ArgumentTypeError, match="pages"):
+            rs.from_sympy(bad, vars=ranges)

@@ -1,7 +1,6 @@
 """`restride layout`."""
 
 import argparse
-import itertools
 import json
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -14,11 +13,12 @@ from ...expr.functions import eq
 from ...expr.nodes import Expr, as_expr
 from ...layout.dtypes import width
 from ...layout.layout import Layout, address
+from ...layout.values import formula_of, masks_of
 from ...prover.satisfiability import require_satisfiable
 from ...prover.verdict import Verdict
 from ...simplifier.claims import nonempty
 from ...simplifier.deciding import decide
-from ..arguments import add_domain, add_outputs, parse_positive, read_domain, read_expression
+from ..arguments import add_domain, add_outputs, parse_positive, read_domain, read_expression, split_entries
 from ..dumps import write_dump
 from ..status import Status
 
@@ -50,6 +50,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--bits", type=parse_positive, metavar="N", help="the element's width, in place of --dtype"
     )
+    parser.add_argument("--pad", metavar="A:B,...", help="padding before and after each axis, such as 0,1:2")
+    parser.add_argument("--tile", metavar="A,B,...", help="then cut into such blocks, padding the last ones")
     add_domain(parser)
     add_outputs(parser)
 
@@ -70,49 +72,55 @@ def _layout(arguments: argparse.Namespace, names: dict[str, Expr]) -> Layout:
     if arguments.dtype is None and arguments.bits is None:
         raise ArgumentError("a layout needs the width of its elements: pass --dtype f16 or --bits 16")
     bits = width(arguments.bits, arguments.dtype)
-    shape = [read_expression(text, names, "--shape") for text in _entries(arguments.shape)]
+    shape = [read_expression(text, names, "--shape") for text in split_entries(arguments.shape)]
     if arguments.strides is None:
         strides: Sequence[Extent] = Layout.row_major(shape, bits=bits).strides or ()
     else:
-        strides = [read_expression(text, names, "--strides") for text in _entries(arguments.strides)]
-    return Layout.strided(
-        shape, strides, bits=bits, offset=read_expression(arguments.offset, names, "--offset")
-    )
+        strides = [read_expression(text, names, "--strides") for text in split_entries(arguments.strides)]
+    start = read_expression(arguments.offset, names, "--offset")
+    layout = Layout.strided(shape, strides, bits=bits, offset=start)
+    if arguments.pad is not None:
+        layout = layout.pad([_widths(text, names) for text in split_entries(arguments.pad)])
+    if arguments.tile is not None:
+        block = [read_expression(text, names, "--tile") for text in split_entries(arguments.tile)]
+        layout = layout.tile(block, pad=True)
+    return layout
 
 
-def _entries(text: str) -> list[str]:
-    """The entries of `4,min(n, 8)`, or of the same as Python prints a tuple or a list."""
-    text = text.strip()
-    depths = list(itertools.accumulate((character in "([") - (character in ")]") for character in text))
-    outer = int(text[:1] + text[-1:] in ("()", "[]") and 0 not in depths[:-1])
-    commas = [at for at, character in enumerate(text) if character == "," and depths[at] == outer]
-    entries = [
-        text[start + 1 : end] for start, end in itertools.pairwise([outer - 1, *commas, len(text) - outer])
-    ]
-    return entries if entries[-1].strip() else entries[:-1]
+def _widths(text: str, names: dict[str, Expr]) -> list[Expr]:
+    before, colon, after = text.partition(":")
+    return [read_expression(width, names, "--pad") for width in (before, after if colon else before)]
 
 
 def _description(layout: Layout, facts: Sequence[Expr]) -> dict[str, Any]:
-    shape, bits, (start, *steps) = layout.shape, layout.bits, layout.exprs
-    strides = tuple(map(plain, steps))
+    shape, bits, masks = layout.shape, layout.bits, masks_of(layout)
+    is_strided = layout.form == "strided"
+    start = plain(layout.exprs[0]) if is_strided else layout.offset
+    strides = tuple(map(plain, layout.exprs[1:])) if is_strided else layout.strides
     verdicts = {name: ask(layout, assume=facts) for name, ask in _PROPERTIES.items()}
-    from_zero = layout.is_empty or decide(eq(start, 0), [*facts, *nonempty(shape)]).status == "proved"
+    is_zero = eq(1 if masks or start is None else start, 0)
+    from_zero = layout.is_empty or decide(is_zero, [*facts, *nonempty(shape)]).status == "proved"
     forms = {
         name: repr(getattr(Layout, name)(shape, bits=bits))
         for name in ("row_major", "column_major")
         if from_zero and verdicts[name].status == "proved"
     }
-    forms["strided"] = repr(layout)
-    in_elements = Layout.strided(shape, strides, bits=1, offset=start)
-    forms["element_offset"] = str(address(in_elements, layout.coords))
+    if strides is not None and start is not None:
+        forms["strided"] = repr(Layout.strided(shape, strides, bits=bits, offset=start))
+    if is_strided:
+        in_elements = Layout.strided(shape, strides or (), bits=1, offset=layout.exprs[0])
+        forms["element_offset"] = str(address(in_elements, layout.coords))
+    else:
+        forms["element_offset"] = str(formula_of(layout).exprs[0])
     forms["bit_offset"] = str(address(layout, layout.coords))
     return {
         "shape": shape,
         "strides": strides,
-        "offset": plain(start),
+        "offset": start,
         "bits": bits,
-        "elements": product(shape),
+        "positions" if masks else "elements": product(shape),
         "coordinates": tuple(coord.name for coord in layout.coords),
+        **({"valid": str(layout.valid)} if masks else {}),
         "simplest": repr(simplify(layout, assume=facts)),
         "forms": forms,
         "properties": {
@@ -127,13 +135,17 @@ def _measure(ask: Callable[..., object], layout: Layout, facts: Sequence[Expr]) 
         return ask(layout, assume=facts)
     except Undecided:
         return "unknown"
+    except ArgumentError:
+        if layout.form == "strided":
+            raise
+        return None  # Some measures are only for layouts that have strides.
 
 
 def _table(description: Mapping[str, Any]) -> str:
     summary = {key: value for key, value in description.items() if not isinstance(value, dict)}
     summary["coordinates"] = f"({', '.join(summary['coordinates'])})"
     answers = {name: _ANSWERS[verdict["status"]] for name, verdict in description["properties"].items()}
-    lines = [f"{name:<18}{value}" for name, value in summary.items()]
+    lines = [f"{name:<18}{'none' if value is None else value}" for name, value in summary.items()]
     measures = {name: "none" if value is None else value for name, value in description["measures"].items()}
     for title, rows in (("forms", description["forms"]), ("properties", answers), ("measures", measures)):
         lines += [title, *(f"  {_spell_out(name):<16}{value}" for name, value in rows.items())]

@@ -125,12 +125,15 @@ def _code(
         "code": str(code),
         "renamed": code.renamed,
         **({"result": code.results[0]} if code.results else {}),
+        **({"tables": code.tables} if code.tables else {}),
     }
 
 
 def _note_names(code: Mapping[str, Any]) -> None:
     for old, new in code.get("renamed", {}).items():
         print(f"restride: the variable {old} is named {new} in this code", file=sys.stderr)
+    for name in [name for name, entries in code.get("tables", {}).items() if entries]:
+        print(f"restride: this code reads the table {name}, but does not define it", file=sys.stderr)
     if code.get("result", "result") != "result":
         print(f"restride: the result is named {code['result']} in this code", file=sys.stderr)
 

@@ -8,10 +8,10 @@ import sympy
 from ...expr.cost import DEFAULT_COST, CostModel
 from ...expr.foreign import is_torch_symbolic
 from ...expr.intervals import EVERYTHING, INF, intervals, may_be_undefined
-from ...expr.nodes import Const, Expr, Var, as_expr, const, variable
+from ...expr.nodes import Const, Expr, as_expr, const, variable
 from ...expr.operators import COMPARISONS, LAZY
 from ...expr.parsing import as_expression
-from ...expr.walk import postorder, variables
+from ...expr.walk import names_in, postorder
 from ...prover.satisfiability import require_satisfiable
 from ...simplifier import arithmetic
 from ...simplifier.outcome import Options
@@ -26,7 +26,7 @@ _PRICE_OF_A_PIECEWISE = 100
 
 
 def convert_terms(
-    values: Sequence[Any], ranges: Any, known: Iterable[Var] = ()
+    values: Sequence[Any], ranges: Any, known: Iterable[Expr] = ()
 ) -> tuple[list[Any], dict[str, Expr]]:
     """The values with each SymPy term read, and the variables by name."""
     reader = _reader(values, ranges, known)
@@ -34,9 +34,9 @@ def convert_terms(
     return [reader.read(value) if isinstance(value, sympy.Basic) else value for value in values], names
 
 
-def _reader(values: Sequence[Any], ranges: Any, known: Iterable[Var] = ()) -> SymPyReader:
+def _reader(values: Sequence[Any], ranges: Any, known: Iterable[Expr] = ()) -> SymPyReader:
     own = [as_expr(value) for value in values if isinstance(value, Expr) or is_torch_symbolic(value)]
-    built = variables([*known, *own])
+    built = names_in([*known, *own]).values()
     return SymPyReader([value for value in values if isinstance(value, sympy.Basic)], ranges, built)
 
 

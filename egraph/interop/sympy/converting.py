@@ -4,15 +4,15 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ...errors import ArgumentTypeError, RestrideError
-from ...expr.nodes import Expr, ExprLike, Var, as_expr, is_condition, quote
+from ...expr.nodes import Expr, ExprLike, Table, Var, as_expr, is_condition, quote
 from ...expr.walk import variables
 
 
-def from_sympy(expr: Any, *, vars: Mapping[Any, object] | Iterable[Var] | None = None) -> Expr:
+def from_sympy(expr: Any, *, vars: Mapping[Any, object] | Iterable[Var | Table] | None = None) -> Expr:
     """Read a SymPy expression or condition, which may hold PyTorch's `FloorDiv` and its kin.
 
     `vars` maps a name or a symbol to a range, as in `parse`, and a bound may be SymPy too. Without an entry
-    a symbol must be an integer, and its assumptions give its range.
+    a symbol must be an integer, and its assumptions give its range. An `Indexed` needs its table there.
 
     >>> import sympy
     >>> i, n = sympy.Symbol("i"), sympy.Symbol("n", integer=True, positive=True)
@@ -36,7 +36,8 @@ def to_sympy(expr: ExprLike, *, symbols: Iterable[Any] = (), torch: bool = False
     """An equal SymPy expression, or a SymPy condition for a comparison.
 
     A variable becomes the symbol of its name among `symbols`, or else a new integer symbol with the sign of
-    its range. With `torch`, the result holds PyTorch's `FloorDiv`, `ModularIndexing` and their kin.
+    its range, and a table likewise an `IndexedBase`. With `torch`, the result holds PyTorch's `FloorDiv`,
+    `ModularIndexing` and their kin.
 
     >>> import restride as rs
     >>> i = rs.var("i", 64)
@@ -53,11 +54,12 @@ def to_sympy(expr: ExprLike, *, symbols: Iterable[Any] = (), torch: bool = False
     root = as_expr(expr)
     variables([root])  # Refuses one name with two ranges.
     listed = list(symbols) if isinstance(symbols, Iterable) else [symbols]
-    if not all(isinstance(symbol, sympy.Symbol) for symbol in listed):
+    if not all(isinstance(symbol, sympy.Symbol | sympy.IndexedBase) for symbol in listed):
         raise ArgumentTypeError(f"symbols lists SymPy symbols, got {quote(symbols)}")
     if torch and find_spec("torch") is None:
         raise RestrideError("torch=True needs the package torch, which is not installed")
-    leaves = Symbols(listed, None, (), as_expr).by_name
+    terms = [symbol[0] if isinstance(symbol, sympy.IndexedBase) else symbol for symbol in listed]
+    leaves = Symbols(terms, None, (), as_expr).by_name
     return write_term(
         root, leaves, torch_kinds=["FloorDiv"] if torch else [], as_condition=is_condition(root)
     )

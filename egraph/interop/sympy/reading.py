@@ -13,7 +13,7 @@ import sympy
 
 from ...errors import ArgumentTypeError, LimitError
 from ...expr.functions import eq, ne, where
-from ...expr.nodes import Const, Expr, Var, const, fold, is_condition, node
+from ...expr.nodes import Const, Expr, as_expr, const, fold, is_condition, node
 from ...expr.operators import MAX_BITS, check_bits
 from ...simplifier.claims import is_known
 from .symbols import Symbols, args_of, name_of, show_term, terms_of
@@ -59,7 +59,7 @@ class _Fraction(NamedTuple):
 class SymPyReader:
     """Reads the terms of one question, which share their symbols."""
 
-    def __init__(self, terms: Iterable[Any], ranges: Any = None, known: Iterable[Var] = ()) -> None:
+    def __init__(self, terms: Iterable[Any], ranges: Any = None, known: Iterable[Expr] = ()) -> None:
         self.symbols = Symbols(terms, ranges, known, self.read)
         self.forget()
 
@@ -103,7 +103,7 @@ class SymPyReader:
 
     def _value(self, term: Any) -> _Fraction:
         if isinstance(term, sympy.Symbol):
-            return _Fraction(self.symbols.variable(name_of(term)))
+            return _Fraction(as_expr(self.symbols.variable(name_of(term))))
         if isinstance(term, sympy.Rational):
             return _Fraction(const(int(term.p)), int(term.q))
         if term is sympy.true or term is sympy.false:
@@ -116,7 +116,7 @@ class SymPyReader:
         if any(id(arg) not in self._values for arg in args_of(term)):
             raise _unsupported(term)
         args = [self._values[id(arg)] for arg in args_of(term)]
-        if _may_divide_by_zero(kind, term) or any(id(arg) in self._dividing for arg in args_of(term)):
+        if _may_be_undefined(kind, term) or any(id(arg) in self._dividing for arg in args_of(term)):
             self._dividing.add(id(term))
         if (whole := self._integer_function(kind, term, args)) is not None:
             return _Fraction(whole)
@@ -154,6 +154,8 @@ class SymPyReader:
         if kind in _ON_INTEGERS:
             return fold(_ON_INTEGERS[kind], map(self._whole, term.args))
         match kind:
+            case "Indexed" if len(args) == 1:
+                return self.symbols.table(term.base)[self._whole(term.indices[0])]
             case "FloorDiv" | "CleanDiv":
                 return node("//", *_on_one_bottom(args)[0])
             case "ModularIndexing":
@@ -193,11 +195,11 @@ def kind_of(term: Any) -> str:
     return type(term).__name__ if is_known and not isinstance(term, sympy.core.function.AppliedUndef) else ""
 
 
-def _may_divide_by_zero(kind: str, term: Any) -> bool:
+def _may_be_undefined(kind: str, term: Any) -> bool:
     if kind == "Pow":
         return not (term.args[1].is_Integer and term.args[1].p >= 0)
     divides = kind in ("Mod", "PythonMod", "FloorDiv", "CleanDiv", "ModularIndexing")
-    return divides and not all(arg.is_Integer for arg in term.args[1:])
+    return kind == "Indexed" or (divides and not all(arg.is_Integer for arg in term.args[1:]))
 
 
 def _unsupported(term: Any) -> ArgumentTypeError:

@@ -10,10 +10,10 @@ import sympy
 
 from ...errors import ArgumentError, ArgumentTypeError
 from ...expr.foreign import is_torch_symbolic
-from ...expr.nodes import Expr, Var, as_expr, brief, const, quote, variable
+from ...expr.nodes import Expr, Table, as_expr, brief, const, quote, variable
 from ...expr.operators import FUNCTIONS
-from ...expr.parsing import declare
-from ...expr.walk import variables
+from ...expr.parsing import declare, list_mentions
+from ...expr.walk import names_in
 
 _MOST_SHOWN = 60
 # SymPy's infinities, and PyTorch's integer ones.
@@ -22,7 +22,9 @@ _BELOW_ALL = ("NegativeInfinity", "NegativeIntInfinity")
 
 
 def args_of(term: Any) -> tuple[Any, ...]:
-    """`term.args`, for which And and Or would first measure each operand as a tree."""
+    """`term.args`, for which And and Or would first measure each operand as a tree. A table is no term."""
+    if isinstance(term, sympy.Indexed):
+        return tuple(term.indices)
     return tuple(term._args if isinstance(term, sympy.And | sympy.Or) else term.args)
 
 
@@ -69,24 +71,24 @@ def name_of(symbol: Any) -> str:
 class Symbols:
     """The symbols of one question. A range comes from `vars=`, a known variable, or the assumptions."""
 
-    def __init__(self, terms: Iterable[Any], ranges: Any, known: Iterable[Var], read: Callable[[Any], Expr]):
+    def __init__(self, terms: Iterable[Any], ranges: Any, known: Iterable[Expr], read: Callable[[Any], Expr]):
         self._read = read
         self._ranges: dict[str, object] = {}
         if not isinstance(ranges, Mapping):
             ranges = declare(ranges)
         for key, spec in ranges.items():
-            if not isinstance(key, str | sympy.Symbol):
+            if not isinstance(key, str | sympy.Symbol | sympy.IndexedBase):
                 raise ArgumentTypeError(f"a key of vars is a name or a Symbol, got {quote(key)}")
             if self._ranges.setdefault(name_of(key), spec) is not spec:
                 raise ArgumentError(f"vars gives {key} two ranges: drop one")
         ends = [end for spec in self._ranges.values() for end in _ends(spec)]
-        for found in variables([*known, *(end for end in ends if isinstance(end, Expr))]):
-            self._ranges.setdefault(found.name, found)
+        for name, found in names_in([*known, *(end for end in ends if isinstance(end, Expr))]).items():
+            self._ranges.setdefault(name, found)
         self.by_name: dict[str, Any] = {}
         for root in (*terms, *(end for end in ends if isinstance(end, sympy.Basic))):
             for term in terms_of(root):
-                if isinstance(term, sympy.Symbol):
-                    self._note(term)
+                if isinstance(term, sympy.Symbol | sympy.Indexed):
+                    self._note(term.base if isinstance(term, sympy.Indexed) else term)
         for key in ranges:  # A key only says which name is meant, so it need not be the very symbol.
             if not isinstance(key, str):
                 self.by_name.setdefault(name_of(key), key)
@@ -112,8 +114,19 @@ class Symbols:
             raise ArgumentError(f"the bounds of {name} refer to themselves or each other")
         return made
 
+    def table(self, base: Any) -> Table:
+        name = name_of(base)
+        if name not in self._ranges or not isinstance(found := self.variable(name), Table):
+            raise ArgumentTypeError(
+                f"`{base}[...]` is a lookup, and SymPy does not say what {base} holds: "
+                f"give it in vars, such as vars={{{name!r}: rs.table({name!r}, 64, values=1000)}}"
+            )
+        return found
+
     def _new_variable(self, name: str) -> Expr:
         symbol: Any = self.by_name.get(name)
+        if isinstance(symbol, sympy.IndexedBase) and name not in self._ranges:
+            return self.table(symbol)
         if symbol is not None and symbol.is_integer is False:
             raise ArgumentTypeError(f"the symbol {symbol} is no integer; only integers are allowed")
         if name not in self._ranges:
@@ -128,7 +141,7 @@ class Symbols:
         spec = self._ranges[name]
         given = _ends(spec)
         ends = [self._end(end, is_last=at == len(given)) for at, end in enumerate(given, 1)]
-        words = [word for end in ends if isinstance(end, str) for word in re.findall(r"\w+", end)]
+        words = [word for end in ends for word in list_mentions(end)]
         used = {word: self.variable(word) for word in words if word in self._ranges or word in self.by_name}
         return declare({**used, name: ends if isinstance(spec, list | tuple) else ends[0]})[name]
 

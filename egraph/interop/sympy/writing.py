@@ -17,8 +17,8 @@ from sympy.functions.elementary.piecewise import ExprCondPair
 
 from ...errors import ContradictionError, UndefinedError
 from ...expr.intervals import intervals
-from ...expr.nodes import Const, Expr, Var, const
-from ...expr.operators import COMPARISONS
+from ...expr.nodes import Const, Expr, Table, Var, const
+from ...expr.operators import COMPARISONS, LOOKUP
 from ...expr.walk import find_containing, postorder
 from ...simplifier import arithmetic
 from . import bits
@@ -109,7 +109,12 @@ class _SymPyWriter:
             return sympy.Integer(expr.value)
         if isinstance(expr, Var):
             return self.leaves[expr.name] if expr.name in self.leaves else symbol_for(expr)
+        if isinstance(expr, Table):
+            base = self.leaves.get(expr.name)
+            return base if isinstance(base, sympy.IndexedBase) else sympy.IndexedBase(expr.name, integer=True)
         op = expr.op
+        if op == LOOKUP:
+            return self.terms[expr.args[0]][self.number(expr.args[1])]
         if op in _SUMS:
             return self.sum(expr)
         if op == "not":
