@@ -17,7 +17,7 @@ from ..expr.walk import describe_point, evaluate, find_containing, postorder, va
 from ..prover.satisfiability import require_satisfiable
 from ..simplifier.domain import Domain
 from .targets import C32, Target
-from .terms import CodeNode, order_nodes
+from .terms import CodeNode, find_holding, order_nodes
 
 _TRUNCATED = {floored: op for op, floored in FLOORED.items()}
 
@@ -54,7 +54,7 @@ def find_hazards(
         value = values[term]
         return term.source is not None and any(map(math.isinf, intended.get(value, ranges[value])))
 
-    excused = find_containing(values, is_endless) if target.bits == 64 else set()
+    excused = find_holding(values, is_endless) if target.bits == 64 else set()
 
     def may_fail(term: CodeNode) -> bool:
         if not term.args or term.op == LOOKUP:
@@ -71,7 +71,7 @@ def find_hazards(
         grows = term.op in ("+", "-", "*", "neg", "<<") and not (term.is_wide and term in excused)
         return grows and bits > 0 and not fits_width(ranges[values[term]], bits)
 
-    return find_containing(values, may_fail)
+    return find_holding(values, may_fail)
 
 
 def require_32_bits(roots: Sequence[CodeNode], inputs: Sequence[Expr], facts: Sequence[Expr]) -> None:

@@ -7,7 +7,7 @@ from typing import Any, cast
 
 from ..expr.nodes import Expr, Var
 from ..expr.operators import COMPARISONS
-from ..expr.walk import postorder
+from ..expr.walk import find_containing, postorder
 
 _OPPOSITE = {"<": ">=", ">=": "<", ">": "<=", "<=": ">", "==": "!=", "!=": "=="}
 
@@ -48,6 +48,11 @@ def order_nodes(
 ) -> list[CodeNode]:
     """Every distinct term, operands first. The walk over expressions reads nothing but `args`."""
     return cast(list[CodeNode], postorder(cast(Any, roots), cast(Any, children)))
+
+
+def find_holding(order: Iterable[CodeNode], test: Callable[[CodeNode], bool]) -> set[CodeNode]:
+    """`find_containing`, for terms."""
+    return cast(set[CodeNode], find_containing(cast(Any, order), cast(Any, test)))
 
 
 def find_variables(roots: Sequence[CodeNode]) -> dict[CodeNode, frozenset[Var]]:

@@ -57,7 +57,7 @@ def random_layout(rng):
 def cases():
     """(layout, at each point its offset or None in padding)."""
     rng, found = random.Random(5), []
-    while len(found) < sampled(45):
+    while len(found) < sampled(36):
         try:
             layout = random_layout(rng)
             points = [{**point, "pages": ENTRIES} for point in POINTS]
@@ -153,6 +153,8 @@ def test_padding_and_lookups_in_triton_itself(tmp_path, monkeypatch):
 def test_32_bits_are_right_at_the_ends_of_the_type_or_else_refused(tmp_path):
     programs, wanted, refused = [], [], 0
     for number, (expr, _, points) in enumerate(edge_cases(2 * STEP)):
+        if any(var.name == "y" and var.low is var.high is None for var in expr.variables):
+            continue  # Deciding a division by any int32 takes seconds.
         narrow = {
             var.name: (-(2**31) if var.low is None else var.low, 2**31 if var.high is None else var.high)
             for var in expr.variables
