@@ -81,7 +81,9 @@ def sizes_of(value: Value) -> list[Var]:
 
 def list_unknowns(layout: Layout) -> list[str]:
     """The names of the sizes and of the unknown tables that a layout's addresses depend on."""
-    return [unknown.name for unknown in (*live_sizes(layout), *unknown_tables(parts_of(layout)))]
+    return [var.name for var in live_sizes(layout)] + [
+        table.name for table in unknown_tables(parts_of(layout))
+    ]
 
 
 def named_sizes(*values: object) -> dict[str, Expr]:

@@ -13,6 +13,7 @@ import numpy as np
 
 from ..expr.cost import DEFAULT_COST
 from ..expr.extents import plain, weighted_sum
+from ..expr.gf2 import BitMatrix
 from ..expr.intervals import intervals
 from ..expr.nodes import Expr, Table, Var, as_expr, const, fold, node, variable
 from ..expr.operators import LOOKUP
@@ -253,17 +254,7 @@ def _as_two_parts(values: _Values, index: Expr) -> Expr | None:
 def _multiply_bits(index: Expr, columns: Sequence[int], start: int) -> Expr:
     """The XOR of `start` and of the column of each bit that is set, in the cheaper of two spellings."""
     count = 1 << len(columns)
-    masks: dict[int, int] = {}  # The bits that move by the same distance move together.
-    for bit, column in enumerate(columns):
-        for target in range(column.bit_length()):
-            if column >> target & 1:
-                masks[target - bit] = masks.get(target - bit, 0) | 1 << bit
-    by_distance = []
-    for distance, mask in sorted(masks.items(), key=lambda item: abs(item[0])):
-        part = index if mask == count - (1 << max(-distance, 0)) else index & mask
-        by_distance.append(part << distance if distance > 0 else part >> -distance if distance else part)
     by_column = [_digit(index, 1 << k, 2, count) * column for k, column in enumerate(columns) if column]
-    ending = [start] if start or not masks else []
-    return min(
-        (fold("^", [*parts, *ending]) for parts in (by_distance, by_column)), key=DEFAULT_COST.__call__
-    )
+    ending = [start] if start or not by_column else []
+    by_distance = BitMatrix(tuple(columns), start).write(index)
+    return min(by_distance, fold("^", [*by_column, *ending]), key=DEFAULT_COST.__call__)

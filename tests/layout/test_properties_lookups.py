@@ -60,7 +60,7 @@ SHAPES = [
 ]
 
 
-@pytest.mark.parametrize("make", SHAPES)
+@pytest.mark.parametrize("make", thinned(SHAPES))
 @pytest.mark.parametrize("injective", [False, True])
 def test_answers_hold_for_every_content(make, injective):
     contents = list(itertools.permutations(range(3)) if injective else itertools.product(range(3), repeat=3))

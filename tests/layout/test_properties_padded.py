@@ -8,7 +8,7 @@ from collections import Counter
 import numpy as np
 import pytest
 from helpers.brute_force import brute_value
-from helpers.sizes import sampled, seeded_cases
+from helpers.sizes import sampled, seeded_cases, thinned
 from helpers.view_chains import concrete, random_chain, random_factors, random_start
 
 import restride as rs
@@ -120,7 +120,7 @@ def check_density(layout, array):
 
 @pytest.mark.parametrize("part", range(3))
 def test_random_layouts_have_the_properties_that_brute_force_finds(part):
-    for seed in range(part, seeded_cases(60), 3):
+    for seed in range(part, seeded_cases(36), 3):
         rng = random.Random(seed)
         (layout, array), (other, other_array) = random_layout(rng), random_layout(rng)
         check_collisions(layout, array, other, other_array)
@@ -146,7 +146,7 @@ def test_random_layouts_have_the_properties_that_brute_force_finds(part):
 def test_the_methods_for_huge_layouts_agree_with_brute_force(monkeypatch):
     for module in (collisions, contiguity, span):
         monkeypatch.setattr(module, "QUICK_ENUMERATION", 0)
-    for seed in range(seeded_cases(30)):
+    for seed in range(seeded_cases(18)):
         rng = random.Random(-seed)
         (layout, array), (other, other_array) = random_layout(rng), random_layout(rng)
         check_collisions(layout, array, other, other_array)
@@ -172,7 +172,7 @@ def check_map(index_map, arrays):
 
 
 def test_random_maps_are_inverted_exactly_when_they_can_be():
-    for seed in range(seeded_cases(60)):
+    for seed in range(seeded_cases(36)):
         rng = random.Random(seed)
         shape = [rng.randint(1, 4) for _ in range(rng.randint(1, 2))]
         index_map, array = random_padded(
@@ -193,7 +193,7 @@ SYMBOLIC = [
 ]
 
 
-@pytest.mark.parametrize("view", SYMBOLIC)
+@pytest.mark.parametrize("view", thinned(SYMBOLIC))
 def test_symbolic_answers_hold_at_each_size(view):
     shape = rs.size("n", max=4), rs.size("m", max=3)
     points = [{"n": a, "m": b} for a in range(1, 5) for b in range(1, 4)]

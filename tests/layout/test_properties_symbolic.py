@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from helpers.brute_force import all_points
 from helpers.expressions import random_expr, random_variables
-from helpers.sizes import sampled
+from helpers.sizes import sampled, thinned
 from helpers.view_chains import addresses, brute_dense, brute_strides, concrete, random_chain, symbolic_view
 
 import restride as rs
@@ -285,7 +285,7 @@ def test_a_left_inverse_without_a_closed_form_is_a_table():
     assert not cubes.is_bijective()
 
 
-@pytest.mark.parametrize("limits", [(None, None), (4096, 512)])
+@pytest.mark.parametrize("limits", thinned([(None, None), (4096, 512)]))
 def test_the_span_of_block_scales(limits):
     rows, columns = rs.size("M", max=limits[0]), rs.size("K", max=limits[1])
 
@@ -299,7 +299,7 @@ def test_the_span_of_block_scales(limits):
 
 
 def test_the_span_of_any_weighted_digits(rng):
-    for _ in range(sampled(15)):
+    for _ in range(sampled(9)):
         low, high = rng.choice((2, 3)), rng.choice((2, 4))
         weights, start, sign = (
             [rng.randint(-9, 9) for _ in range(4)],

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from ...errors import ContradictionError, UndefinedError
 from ...expr.extents import Extent, evaluate_extent, exact_quotient, normalize, weighted_sum
 from ...expr.functions import eq, logical_and, logical_not, logical_or, ne
+from ...expr.gf2 import BitMatrix, count_bits, find_bit_matrix, pack_bits, split_bits
 from ...expr.nodes import Expr, as_expr, const, variable
 from ...expr.walk import evaluate, postorder
 from ...prover.diophantine import Diophantine, LinearTerm, OutOfWork
@@ -19,7 +20,6 @@ from ...prover.tables import list_points, tabulate
 from ...prover.verdict import Status, Verdict
 from ...simplifier.arguments import Facts
 from ...simplifier.domain import Domain
-from ..gf2 import BitMatrix, count_bits, find_bit_matrix, pack_bits, split_bits
 from ..layout import Layout
 from ..masks import ALWAYS
 from .cases import split_cases

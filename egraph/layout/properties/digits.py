@@ -6,7 +6,6 @@ best sum over the lowest digits, when they are free, bounded above, below or bot
 
 import itertools
 from collections.abc import Sequence
-from functools import cmp_to_key
 
 from ...expr.extents import Extent, exact_quotient, floor_quotient, is_literal, normalize, plain
 from ...expr.functions import where
@@ -45,7 +44,7 @@ def find_digit_extremes(total: Sum, sums: Sums) -> Range | None:
 def _cut_alike(parts: Sequence[tuple[Digit, Extent]]) -> tuple[list[Extent], list[Extent]] | None:
     """The place values of one system that has all these digits' ends, and the weight of each place."""
     ends = {1: None} | {end: None for digit, _ in parts for end in digit[1:] if end is not None}
-    places = sorted(ends, key=cmp_to_key(lambda a, b: -1 if exact_quotient(b, a) is not None else 1))
+    places = sorted(ends, key=lambda end: sum(exact_quotient(end, other) is not None for other in ends))
     if any(exact_quotient(high, low) is None for low, high in itertools.pairwise(places)):
         return None
     weights: list[Extent] = [0] * len(places)

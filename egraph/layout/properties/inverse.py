@@ -16,6 +16,7 @@ from ...errors import (
 from ...expr.definedness import definedness
 from ...expr.extents import Extent, evaluate_extent, product, weighted_sum
 from ...expr.functions import eq, logical_and
+from ...expr.gf2 import BitMatrix, count_bits, find_bit_matrix, pack_bits, split_bits
 from ...expr.lookups import known_table
 from ...expr.nodes import Expr, as_expr, brief, quote
 from ...expr.walk import evaluate, names_in, substitute
@@ -26,7 +27,6 @@ from ...prover.verdict import Verdict
 from ...simplifier.arguments import Facts
 from ...simplifier.claims import equal, nonempty
 from ..formula import trace_function
-from ..gf2 import BitMatrix, count_bits, find_bit_matrix, pack_bits, split_bits
 from ..index_map import IndexMap, build_index_map
 from ..masks import ALWAYS, NEVER, choose, intersect
 from ..shapes import OneOrMany, as_extents, coordinates, is_empty, named_coordinates, row_major_strides, show
@@ -244,7 +244,7 @@ class Inversion:
             matrix = BitMatrix(tuple(image ^ zero for image in images), zero)
         if matrix.find_kernel() or min(matrix.constant, *matrix.columns, 0) < 0:
             return None
-        formula = split_bits(matrix.invert().write(pack_bits(self.read, widths)), case.coords)
+        formula = split_bits(matrix.invert(sum(widths)).write(pack_bits(self.read, widths)), case.coords)
         return formula if seen is not None or self._try_round_trip(formula, case).status == "proved" else None
 
     def _list_inverse(self) -> _Entries | None:

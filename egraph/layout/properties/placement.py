@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, cast
 
@@ -24,6 +25,7 @@ from ..shapes import Shape, free_variables, row_major_strides
 from ..values import facts_about, formula_of, parts_of
 
 _FEW_SIZES = 64
+_SMALL_SIZE = 24
 
 
 def check_domain(
@@ -156,7 +158,10 @@ def decide_at_sizes(domain: Domain, shape: Shape, ask: Callable[[Point], Verdict
     every = [dict(zip(names, map(int, row), strict=True)) for row in zip(*columns or (), strict=True)]
     every = every if names else [{}]
     is_proved = columns is not None
-    for sizes in every if is_proved else domain.sample_sizes(shape):
+    small = domain.assuming(var <= _SMALL_SIZE for var in domain.sizes)
+    for sizes in (
+        every if is_proved else itertools.chain(small.sample_sizes(shape), domain.sample_sizes(shape))
+    ):
         verdict = ask(sizes)
         if verdict.witness is not None:
             return Verdict("refuted", sizes | verdict.witness, verdict.method)

@@ -6,7 +6,7 @@ from helpers.sizes import sampled
 
 import restride as rs
 from restride import IndexMap, Layout
-from restride.layout.gf2 import BitMatrix, find_bit_matrix, split_bits
+from restride.expr.gf2 import BitMatrix, find_bit_matrix, split_bits
 
 
 def test_elimination_against_every_argument(rng):
@@ -17,7 +17,9 @@ def test_elimination_against_every_argument(rng):
         assert len(set(values)) << len(matrix.find_kernel()) == len(values)
         assert all(matrix(step) == matrix.constant for step in matrix.find_kernel())
         assert {value for value in range(32) if matrix.solve(value) is not None} == set(values)
-        assert all(matrix(matrix.solve(value)) == matrix(matrix.invert()(value)) == value for value in values)
+        assert all(
+            matrix(matrix.solve(value)) == matrix(matrix.invert(5)(value)) == value for value in values
+        )
         written = matrix.write(rs.var("x", 32))
         assert [brute_value(written, {"x": x}) for x in range(1 << width)] == values
 

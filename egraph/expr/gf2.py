@@ -6,10 +6,10 @@ A vector over GF(2) is an int. A negative one has its sign in all of its high bi
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple, TypeAlias, TypeVar
 
-from ..expr.intervals import intervals
-from ..expr.nodes import Const, Expr, Var, fold
-from ..expr.operators import branches
-from ..expr.walk import postorder
+from .intervals import intervals
+from .nodes import Const, Expr, Var, fold
+from .operators import branches
+from .walk import postorder
 
 _WIDEST = 256
 
@@ -63,22 +63,29 @@ class BitMatrix(NamedTuple):
         rest, argument = _reduce(self.eliminate()[0], value ^ self.constant, 0)
         return None if rest else argument
 
-    def invert(self) -> "BitMatrix":
-        """The map that takes each value to an argument that gives it. No value may be negative."""
+    def invert(self, width: int) -> "BitMatrix":
+        """The map that takes each value, which must fit this many bits, to an argument that gives it."""
         pivots = self.eliminate()[0]
-        width = max(pivots, default=0).bit_length()
         linear = BitMatrix(tuple(pivots.get(1 << place, (0, 0))[1] for place in range(width)))
         return linear._replace(constant=linear(self.constant))
 
     def write(self, argument: Expr) -> Expr:
-        """The map as a formula, in which the bits that move by the same distance move together."""
+        """The map as a formula, for an argument with no more bits than there are columns.
+
+        The bits that move by the same distance move together. No column may be negative.
+        """
         masks: dict[int, int] = {}
         for place, column in enumerate(self.columns):
             for target in range(column.bit_length()):
                 if column >> target & 1:
                     masks[target - place] = masks.get(target - place, 0) | 1 << place
-        moved = [(argument & mask) << max(by, 0) >> max(-by, 0) for by, mask in masks.items()]
-        return fold("^", [self.constant, *moved])
+        parts: list[int | Expr] = []
+        for distance, mask in sorted(masks.items(), key=lambda item: abs(item[0])):
+            part = (
+                argument if mask == (1 << len(self.columns)) - (1 << max(-distance, 0)) else argument & mask
+            )
+            parts.append(part << distance if distance > 0 else part >> -distance if distance else part)
+        return fold("^", [*parts, self.constant] if self.constant or not parts else parts)
 
 
 def _reduce(pivots: dict[int, tuple[int, int]], image: int, argument: int) -> tuple[int, int]:
