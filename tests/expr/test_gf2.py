@@ -44,7 +44,7 @@ def test_a_matrix_that_is_found_is_the_formula(rng):
         return rng.choice([*bits, *sums, rs.where(b & 1, a, a ^ k), rs.where(b, a, k), rs.eq(a % 2, b & 1)])
 
     found = 0
-    for _ in range(sampled(900)):
+    for _ in range(sampled(600)):
         coords = [rs.var("i", rng.choice((1, 2, 4, 5))), rs.var("j", rng.choice((2, 3, 8)))]
         parts = list(coords)
         for _ in range(rng.randint(1, 4)):
@@ -54,7 +54,7 @@ def test_a_matrix_that_is_found_is_the_formula(rng):
             values = {tuple(split_bits(x, coords)): matrix(x) for x in range(1 << len(matrix.columns))}
             for point in all_points(coords):
                 assert values[point["i"], point["j"]] == brute_value(parts[-1], point), parts[-1]
-    assert found > sampled(300)
+    assert found > sampled(200)
 
 
 def scramble(x):

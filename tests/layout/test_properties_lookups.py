@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 from helpers.brute_force import brute_value
-from helpers.sizes import thinned
+from helpers.sizes import FULL, thinned
 from helpers.view_chains import brute_dense, brute_strides
 
 import restride as rs
@@ -38,7 +38,7 @@ CACHES = [
 ]
 
 
-@pytest.mark.parametrize(("length", "values", "make"), CACHES)
+@pytest.mark.parametrize(("length", "values", "make"), CACHES if FULL else CACHES[1:3])
 def test_a_paged_cache_is_injective_when_its_table_is(length, values, make):
     assert make(rs.table("pages", length, values=values, injective=True)).is_injective().method == "inversion"
     cache = make(rs.table("pages", length, values=values))
@@ -99,6 +99,17 @@ def test_facts_about_entries_count():
     assert not rows.is_injective()
     assert rows.is_injective(assume=[t[0] < t[1]])
     assert rows.is_row_major(assume=[rs.eq(t[0] + 1, t[1])])
+
+
+def test_a_mask_may_read_a_table():
+    lengths = rs.table("lengths", 4, values=9)
+    ragged = Layout.from_offset((4, 8), lambda b, t: b * 8 + t, bits=8, valid=lambda b, t: t < lengths[b])
+    assert ragged.is_injective()
+    assert ragged[0].span()[1].evaluate({"lengths": [5]}) == 40
+    content = ragged.is_row_major().witness["lengths"]
+    assert (np.diff([b * 8 + t for b in range(4) for t in range(content[b])]) > 1).any()
+    with pytest.raises(rs.ArgumentError, match="no strides even before"):
+        paged(rs.table("pages", 2, values=9), 32, 2).pad(((1, 0), (0, 0))).blocking_axes(-1)
 
 
 def test_known_tables_are_exact_and_have_inverses():

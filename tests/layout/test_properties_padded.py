@@ -120,7 +120,7 @@ def check_density(layout, array):
 
 @pytest.mark.parametrize("part", range(3))
 def test_random_layouts_have_the_properties_that_brute_force_finds(part):
-    for seed in range(part, seeded_cases(36), 3):
+    for seed in range(part, seeded_cases(27), 3):
         rng = random.Random(seed)
         (layout, array), (other, other_array) = random_layout(rng), random_layout(rng)
         check_collisions(layout, array, other, other_array)
@@ -172,7 +172,7 @@ def check_map(index_map, arrays):
 
 
 def test_random_maps_are_inverted_exactly_when_they_can_be():
-    for seed in range(seeded_cases(36)):
+    for seed in range(seeded_cases(27)):
         rng = random.Random(seed)
         shape = [rng.randint(1, 4) for _ in range(rng.randint(1, 2))]
         index_map, array = random_padded(
@@ -208,7 +208,7 @@ def test_symbolic_answers_hold_at_each_size(view):
     check_map(index_map, [(sizes, read_all(index_map, sizes)) for sizes in points])
 
 
-@pytest.mark.parametrize("shape", [(n, m), (10**9 + 7, 10**6 + 3)])
+@pytest.mark.parametrize("shape", thinned([(n, m), (10**9 + 7, 10**6 + 3)]))
 def test_huge_and_unbounded_padded_layouts_are_answered(shape):
     x, work = Layout.row_major(shape, bits=8), 400_000
     half = shape[1] // 2

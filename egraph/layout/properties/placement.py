@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, cast
 
 from ...expr.extents import Extent, evaluate_extent, plain, weighted_sum
+from ...expr.lookups import known_table
 from ...expr.nodes import Expr, Var, as_expr, const, variable
-from ...expr.walk import substitute, variables
+from ...expr.walk import evaluate, substitute, variables
 from ...prover.entries import list_room, unknown_tables
 from ...prover.problem import Point
+from ...prover.sampling import sample_points
 from ...prover.satisfiability import has_no_point
 from ...prover.tables import list_points
 from ...prover.verdict import Verdict
@@ -26,6 +28,8 @@ from ..values import facts_about, formula_of, parts_of
 
 _FEW_SIZES = 64
 _SMALL_SIZE = 24
+_SAMPLED_CONTENTS = 8
+_SHORT_TABLE = 4096
 
 
 def check_domain(
@@ -108,14 +112,16 @@ class Placement(NamedTuple):
         coords = tuple(variable(f"{var.name}'", var.low, var.high) for var in self.coords)
         return self.at(coords)._replace(coords=coords)
 
-    def at_sizes(self, sizes: Sequence[Var], point: Mapping[str, int]) -> Placement:
-        """The static layout at sizes that satisfy the facts. Its coordinates keep their names."""
+    def at_sizes(self, sizes: Sequence[Var], point: Point) -> Placement:
+        """The static layout at sizes and whole tables that meet the facts. Coordinates keep their names."""
         shape = tuple(evaluate_extent(extent, point) for extent in self.shape)
         coords = tuple(
             variable(var.name, const(0), const(extent))
             for var, extent in zip(self.coords, shape, strict=True)
         )
         values: dict[Expr, Expr] = {var: const(point[var.name]) for var in sizes}
+        for table in unknown_tables(self.exprs):
+            values[table] = known_table(table.name, tuple(point[table.name].values()))
         values.update(zip(self.coords, coords, strict=True))
         return self.with_exprs(substitute(self.exprs, values))._replace(shape=shape, coords=coords)
 
@@ -151,19 +157,27 @@ def _note_emptiness(domain: Domain, placements: Sequence[Placement]) -> Domain:
 
 def decide_at_sizes(domain: Domain, shape: Shape, ask: Callable[[Point], Verdict]) -> Verdict | None:
     """Put a question at all sizes if they are few. Otherwise put it at some, which can only refute."""
-    if domain.tables:
-        return None
-    columns = list_points(domain.sizes, domain.facts, domain.sizes, _FEW_SIZES)
+    columns = None if domain.tables else list_points(domain.sizes, domain.facts, domain.sizes, _FEW_SIZES)
     names = [var.name for var in domain.sizes]
     every = [dict(zip(names, map(int, row), strict=True)) for row in zip(*columns or (), strict=True)]
-    every = every if names else [{}]
     is_proved = columns is not None
-    small = domain.assuming(var <= _SMALL_SIZE for var in domain.sizes)
-    for sizes in (
-        every if is_proved else itertools.chain(small.sample_sizes(shape), domain.sample_sizes(shape))
-    ):
+    for sizes in (every if names else [{}]) if is_proved else _sample_sizes(domain, shape):
         verdict = ask(sizes)
         if verdict.witness is not None:
             return Verdict("refuted", sizes | verdict.witness, verdict.method)
         is_proved &= verdict.status == "proved"
     return Verdict("proved", None, "enumeration") if is_proved else None
+
+
+def _sample_sizes(domain: Domain, shape: Shape) -> Iterator[Point]:
+    """Small sizes first. With unknown tables only sizes at which they are short, and all their entries."""
+    small = domain.assuming(var <= _SMALL_SIZE for var in domain.sizes)
+    if not domain.tables:
+        yield from itertools.chain(small.sample_sizes(shape), domain.sample_sizes(shape))
+        return
+    for point in sample_points(domain.sizes, small.facts, _SAMPLED_CONTENTS, domain.tables):
+        lengths = {table.name: evaluate(table.length, point) for table in domain.tables}
+        if all(0 < length <= _SHORT_TABLE for length in lengths.values()):
+            yield point | {
+                name: {k: point[name][k] for k in range(length)} for name, length in lengths.items()
+            }

@@ -26,7 +26,6 @@ from ..layout import FORMULA_FORMS, Layout, offset_formula
 from ..masks import ALWAYS
 from ..shapes import OneOrMany, Shape, row_major_strides
 from ..strides import bends, find_strided_form, is_strided
-from ..values import with_mask
 from .cases import decide_cropped
 from .placement import Placement, decide_at_sizes, place_layouts
 
@@ -42,7 +41,7 @@ def find_blocking_axes(
     if layout.valid is ALWAYS:
         parts = find_strided_form(layout, domain.facts)
     elif domain.tables:
-        parts = find_strided_form(with_mask(layout), domain.facts)
+        parts = _read_strides(layout)
     else:
         (placement,) = place_layouts([layout], domain.facts, work)[1]
         own, parts = _fit_strides(placement.at_sizes(domain.sizes, sizes), Domain(work=domain.work))
@@ -86,11 +85,15 @@ def _refute(layout: Layout, view: Layout, point: Point, domain: Domain) -> Verdi
     )
 
 
+def _read_strides(layout: Layout) -> Shape | None:
+    """The start and the strides of a padded layout, if its offset is written with them."""
+    parts = None if layout.form == "bit_offset" else linear_parts(layout.exprs[0], layout.coords)
+    return None if parts is None else (parts[0], *parts[1])
+
+
 def _decide_padded_view(layout: Layout, view: Placement, domain: Domain) -> Verdict:
     """Whether some strides place the elements, whatever they do with the padding."""
-    whole = with_mask(layout)
-    parts = None if whole.form == "bit_offset" else linear_parts(whole.exprs[0], whole.coords)
-    if parts and not _breaks(layout.shape, tuple(parts[1]), view.shape):
+    if (parts := _read_strides(layout)) and not _breaks(layout.shape, parts[1:], view.shape):
         return Verdict("proved", None, "arithmetic")
     verdict = decide_cropped(view, domain, lambda box, domain: is_strided(box, domain.facts, domain.work))
     if verdict is not None:
