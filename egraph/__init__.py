@@ -53,6 +53,7 @@ if TYPE_CHECKING:
     from .layout.index_map import IndexMap
     from .layout.joining import concat
     from .layout.layout import Layout
+    from .loops.nest import LoopNest
     from .program.plans.plan import Plan
     from .program.program import Program
     from .program.tensor import Tensor
@@ -69,6 +70,7 @@ __all__ = [
     "InternalError",
     "Layout",
     "LimitError",
+    "LoopNest",
     "OutOfRangeError",
     "ParseError",
     "Plan",
@@ -120,6 +122,7 @@ if not TYPE_CHECKING:  # A type checker would take this to allow any name.
         "EGraph": ".dump.graph",
         "IndexMap": ".layout.index_map",
         "Layout": ".layout.layout",
+        "LoopNest": ".loops.nest",
         "Plan": ".program.plans.plan",
         "Program": ".program.program",
         "Tensor": ".program.tensor",

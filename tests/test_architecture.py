@@ -20,6 +20,7 @@ ROWS = [
     {"prover"},
     {"simplifier"},
     {"layout"},
+    {"loops"},
     {"dump"},
     {"program"},
     {"codegen", "interop", "viewer"},

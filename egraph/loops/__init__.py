@@ -1,0 +1,1 @@
+"""Loop nests, and splitting their loops so that divisions vanish."""
