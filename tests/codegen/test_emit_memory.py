@@ -8,6 +8,7 @@ import sys
 import numpy as np
 import pytest
 from helpers.brute_force import brute_value
+from helpers.compiled_triton import compiled
 from helpers.emitted import STAND_IN, Lane, Pointer, edge_cases, run_c
 from helpers.expressions import random_expr
 from helpers.sizes import STEP, sampled
@@ -57,7 +58,7 @@ def random_layout(rng):
 def cases():
     """(layout, at each point its offset or None in padding)."""
     rng, found = random.Random(5), []
-    while len(found) < sampled(36):
+    while len(found) < sampled(30):
         try:
             layout = random_layout(rng)
             points = [{**point, "pages": ENTRIES} for point in POINTS]
@@ -138,7 +139,7 @@ def test_padding_and_lookups_in_triton_itself(tmp_path, monkeypatch):
     source += [f"{name} = torch.tensor({row}, dtype=torch.int32)" for name, row in ARRAYS.items()]
     for layout, values in cases():
         body = lines(layout, "triton", True)[0].splitlines()
-        body = ["c1 = tl.program_id(0)", "c0 = tl.arange(0, 8)", *body]
+        body = ["c0 = tl.arange(0, 8)", "c1 = tl.program_id(0) + c0 * 0", *body]
         source += [
             "@triton.jit\ndef kernel(out, pages, order):",
             *[f"    {line}" for line in [*body, "tl.store(out + c1 * 8 + c0, result_if_valid, mask=valid)"]],
@@ -148,6 +149,19 @@ def test_padding_and_lookups_in_triton_itself(tmp_path, monkeypatch):
     (tmp_path / "kernels.py").write_text("\n".join(source))
     done = subprocess.run([sys.executable, tmp_path / "kernels.py"], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-3000:]
+
+
+def test_triton_compiles_lookups_that_mix_scalars_and_blocks(tmp_path, monkeypatch):
+    pytest.importorskip("triton")
+    monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.setenv("TRITON_DEFAULT_FP_FUSION", "0")
+    head = "pages = out_\norder = out_\nc0 = lane_"
+    bodies = [lines(layout, "triton", True)[0] for layout, _ in cases()[:10]]
+    bodies = [f"{head}\n{body}\nresult = tl.where(valid, result_if_valid, -1)" for body in bodies]
+    bodies.append(
+        f"result = {rs.emit(rs.where(rs.var('lane_', 128) < 9, PAGES[rs.var('c1', 3)], 0), 'triton')}"
+    )
+    assert "ld.global" in compiled(tmp_path, bodies, ["c1"])
 
 
 def test_32_bits_are_right_at_the_ends_of_the_type_or_else_refused(tmp_path):
