@@ -3,7 +3,10 @@
 Views run this on every call, so it is small and needs no e-graph. Whatever is not +, - or * is opaque here.
 """
 
+import functools
 import math
+import operator
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeAlias
 
@@ -91,6 +94,13 @@ def exact_quotient(dividend: Extent, divisor: Extent) -> Extent | None:
         term = {tuple(factors): rest[top] // by[lead]}
         quotient, rest = _sum(quotient, term, 1), _sum(rest, _product(term, by), -1)
     return None
+
+
+def common_factor(values: Iterable[Extent]) -> Extent:
+    """The greatest product of a positive integer and of atoms that is a factor of all the values' terms."""
+    terms = [term for value in values for term in _expand(value).items()]
+    shared = functools.reduce(operator.and_, [Counter(atoms) for atoms, _ in terms] or [Counter()])
+    return product([math.gcd(*[coefficient for _, coefficient in terms]), *shared.elements()])
 
 
 def floor_quotient(dividend: Extent, divisor: Extent) -> Extent:

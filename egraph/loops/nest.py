@@ -121,10 +121,13 @@ class LoopNest:
 
         >>> import restride as rs
         >>> t = rs.var("t", 24)
-        >>> LoopNest([t], {"src": t % 4 * 6 + t // 4}).split().original[t].variables[0].high
-        24
+        >>> LoopNest([t], {"src": t % 4 * 6 + t // 4}).split()
+        LoopNest([t_0 := var('t_0', 6), t_1 := var('t_1', 4)], {'src': t_1 * 6 + t_0}, \
+original={var('t', 24): t_0 * 4 + t_1})
         """
-        return with_facts(self, assume)
+        from .splitting import split_nest
+
+        return split_nest(with_facts(self, assume))
 
     def _key(self) -> tuple[Any, ...]:
         return self.loops, self.indices, self.valid, self.original, self.facts

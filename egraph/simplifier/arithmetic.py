@@ -398,6 +398,14 @@ def find_constant(root: Expr, facts: Sequence[Expr] = ()) -> int | None:
     return None
 
 
+def find_normal_forms(roots: Sequence[Expr], facts: Sequence[Expr] = ()) -> list[Expr]:
+    """What the rules reduce the roots to, with no search for a cheap spelling. It may be dearer than they."""
+    question = _Simplification(roots, facts, _DEFAULTS._replace(report=False))
+    with contextlib.suppress(Oversized):
+        return question.write(question.normalize())
+    return list(roots)
+
+
 def find_bounds(root: Expr, facts: Sequence[Expr] = ()) -> tuple[int | Expr | None, int | Expr | None]:
     """Inclusive bounds: integers, expressions in the sizes, or None."""
     question = _Simplification([root], facts, _DEFAULTS)

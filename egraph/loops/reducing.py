@@ -1,0 +1,106 @@
+"""What splitting asks the simplifier: the normal form of a nest, and facts about its extents."""
+
+import contextlib
+from collections.abc import Sequence
+
+from ..errors import ContradictionError, UndefinedError
+from ..expr.extents import Extent, exact_quotient, is_literal, is_plainly_nonnegative, normalize, plain
+from ..expr.intervals import intervals, may_be_undefined
+from ..expr.nodes import Expr, Var, as_expr, variable
+from ..expr.operators import DIVISIONS
+from ..expr.walk import find_containing, postorder, tables, variables
+from ..layout.masks import ALWAYS, NEVER, as_mask
+from ..simplifier import arithmetic
+from ..simplifier.inequalities import Inconsistent
+from .nest import LoopNest, build_nest, range_of, replace_loops
+
+
+def extent_of(loop: Var) -> Extent:
+    """The number of iterations, unless it is negative."""
+    low, high = range_of(loop)
+    return normalize(high - low)
+
+
+def size_facts(nest: LoopNest) -> list[Expr]:
+    """The facts that mention no loop, and so hold even if there is no visit."""
+    return [fact for fact in nest.facts if set(nest.loops).isdisjoint(variables([fact]))]
+
+
+def reduce_exprs(roots: Sequence[Expr], facts: Sequence[Expr]) -> list[Expr]:
+    """The normal forms. Roots that no visit reads stay as they are."""
+    if any(root.args for root in roots):
+        with contextlib.suppress(Inconsistent, ContradictionError, UndefinedError):
+            if any(table.entries for table in tables(roots)):  # Their formulas may have divisions.
+                roots = arithmetic.simplify(roots, facts).exprs
+            return arithmetic.find_normal_forms(roots, facts)
+    return list(roots)
+
+
+def reduce_nest(nest: LoopNest) -> LoopNest:
+    """The nest with its masks in normal form, each index under its mask, and ranges that divide a loop."""
+    for depth in range(len(nest.loops)):
+        loop = nest.loops[depth]
+        ends = range_of(loop)
+        varying = find_containing(postorder(ends), nest.loops.__contains__)
+        if any(expr.op in DIVISIONS for expr in varying):
+            reduced = variable(loop.name, *reduce_exprs(ends, size_facts(nest)))
+            nest = replace_loops(nest, depth, [reduced], {loop: reduced})
+    masks = list(dict.fromkeys(nest.valid.values()))
+    reduced_masks = dict(zip(masks, map(as_mask, reduce_exprs(masks, nest.facts)), strict=True))
+    valid = {name: reduced_masks[mask] for name, mask in nest.valid.items()}
+    indices = dict(nest.indices)
+    for mask in dict.fromkeys([ALWAYS, *valid.values()]):
+        names = [name for name in indices if valid.get(name, ALWAYS) is mask]
+        roots = [NEVER if mask is NEVER else indices[name] for name in names]
+        facts = nest.facts if mask is ALWAYS else [*nest.facts, mask]
+        indices.update(zip(names, reduce_exprs(roots, facts), strict=True))
+    return build_nest(nest.loops, indices, valid, nest.original, nest.facts)
+
+
+class Sizes:
+    """Questions about extents and divisors, which are asked again in every round of splitting."""
+
+    def __init__(self, nest: LoopNest) -> None:
+        self.facts = size_facts(nest)
+        self._reduced: dict[Expr, Extent] = {}
+
+    def reduce(self, value: Extent) -> Extent:
+        if isinstance(value, int):
+            return value
+        if value not in self._reduced:
+            self._reduced[value] = plain(reduce_exprs([value], self.facts)[0])
+        return self._reduced[value]
+
+    def at_least(self, value: Extent, least: Extent) -> bool:
+        """Whether it is proved wherever both are defined."""
+        gap = as_expr(normalize(value - least))
+        if is_plainly_nonnegative(gap) or (ends := intervals([gap])[gap])[0] >= 0:
+            return True
+        return ends[1] >= 0 and not self._is_plain(gap) and is_literal(self.reduce(gap >= 0), 1)
+
+    def divide(self, value: Extent, by: Extent) -> Extent | None:
+        """The quotient, if it is proved exact."""
+        quotient = exact_quotient(value, by)
+        if quotient is not None or self._is_plain(value, by):
+            return quotient
+        if (quotient := exact_quotient(self.reduce(value), by)) is not None:
+            return quotient
+        if self.at_least(by, 1) and self.is_defined(by) and is_literal(self.reduce(plain(value % by)), 0):
+            return self.reduce(plain(value // by))
+        return None
+
+    def is_defined(self, *values: Extent) -> bool:
+        """Whether the ranges show that these can be computed, whatever mask or empty loop guarded them."""
+        roots = [*map(as_expr, values)]
+        ranges = intervals(roots)
+        return not any(may_be_undefined(expr, ranges) for expr in postorder(roots))
+
+    def _is_plain(self, *values: Extent) -> bool:
+        """Whether these are polynomials in sizes of which the rules know no more than Python does."""
+        parts = postorder(map(as_expr, values))
+        if all(expr.op == "const" for expr in parts):
+            return True
+        return not self.facts and all(
+            expr.multiple_of == 1 if isinstance(expr, Var) else expr.op in ("const", "+", "-", "*", "neg")
+            for expr in parts
+        )

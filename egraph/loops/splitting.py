@@ -1,0 +1,90 @@
+"""`LoopNest.split`: rounds that merge and split loops, after each of which the rules reduce the indices."""
+
+import itertools
+
+from ..expr.extents import Extent, is_literal, normalize, plain, weighted_sum
+from ..expr.functions import maximum, minimum
+from ..expr.nodes import Expr, Var, as_expr, const, variable
+from .factors import Split, choose_splits
+from .merging import merge_loops
+from .nest import LoopNest, build_nest, range_of, replace_loops, taken_names
+from .reducing import Sizes, extent_of, reduce_nest
+
+MOST_NEW_LOOPS = 16
+_MOST_ROUNDS = 24
+
+
+class _Names:
+    """Names for new loops. Each has the name of a given loop as its stem."""
+
+    def __init__(self, nest: LoopNest) -> None:
+        self.taken = taken_names(nest)
+        self.stems: dict[str, str] = {}
+
+    def derive(self, loop: Var) -> str:
+        name = f"{len(self.stems)}'"  # No user's variable has a prime.
+        self.stems[name] = self.stems.get(loop.name, loop.name)
+        return name
+
+    def settle(self, nest: LoopNest) -> LoopNest:
+        """Number the loops of each stem, outermost first."""
+        for depth in range(len(nest.loops)):
+            loop = nest.loops[depth]
+            if stem := self.stems.get(loop.name):
+                name = next(name for k in itertools.count() if (name := f"{stem}_{k}") not in self.taken)
+                self.taken.add(name)
+                renamed = variable(name, loop.low, loop.high)
+                nest = replace_loops(nest, depth, [renamed], {loop: renamed})
+        return nest
+
+
+def split_nest(nest: LoopNest) -> LoopNest:
+    if any(isinstance(extent := extent_of(loop), int) and extent <= 0 for loop in nest.loops):
+        return nest
+    names, sizes, most = _Names(nest), Sizes(nest), len(nest.loops) + MOST_NEW_LOOPS
+    seen: set[tuple[object, ...]] = set()
+    nest = reduce_nest(_drop_unit_loops(nest))
+    for _ in range(_MOST_ROUNDS):
+        merged = _merge_all(nest, names, sizes)
+        nest = nest if merged is nest else reduce_nest(merged)
+        splits = choose_splits(nest, sizes)[: most - len(nest.loops)]
+        # A split that removed nothing is merged again, and would be chosen again.
+        state = (*map(extent_of, nest.loops), *[split.factor for split in splits])
+        if not splits or state in seen:
+            break
+        seen.add(state)
+        for split in sorted(splits, key=lambda split: -nest.loops.index(split.loop)):
+            nest = _split_loop(nest, split, names)
+        nest = reduce_nest(_drop_unit_loops(nest))
+    original = {first: as_expr(normalize(value)) for first, value in nest.original.items()}
+    return names.settle(build_nest(nest.loops, nest.indices, nest.valid, original, nest.facts))
+
+
+def _merge_all(nest: LoopNest, names: _Names, sizes: Sizes) -> LoopNest:
+    for depth in reversed(range(len(nest.loops) - 1)):
+        nest = merge_loops(nest, depth, names.derive(nest.loops[depth]), sizes) or nest
+    return nest
+
+
+def _drop_unit_loops(nest: LoopNest) -> LoopNest:
+    for depth in reversed(range(len(nest.loops))):
+        if is_literal(extent_of(loop := nest.loops[depth]), 1):
+            nest = replace_loops(nest, depth, [], {loop: range_of(loop)[0]})
+    return nest
+
+
+def _split_loop(nest: LoopNest, split: Split, names: _Names) -> LoopNest:
+    loop, factor, count, shift = split
+    end = normalize(extent_of(loop) + shift)
+    if count is None:
+        count = normalize(end + factor - 1) // factor
+    outer = variable(names.derive(loop), const(0), as_expr(count))
+    low: Extent = 0
+    high: Extent = factor
+    if split.count is None:
+        low = 0 if is_literal(shift, 0) else maximum(0, shift - outer * factor)
+        is_whole = isinstance(end, int) and isinstance(factor, int) and end % factor == 0
+        high = factor if is_whole else minimum(factor, end - outer * factor)
+    inner = variable(names.derive(loop), as_expr(low), as_expr(high))
+    value: Expr = as_expr(weighted_sum([(outer, factor), (inner, 1)], normalize(plain(loop.low) - shift)))
+    return replace_loops(nest, nest.loops.index(loop), [outer, inner], {loop: value})
