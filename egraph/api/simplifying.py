@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import functools
 import sys
-from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any, overload
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from ..errors import ArgumentTypeError
 from ..expr.cost import Cost
 from ..expr.foreign import is_sympy
 from ..expr.nodes import Const, Expr, ExprLike, as_expr, brief
 from ..expr.parsing import Ranges, as_expression, declare
+from ..expr.walk import names_in
 from ..simplifier import arithmetic
 from ..simplifier.arguments import Facts, SymPy, check_options, check_satisfiable_facts, list_facts
 from ..simplifier.outcome import Options, Report, RewriteStep
@@ -25,8 +26,19 @@ if TYPE_CHECKING:
     from ..layout.layout import Layout
     from ..layout.values import Value
 
+Key = TypeVar("Key")
+
 
 # fmt: off
+@overload
+def simplify(value: tuple[ExprLike | str, ...], *, vars: Ranges | None = ..., assume: Facts = ...,
+             cost: Cost | None = ..., effort: float = ..., index_bits: int | None = ...) -> tuple[Expr, ...]: ...
+@overload
+def simplify(value: list[Any], *, vars: Ranges | None = ..., assume: Facts = ...,
+             cost: Cost | None = ..., effort: float = ..., index_bits: int | None = ...) -> list[Expr]: ...
+@overload
+def simplify(value: Mapping[Key, ExprLike | str], *, vars: Ranges | None = ..., assume: Facts = ...,
+             cost: Cost | None = ..., effort: float = ..., index_bits: int | None = ...) -> dict[Key, Expr]: ...
 @overload
 def simplify(value: Layout | Array, *, vars: Ranges | None = ..., assume: Facts = ...,
              cost: Cost | None = ..., effort: float = ..., index_bits: int | None = ...) -> Layout: ...
@@ -54,18 +66,44 @@ def simplify(
     `vars` gives the ranges for text, as in `parse`. `assume` lists conditions that hold. `cost` replaces the
     default `CostModel`. `effort` scales the work budget. With `index_bits`, no intermediate of the result
     outgrows that signed width unless one of the input's does. A SymPy expression gives one back.
+    A list, tuple or dict of expressions is simplified together, so that they share work.
 
     >>> simplify("(i*768 + j) // 768", vars={"i": 1024, "j": 768})
     i
     >>> simplify("x % 8", vars={"x": 100}, assume=["x < 8"])
     x
+    >>> simplify(["i*77 + j*5 + k", "k*2 + j*5 + i*77"], vars={"i": 9, "j": 9, "k": 9})
+    [i * 77 + j * 5 + k, i * 77 + j * 5 + k * 2]
     """
     options = check_options(cost, effort, index_bits)._replace(report=False)
     if is_sympy(value):
         from ..interop.sympy import asking
 
         return asking.simplify_term(value, vars, list_facts(assume), options)
+    if isinstance(value, Mapping):
+        return dict(zip(value, _simplify_several(list(value.values()), vars, assume, options), strict=True))
+    if isinstance(value, list | tuple):
+        results = _simplify_several(value, vars, assume, options)
+        return list(results) if isinstance(value, list) else results
     return _simplify(value, vars, assume, options)[0]
+
+
+def _simplify_several(
+    values: Sequence[Any], ranges: Ranges | None, assume: Facts, options: Options
+) -> tuple[Expr, ...]:
+    from ..simplifier.joint import simplify_together
+
+    for value in values:
+        if is_sympy(value) or not (isinstance(value, Expr | str) or hasattr(value, "__index__")):
+            raise ArgumentTypeError(
+                f"only expressions and texts are simplified together, got the {type(value).__name__} "
+                f"`{brief(value)}`: use simplify_many to simplify each value alone"
+            )
+    values, names, assume = read_arguments(values, ranges, assume)
+    known = {**names_in([value for value in values if isinstance(value, Expr)]), **names}
+    roots = [as_expression(value, known) for value in values]
+    names_in(roots)  # Refuses a name with two meanings.
+    return simplify_together(roots, check_satisfiable_facts(assume, roots, names), options)
 
 
 def simplify_with_report(
@@ -102,6 +140,8 @@ def simplify_many(
     index_bits: int | None = None,
 ) -> list[Any]:
     """`simplify` on each value alone, in order, on any `concurrent.futures` executor.
+
+    For expressions that are computed together, `simplify` of a list makes them share work.
 
     >>> simplify_many(["i % 8", "i // 8"], vars={"i": 8})
     [i, 0]

@@ -119,6 +119,18 @@ def price_operator(
 
 DEFAULT_COST = CostModel()
 
+
+class _OperationCount(CostModel):
+    def price(self, expr: Expr) -> float:
+        if expr.op not in ROUNDED:
+            return DEFAULT_COST.price(expr)
+        divisor = expr.args[1]
+        return price_operator(self, expr.op, None, abs(divisor.value) if type(divisor) is Const else None)
+
+
+count_operations = _OperationCount()
+"""The default prices of the operators that are written, without the corrections for negative operands."""
+
 Cost: TypeAlias = Callable[..., float] | CostModel
 """Takes one or more expressions that are computed together, and gives their price. Lower is better."""
 

@@ -13,6 +13,7 @@ from ...expr.cost import DEFAULT_COST, Cost, CostModel
 from ...expr.walk import postorder
 from ..ring import Atom, Poly
 from ..rounds import Budget
+from .frequencies import LoopCost, LoopPrices
 from .prices import ListedPrices, MachinePrices
 from .pricing import RunningCost
 from .spellings import Spellings, is_power_of_two
@@ -51,6 +52,8 @@ class LocalSearch:
         itself only if that gives nothing within the ceiling.
         """
         known, cost, drafts = self.writer.known, self.cost, []
+        if isinstance(cost, LoopCost):
+            return self._search(LoopPrices(known, cost))
         if type(cost) is CostModel and cost == DEFAULT_COST:
             drafts = self._search(MachinePrices(known, self.roots))
             if any(cost(*draft.exprs) <= ceiling for draft in drafts):
@@ -85,7 +88,7 @@ class LocalSearch:
 
     def _price(self) -> float:
         """The price of the current choices. Writing them out is slow, so it is avoided where possible."""
-        is_estimated = type(self.cost) is CostModel
+        is_estimated = type(self.cost.cost if isinstance(self.cost, LoopCost) else self.cost) is CostModel
         if is_estimated and (self.overflows is None or self.running.total > self.price):
             return self.running.total
         draft = self.writer.write(self.roots, self.running.choices)
