@@ -1,4 +1,4 @@
-"""The cheapest equal expression, index map or layout."""
+"""The cheapest equal expression, list of expressions, index map, layout or loop nest."""
 
 from __future__ import annotations
 
@@ -14,7 +14,14 @@ from ..expr.nodes import Const, Expr, ExprLike, as_expr, brief
 from ..expr.parsing import Ranges, as_expression, declare
 from ..expr.walk import names_in
 from ..simplifier import arithmetic
-from ..simplifier.arguments import Facts, SymPy, check_options, check_satisfiable_facts, list_facts
+from ..simplifier.arguments import (
+    Facts,
+    SymPy,
+    check_facts,
+    check_options,
+    check_satisfiable_facts,
+    list_facts,
+)
 from ..simplifier.outcome import Options, Report, RewriteStep
 from .reading import ValueLike, read_arguments, read_value
 
@@ -25,6 +32,7 @@ if TYPE_CHECKING:
     from ..layout.index_map import IndexMap
     from ..layout.layout import Layout
     from ..layout.values import Value
+    from ..loops.nest import LoopNest
 
 Key = TypeVar("Key")
 
@@ -32,13 +40,18 @@ Key = TypeVar("Key")
 # fmt: off
 @overload
 def simplify(value: tuple[ExprLike | str, ...], *, vars: Ranges | None = ..., assume: Facts = ...,
-             cost: Cost | None = ..., effort: float = ..., index_bits: int | None = ...) -> tuple[Expr, ...]: ...
+             cost: Cost | None = ..., effort: float = ...,
+             index_bits: int | None = ...) -> tuple[Expr, ...]: ...
 @overload
 def simplify(value: list[Any], *, vars: Ranges | None = ..., assume: Facts = ...,
              cost: Cost | None = ..., effort: float = ..., index_bits: int | None = ...) -> list[Expr]: ...
 @overload
 def simplify(value: Mapping[Key, ExprLike | str], *, vars: Ranges | None = ..., assume: Facts = ...,
-             cost: Cost | None = ..., effort: float = ..., index_bits: int | None = ...) -> dict[Key, Expr]: ...
+             cost: Cost | None = ..., effort: float = ...,
+             index_bits: int | None = ...) -> dict[Key, Expr]: ...
+@overload
+def simplify(value: LoopNest, *, vars: Ranges | None = ..., assume: Facts = ..., cost: Cost | None = ...,
+             effort: float = ..., index_bits: int | None = ...) -> LoopNest: ...
 @overload
 def simplify(value: Layout | Array, *, vars: Ranges | None = ..., assume: Facts = ...,
              cost: Cost | None = ..., effort: float = ..., index_bits: int | None = ...) -> Layout: ...
@@ -66,7 +79,8 @@ def simplify(
     `vars` gives the ranges for text, as in `parse`. `assume` lists conditions that hold. `cost` replaces the
     default `CostModel`. `effort` scales the work budget. With `index_bits`, no intermediate of the result
     outgrows that signed width unless one of the input's does. A SymPy expression gives one back.
-    A list, tuple or dict of expressions is simplified together, so that they share work.
+    A list, tuple or dict of expressions is simplified together, so that they share work. In a loop
+    nest, an operation is priced by how often it runs.
 
     >>> simplify("(i*768 + j) // 768", vars={"i": 1024, "j": 768})
     i
@@ -85,7 +99,21 @@ def simplify(
     if isinstance(value, list | tuple):
         results = _simplify_several(value, vars, assume, options)
         return list(results) if isinstance(value, list) else results
+    if not isinstance(value, Expr | str):  # Index arithmetic alone starts up without the loops.
+        from ..loops.nest import LoopNest
+
+        if isinstance(value, LoopNest):
+            return _simplify_nest(value, vars, assume, options)
     return _simplify(value, vars, assume, options)[0]
+
+
+def _simplify_nest(nest: LoopNest, ranges: Ranges | None, assume: Facts, options: Options) -> LoopNest:
+    from ..loops.nest import parts_of_nest, with_facts
+    from ..loops.simplifying import simplify_nest
+
+    _, names, assume = read_arguments([], ranges, assume)
+    facts = check_facts(assume, parts_of_nest(nest), {**names_in(list(nest.original)), **names})
+    return simplify_nest(with_facts(nest, facts or None), options)
 
 
 def _simplify_several(

@@ -40,7 +40,9 @@ def simplify_together(roots: Sequence[Expr], facts: Sequence[Expr], options: Opt
         return (*exceeds, *prices)
 
     def admits(place: int, expr: Expr) -> bool:
-        return expr is apart[place] or may_replace(roots[place], expr, facts, options)
+        with contextlib.suppress(ContradictionError, UndefinedError):
+            return may_replace([apart[place], roots[place]], expr, facts, options)
+        return False
 
     joint = simplify_alike(roots, facts, options._replace(for_machine=False))
     rows = [apart, tuple([joint.get(root, alone[root]) for root in roots]), inputs]
@@ -85,15 +87,13 @@ def may_be_empty(declared: Var | Table) -> bool:
     return len(ends) == 2 and interval_of(ends[1])[0] - interval_of(ends[0])[1] < declared.multiple_of
 
 
-def may_replace(root: Expr, expr: Expr, facts: Sequence[Expr], options: Options) -> bool:
-    """Whether an equal expression needs no other variable than the root does, and no wider integers."""
-    if expr is root:
+def may_replace(forms: Sequence[Expr], expr: Expr, facts: Sequence[Expr], options: Options) -> bool:
+    """Whether an equal expression needs no other variable and no wider integer than one of the forms."""
+    if any(form is expr for form in forms):
         return True
-    if not set(declarations([root, *facts])).issuperset(declarations([expr])):
-        return False
-    with contextlib.suppress(ContradictionError, UndefinedError):
-        return arithmetic.keeps_width([root], [expr], facts, options.index_bits)
-    return False
+    return set(declarations([*forms, *facts])).issuperset(declarations([expr])) and any(
+        arithmetic.keeps_width([form], [expr], facts, options.index_bits) for form in dict.fromkeys(forms)
+    )
 
 
 def choose_row(

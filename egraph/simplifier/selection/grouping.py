@@ -26,7 +26,7 @@ _Signed: TypeAlias = tuple[bool, Expr]
 
 _MOST_TERMS = 64
 _MOST_FACTORS = 8
-_RING = frozenset({"+", "-", "*", "neg"})
+RING = frozenset({"+", "-", "*", "neg"})
 _ASSOCIATIVE = frozenset({"min", "max", "&", "|", "^", "and", "or"})
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
 
@@ -110,7 +110,7 @@ class _Regrouper:
         found = None
         if op == "*":
             found = self._multiply(*args)
-        elif op in _RING:
+        elif op in RING:
             found = _add(
                 {} if op == "neg" else self._terms(args[0]), self._terms(args[-1]), 1 if op == "+" else -1
             )
@@ -212,7 +212,7 @@ class _Regrouper:
         return total if is_added else _negate(total)
 
     def _write_products(self, terms: _Sum, level: int) -> list[_Signed]:
-        """Each index of one level is multiplied once, by its whole stride, and equal strides once together."""
+        """Each index is multiplied once, by its whole stride, and those of equal strides together."""
         strides: dict[_Factors, _Sum] = {}
         for factors, coefficient in terms.items():
             outer = sum([self.levels[factor] < level for factor in factors])
