@@ -17,13 +17,14 @@ from ..expr.definedness import definedness
 from ..expr.functions import eq, maximum, minimum, where
 from ..expr.nodes import Const, Expr, Var, const, variable
 from ..expr.signs import interval_of
-from ..expr.walk import postorder, substitute, variables
+from ..expr.walk import postorder, substitute
 from ..layout.masks import ALWAYS, NEVER, settle
 from ..simplifier.arithmetic import find_constant
 from ..simplifier.deciding import DEFAULT_WORK
 from ..simplifier.domain import Domain
 from ..simplifier.pruning import prune
 from .nest import LoopNest, build_nest, range_of, replace_loops, taken_names
+from .reducing import size_facts
 from .switches import SWITCHES, Stretch, TypicalPoint, propose_stretches
 
 MAX_PIECES = 9
@@ -93,9 +94,7 @@ class _Cutter:
     @functools.cached_property
     def outside(self) -> Domain:
         """Where cuts are computed, which is also where this loop or one inside it is empty."""
-        own = set(self.nest.loops[self.depth :])
-        facts = [fact for fact in self.nest.facts if own.isdisjoint(variables([fact]))]
-        return self.domain._replace(facts=facts)
+        return self.domain._replace(facts=size_facts(self.nest))
 
     @functools.cached_property
     def typical(self) -> TypicalPoint:

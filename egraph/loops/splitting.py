@@ -8,6 +8,7 @@ from ..expr.nodes import Expr, Var, as_expr, const, variable
 from .factors import Split, choose_splits
 from .merging import merge_loops
 from .nest import LoopNest, build_nest, range_of, replace_loops, taken_names
+from .ranges import cut_ranges
 from .reducing import Sizes, extent_of, reduce_nest
 
 MOST_NEW_LOOPS = 16
@@ -57,7 +58,7 @@ def split_nest(nest: LoopNest) -> LoopNest:
             nest = _split_loop(nest, split, names)
         nest = reduce_nest(_drop_unit_loops(nest))
     original = {first: as_expr(normalize(value)) for first, value in nest.original.items()}
-    return names.settle(build_nest(nest.loops, nest.indices, nest.valid, original, nest.facts))
+    return cut_ranges(names.settle(build_nest(nest.loops, nest.indices, nest.valid, original, nest.facts)))
 
 
 def _merge_all(nest: LoopNest, names: _Names, sizes: Sizes) -> LoopNest:
