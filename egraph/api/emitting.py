@@ -6,14 +6,17 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from ..codegen import text
+from ..codegen.bodies import Body
 from ..codegen.hazards import require_32_bits
 from ..codegen.lookups import define_table, find_tables, write_entries
 from ..codegen.names import choose_names, generate_names, is_usable, make_unused
+from ..codegen.nests import NestWriter, enclose
 from ..codegen.outputs import Output, lower
 from ..codegen.targets import C32, Target, get_target
+from ..codegen.unrolling import Run, unroll
 from ..errors import ArgumentError, ArgumentTypeError
 from ..expr.functions import eq
-from ..expr.nodes import Expr, ExprLike, as_expr, brief, const, quote
+from ..expr.nodes import Expr, ExprLike, as_expr, brief, const, quote, variable
 from ..expr.parsing import Ranges, as_expression
 from ..expr.walk import names_in, tables, variables
 from ..interop.arrays import is_array
@@ -21,6 +24,7 @@ from ..layout.index_map import IndexMap
 from ..layout.layout import Layout
 from ..layout.masks import ALWAYS, NEVER
 from ..layout.values import formula_of, masks_of, named_sizes
+from ..loops.nest import LoopNest, parts_of_nest, with_facts
 from ..prover.satisfiability import has_no_point, require_satisfiable
 from ..simplifier.arguments import Facts, SymPy, check_facts, check_satisfiable_facts
 from ..simplifier.claims import require, simplify_extent
@@ -44,13 +48,14 @@ class Source(str):
 
 
 def emit(
-    value: ValueLike | Several,
+    value: ValueLike | Several | LoopNest,
     target: str,
     *,
     statements: bool = False,
     vars: Ranges | None = None,
     assume: Facts = (),
     index_bits: int | None = None,
+    body: str | None = None,
 ) -> Source:
     """Code for the value as it is written, for the target "python", "numpy", "c" or "triton".
 
@@ -61,6 +66,9 @@ def emit(
     target cannot name to its new name, `results` names the last statements, and `tables` has the tables that
     the code reads but does not define.
 
+    A loop nest gives its loops in C or Python, around `body`, which reads each index under its name and
+    each mask as `NAME_valid`.
+
     >>> print(emit("i // 3 + k // 3", "c", vars={"i": 100, "k": (None, None)}))
     i / 3 + (k / 3 - (int64_t)(k % 3 < 0))
     >>> print(emit("(i + 1) // 3 * ((i + 1) % 5)", "triton", statements=True, vars={"i": 100}))
@@ -68,10 +76,26 @@ def emit(
     result = t0 // 3 * (t0 % 5)
     >>> print(emit({"row": "i // 3"}, "c", statements=True, vars={"i": 100}, index_bits=32))
     const int32_t row = i / 3;
+    >>> import restride as rs
+    >>> i, j = rs.var("i", 4), rs.var("j", 6)
+    >>> print(emit(rs.LoopNest([i, j], {"src": i * 8 + j}), "python", body="out.append(data[src])"))
+    for i in range(4):
+        t0 = i * 8
+        for j in range(6):
+            src = t0 + j
+            out.append(data[src])
     """
     language = get_target(target, index_bits)
     if not isinstance(statements, bool):
         raise ArgumentTypeError(f"statements is True or False, got {quote(statements)}")
+    if isinstance(value, LoopNest):
+        if vars is not None:
+            raise ArgumentError("a loop nest declares its own variables: leave vars out")
+        return _emit_nest(
+            with_facts(value, None if isinstance(assume, tuple) and not assume else assume), language, body
+        )
+    if body is not None:
+        raise ArgumentError("only a loop nest has a body: make one with rs.LoopNest")
     if isinstance(value, Mapping) and not statements:
         raise ArgumentError("only statements can name their results: pass statements=True, or a list")
     is_several = isinstance(value, list | tuple | Mapping)
@@ -87,10 +111,11 @@ def emit(
     if statements:
         taken = {*declared, *renamed.values(), *results}
         results = results or _name_results(len(terms) - is_padded, is_tuple, is_padded, taken)
-        lines = text.write_statements(terms, results, generate_names("t", taken), language)
+        lines, values, terms = text.write_temporaries(terms, generate_names("t", taken), language)
+        lines += [text.write_assignment(*pair, language) for pair in zip(results, values, strict=True)]
         defined = {name: line for name in needed if (line := define_table(needed[name], name, language))}
-        code = "\n".join([*defined.values(), *[line.text for line in lines]])
-        terms, needed = [line.term for line in lines], {n: t for n, t in needed.items() if n not in defined}
+        code = "\n".join([*defined.values(), *lines])
+        needed = {name: table for name, table in needed.items() if name not in defined}
     else:
         parts = text.write_expressions(terms, language)
         mask = [parts.pop()] if is_padded else []
@@ -101,6 +126,60 @@ def emit(
     source = Source(code)
     source.renamed, source.results = renamed, tuple(results)
     source.tables = {name: table.entries for name, table in needed.items()}
+    return source
+
+
+def _emit_nest(nest: LoopNest, target: Target, written: str | None) -> Source:
+    if not target.is_lazy:
+        raise ArgumentError(
+            f"a loop nest is emitted as 'c' or 'python': for {target.title}, emit dict(nest.indices) with "
+            "statements=True"
+        )
+    if not isinstance(written, str | None):
+        raise ArgumentTypeError(f"body is the text of the statements inside the loops, got {quote(written)}")
+    body = Body(("/* body */" if target.is_c else "") if written is None else written, target)
+    declared = list(names_in(parts_of_nest(nest)))
+    # The body means the same before and after a split, so it cannot see the loops that a split made.
+    hidden = {loop.name for loop in nest.loops if nest.original.get(loop) is not loop}
+    visible = {*declared} - hidden | {first.name for first in nest.original}
+    outputs = {name: Output(index, nest.valid.get(name, ALWAYS)) for name, index in nest.indices.items()}
+    for name in nest.indices:
+        mask = f"{name}_valid"
+        if name in nest.valid and mask in nest.indices:
+            raise ArgumentError(f"{mask} names both an index and the mask of {name}: rename one of them")
+        if name in nest.valid or (mask in body.words and mask not in {*visible, *nest.indices}):
+            outputs[mask] = Output(nest.valid.get(name, ALWAYS), is_mask=name in nest.valid)
+    results = _check_results(list(outputs), visible, target)
+    firsts = [
+        first.name for first in nest.original if first.name in body.words and is_usable(first.name, target)
+    ]
+    outputs |= {name: Output(nest.original[name]) for name in firsts}
+    taken = {*declared, *visible, *outputs, *body.words, "range"}
+    renamed = choose_names(declared, target, taken)
+    for name in declared:
+        if (name in hidden and name in {*body.words, *outputs}) or (name == "range" and not target.is_c):
+            renamed.setdefault(name, make_unused(name, {*taken, *renamed.values()}))
+    taken.update(renamed.values())
+    lines = body.lines
+    if target.is_c:
+        unread = [name for name in outputs if name not in body.reads or name in hidden]
+        # In a block of its own, the body may declare a name that a loop has.
+        lines = [*[f"(void){name};" for name in unread], *(enclose("", lines, target) if firsts else lines)]
+    # One visit is still a loop, for the body's `continue`.
+    loops = nest.loops or (variable(make_unused("once", taken), const(0), const(1)),)
+    at_visits = [fact for fact in nest.facts if not set(loops).isdisjoint(variables([fact]))]
+    facts = [fact for fact in nest.facts if fact not in at_visits]
+    run = Run(loops, list(outputs.values()), at_visits)
+    writer = NestWriter(list(outputs), lines, facts, renamed, generate_names("t", taken), target)
+    lines = writer.write(unroll(run) if body.may_be_copied else run)
+    needed = {renamed.get(table.name, table.name): table for table in writer.tables}
+    defined = {name: line for name in needed if (line := define_table(needed[name], name, target))}
+    lines = [*defined.values(), *lines]
+    if target.is_c and any(line.startswith(("const ", "static ")) for line in lines):
+        lines = enclose("", lines, target)
+    source = Source("\n".join(lines))
+    source.renamed, source.results = renamed, tuple(results)
+    source.tables = {name: table.entries for name, table in needed.items() if name not in defined}
     return source
 
 

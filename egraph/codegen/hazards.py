@@ -41,11 +41,13 @@ def find_hazards(
     target: Target,
     known: Mapping[Expr, Interval] = {},
     intended: Mapping[Expr, Interval] = {},
+    is_strict: bool = False,
 ) -> set[CodeNode]:
     """The terms of Python or C that may not be evaluated just anywhere in their variables' ranges.
 
     `known` narrows those ranges. In 64 bits, keeping what depends on a variable with no bound from
-    overflowing is the caller's duty, unless it has bounds where the code is `intended` to be read.
+    overflowing is the caller's duty, unless it has bounds where the code is `intended` to be read, or
+    the check `is_strict`.
     """
     values = read_back(roots, target)
     ranges = intervals(values.values(), known)
@@ -54,7 +56,7 @@ def find_hazards(
         value = values[term]
         return term.source is not None and any(map(math.isinf, intended.get(value, ranges[value])))
 
-    excused = find_holding(values, is_endless) if target.bits == 64 else set()
+    excused = find_holding(values, is_endless) if target.bits == 64 and not is_strict else set()
 
     def may_fail(term: CodeNode) -> bool:
         if not term.args or term.op == LOOKUP:
@@ -74,10 +76,12 @@ def find_hazards(
     return find_holding(values, may_fail)
 
 
-def require_32_bits(roots: Sequence[CodeNode], inputs: Sequence[Expr], facts: Sequence[Expr]) -> None:
+def require_32_bits(
+    roots: Sequence[CodeNode], inputs: Sequence[Expr], facts: Sequence[Expr], loops: Sequence[Var] = ()
+) -> None:
     """Refuse unless each variable of the C, and each value that it evaluates, is proved to fit.
 
-    It was lowered from the `inputs`, and need only be right where they are defined.
+    It was lowered from the `inputs`, and need only be right where they are defined and the `loops` run.
     """
     from ..layout.properties.widths import decide_fit
 
@@ -86,6 +90,9 @@ def require_32_bits(roots: Sequence[CodeNode], inputs: Sequence[Expr], facts: Se
     # The code cuts a long shift short, which is right only if the whole of it fits.
     shifting = find_containing(postorder(inputs), lambda expr: expr.op == "<<")
     exprs += [expr for expr in inputs if expr in shifting]
+    if all(fits_width(ends, 32) for ends in intervals([*exprs, *values.values()]).values()):
+        return
+    exprs += loops
     known = [*facts, *[fact for fact in map(definedness, inputs) if fact is not const(1)]]
     require_satisfiable(known, exprs)
     verdict = decide_fit(exprs, 32, Domain(variables([*exprs, *known]), known))

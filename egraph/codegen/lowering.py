@@ -137,7 +137,8 @@ class TargetLowering:
             return self.literal(expr.value)
         if isinstance(expr, Var | Table):
             is_number = isinstance(expr, Var)
-            name = self.make(self.renamed.get(expr.name, expr.name), is_wide=self.target.is_c and is_number)
+            name = CodeNode(self.renamed.get(expr.name, expr.name), is_wide=self.target.is_c and is_number)
+            name = self._made.setdefault((expr,), name)  # Copies of a loop have one name, but not one range.
             name.source = expr
             return self.widen(name) if is_number and self._needs_64_bits(expr) else name
         op, last = expr.op, expr.args[-1]

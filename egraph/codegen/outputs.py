@@ -33,14 +33,18 @@ class Output(NamedTuple):
 
 
 def lower(
-    outputs: Sequence[Output], facts: Sequence[Expr], renamed: Mapping[str, str], target: Target
+    outputs: Sequence[Output],
+    facts: Sequence[Expr],
+    renamed: Mapping[str, str],
+    target: Target,
+    made: dict[tuple[object, ...], CodeNode] | None = None,
 ) -> list[CodeNode]:
-    """A term for each output. In 32 bits, pass what is finally evaluated to `require_32_bits`."""
+    """A term for each output. Calls with one `made` share terms. In 32 bits, `require_32_bits` comes next."""
     whole = [output.whole for output in outputs]
     ranges = find_ranges(whole, facts)
     if target.bits == 64:
         require_64_bits(whole, facts, ranges, target)
-    made: dict[tuple[object, ...], CodeNode] = {}
+    made = {} if made is None else made
     outside = TargetLowering(whole, ranges, renamed, target, made)
 
     def lower_under_mask(output: Output) -> CodeNode:

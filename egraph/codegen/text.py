@@ -2,7 +2,7 @@
 
 import functools
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from ..errors import LimitError
@@ -48,27 +48,21 @@ def write_expressions(roots: Sequence[CodeNode], target: Target) -> list[str]:
     return [join_pieces(root, pieces.__getitem__) for root in roots]
 
 
-class Statement(NamedTuple):
-    name: str
-    term: CodeNode
-    """Its operands include the terms of the earlier statements that it reads, and any guard is a `where`."""
-    text: str
+class Temporaries(NamedTuple):
+    lines: list[str]
+    values: list[str]
+    """The text of each root, after those lines."""
+    terms: list[CodeNode]
+    """What is always evaluated: the temporaries, in which a guard is a `where`, and the roots."""
 
 
-def write_statements(
-    roots: Sequence[CodeNode],
-    results: Sequence[str],
-    fresh: Iterator[str],
-    target: Target,
-    keep: Callable[[Sequence[CodeNode]], Iterable[CodeNode]] = lambda roots: (),
-) -> list[Statement]:
-    """Assignments that end by giving each root its name in `results`.
-
-    What is shared gets a temporary, and so does whatever `keep` picks from the roots that it is given.
-    """
+def write_temporaries(
+    roots: Sequence[CodeNode], fresh: Iterator[str], target: Target, name_roots: bool = False
+) -> Temporaries:
+    """Assignments of what is shared."""
     if target.is_lazy:
         roots = add_guards(roots)
-    kept = {term for term in keep(roots) if term.args}
+    kept = set(roots if name_roots else ())
     named = kept | _worth_naming(roots, lambda term: term.args)
     if any(term.guard for term in named):
         roots, named = _spell_guards(roots, kept | _worth_naming(roots, _operands_and_guard))
@@ -76,16 +70,16 @@ def write_statements(
         copies = with_types(roots, named)
         roots, named = [copies[root] for root in roots], {copies[term] for term in named}
     names = {term: next(fresh) for term in order_nodes(roots) if term in named}
-    form = f"const int{target.bits}_t {{}} = {{}};" if target.is_c else "{} = {}"
 
-    def assign(name: str, term: CodeNode, value: str | None = None) -> Statement:
-        value = value or join_pieces(term, lambda inner: _pieces(inner, names, target))
-        return Statement(name, term, form.format(name, value))
+    def write(term: CodeNode) -> str:
+        return join_pieces(term, lambda inner: _pieces(inner, names, target))
 
-    return [
-        *[assign(name, term) for term, name in names.items()],
-        *[assign(name, root, names.get(root)) for root, name in zip(roots, results, strict=True)],
-    ]
+    lines = [write_assignment(name, write(term), target) for term, name in names.items()]
+    return Temporaries(lines, [names.get(root) or write(root) for root in roots], [*names, *roots])
+
+
+def write_assignment(name: str, value: str, target: Target) -> str:
+    return f"const int{target.bits}_t {name} = {value};" if target.is_c else f"{name} = {value}"
 
 
 def _spell_guards(roots: Sequence[CodeNode], named: set[CodeNode]) -> tuple[list[CodeNode], set[CodeNode]]:
@@ -112,7 +106,8 @@ def _worth_naming(
     depths: dict[CodeNode, int] = {}
     for term in order:
         depths[term] = max([1 + depths[arg] * (arg not in named) for arg in term.args], default=0)
-        if term.args and (uses[term] > 1 or depths[term] > _STATEMENT_DEPTH):
+        # A temporary is signed, so it would undo a cast to unsigned.
+        if term.args and term.op != "unsigned" and (uses[term] > 1 or depths[term] > _STATEMENT_DEPTH):
             named.add(term)
     return named
 
