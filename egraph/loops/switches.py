@@ -33,7 +33,7 @@ class Stretch(NamedTuple):
     value: Expr
 
 
-class Sweep(NamedTuple):
+class Ramp(NamedTuple):
     """A sum that is `base + step * loop`, plus from 0 to `spread` by the short loops inside that one."""
 
     base: Extent
@@ -100,29 +100,29 @@ def propose_stretches(
     """
     (loop, *inside), (a, b) = loops, switch.args
     if switch.op in COMPARISONS or switch.op in ("min", "max"):
-        if (sweep := _read_sweep(gap := a - b, loop, inside)) is None:
+        if (ramp := _read_ramp(gap := a - b, loop, inside)) is None:
             return []
-        stretches = [sweep.between(gap, *each) for each in _list_signs(switch)]
-        return stretches if sweep.is_rising else stretches[::-1]
+        stretches = [ramp.between(gap, *each) for each in _list_signs(switch)]
+        return stretches if ramp.is_rising else stretches[::-1]
     if (division := _read_division(switch)) is None:
         return []
     x, divisor, is_quotient = division
-    if (sweep := _read_sweep(x, loop, inside)) is None or set(loops).intersection(postorder([divisor])):
+    if (ramp := _read_ramp(x, loop, inside)) is None or set(loops).intersection(postorder([divisor])):
         return []
-    step, spread, period = (typical.evaluate(each) or 0 for each in (sweep.step, sweep.spread, divisor))
+    step, spread, period = (typical.evaluate(each) or 0 for each in (ramp.step, ramp.spread, divisor))
     span = abs(step) * (typical.count(*ends) - 1) + spread
     if span > _MOST_WRAPS * period or period <= 2 * abs(step) + spread:
         return []
-    start = as_expr(normalize(sweep.base + sweep.step * ends[0] + (0 if sweep.is_rising else sweep.spread)))
+    start = as_expr(normalize(ramp.base + ramp.step * ends[0] + (0 if ramp.is_rising else ramp.spread)))
     first = tidy(start // divisor)
     # With a remainder, the rules see that what is left of the start is less than the divisor.
     passed = first * divisor if isinstance(first, Const) else start - start % divisor
     stretches, wraps = [], max(-(-span // period), 1)
     for wrap in range(wraps + 1):
-        turn = wrap if sweep.is_rising else -wrap
+        turn = wrap if ramp.is_rising else -wrap
         low = normalize(passed + turn * divisor)
         value = normalize(first + turn if is_quotient else x - low)
-        stretches.append(sweep.between(x, low, normalize(low + divisor), value))
+        stretches.append(ramp.between(x, low, normalize(low + divisor), value))
     if not inside:
         stretches[0] = stretches[0]._replace(start=None)
         stretches[-1] = stretches[-1]._replace(stop=None)
@@ -155,7 +155,7 @@ def _read_division(switch: Expr) -> tuple[Expr, Expr, bool] | None:
     return x + d - 1 if op == "cdiv" else x, d, op not in ("%", "trem")
 
 
-def _read_sweep(total: Expr, loop: Var, inside: Sequence[Var]) -> Sweep | None:
+def _read_ramp(total: Expr, loop: Var, inside: Sequence[Var]) -> Ramp | None:
     if (parts := linear_parts(total, [loop, *inside])) is None:
         return None
     base, (step, *weights) = parts
@@ -169,4 +169,4 @@ def _read_sweep(total: Expr, loop: Var, inside: Sequence[Var]) -> Sweep | None:
             first, last = last, first
         least.append((weight, first))
         spread.append((weight, last - first))
-    return Sweep(weighted_sum(least, base), step, weighted_sum(spread), low > 0)
+    return Ramp(weighted_sum(least, base), step, weighted_sum(spread), low > 0)

@@ -131,12 +131,12 @@ def test_an_empty_loop_does_not_compute_what_its_body_would():
 
 
 def test_a_wrong_proposal_is_not_taken(monkeypatch):
-    find_cut = switches.Sweep.find_cut
+    find_cut = switches.Ramp.find_cut
 
     def one_late(*args, **kwargs):
         return None if (cut := find_cut(*args, **kwargs)) is None else cut + 1
 
-    monkeypatch.setattr(switches.Sweep, "find_cut", one_late)
+    monkeypatch.setattr(switches.Ramp, "find_cut", one_late)
     for name in ("roll", "symbolic roll", "ragged rows"):
         assert cut_ranges(PLAIN[name][0]) is PLAIN[name][0]
 
