@@ -40,7 +40,7 @@ def run_c(folder, programs, compiler="gcc"):
     source = ["#include <stdint.h>", "#include <stdio.h>", "#include <stdlib.h>"]
     source.append("""
         static void record(long long value) { printf("%lld ", value); }
-        static long long next_(void) { long long value; if (scanf("%lld", &value) != 1) exit(0); return value; }
+        static long long next_(void) { long long x; if (scanf("%lld", &x) != 1) exit(0); return x; }
         int32_t *row_(void) {
             long long length = next_();
             int32_t *row = (int32_t *)malloc(length * sizeof(int32_t));
