@@ -27,6 +27,8 @@ _UNROLLED = 16
 """The longest loop that a C compiler unrolls whole, which folds the divisions of its variable."""
 _HOT = 32
 """A division is cheap enough if at least so many visits share its result."""
+_MOST_DIVISIONS = 64
+"""A round looks only at so many, the innermost first."""
 _LEAST_RAGGED = 8
 """The least factor that pays for bounds that are computed anew in each outer iteration."""
 
@@ -80,8 +82,9 @@ def _find_digits(nest: LoopNest) -> Iterator[_Digit]:
     depths = {loop: depth for depth, loop in enumerate(nest.loops)}
     varying = find_containing(order, depths.__contains__)
     counts = [_magnitude(extent_of(loop)) for loop in nest.loops]
-    for expr in order:
-        for dividend, divisor in _list_divisions(expr) if expr in varying else ():
+    dividing = [expr for expr in order if expr in varying and _list_divisions(expr)]
+    for expr in sorted(dividing, key=lambda expr: expr.depth)[:_MOST_DIVISIONS]:
+        for dividend, divisor in _list_divisions(expr):
             loops = [part for part in postorder([dividend]) if isinstance(part, Var) and part in depths]
             shared_by = math.prod(counts[max([depths[loop] for loop in loops], default=0) + 1 :])
             for loop in loops:

@@ -223,6 +223,11 @@ def replace_loops(nest: LoopNest, start: int, new: Sequence[Var], values: Mappin
     for loop in nest.loops[start + len(values) :]:
         loops.append(variable(loop.name, *substitute(range_of(loop), moved)))
         moved[loop] = loops[-1]
+    return substitute_nest(nest, loops, moved)
+
+
+def substitute_nest(nest: LoopNest, loops: Sequence[Var], moved: Mapping[Expr, Expr]) -> LoopNest:
+    """A nest of these loops, in all of whose other parts subexpressions are replaced."""
 
     def follow(mapping: Mapping[Key, Expr]) -> dict[Key, Expr]:
         return dict(zip(mapping, substitute(list(mapping.values()), moved), strict=True))

@@ -1,18 +1,19 @@
 """What splitting asks the simplifier: the normal form of a nest, and facts about its extents."""
 
 import contextlib
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 
 from ..errors import ContradictionError, UndefinedError
 from ..expr.extents import Extent, exact_quotient, is_literal, is_plainly_nonnegative, normalize, plain
 from ..expr.intervals import intervals, may_be_undefined
-from ..expr.nodes import Expr, Var, as_expr, variable
+from ..expr.nodes import Const, Expr, Var, as_expr, const, variable
 from ..expr.operators import DIVISIONS
-from ..expr.walk import find_containing, postorder, tables, variables
+from ..expr.walk import find_containing, postorder, substitute, tables, variables
 from ..layout.masks import ALWAYS, NEVER, as_mask
 from ..simplifier import arithmetic
 from ..simplifier.inequalities import Inconsistent
-from .nest import LoopNest, build_nest, range_of, replace_loops
+from .nest import LoopNest, build_nest, range_of, replace_loops, substitute_nest
 
 
 def extent_of(loop: Var) -> Extent:
@@ -38,11 +39,52 @@ def reduce_exprs(roots: Sequence[Expr], facts: Sequence[Expr]) -> list[Expr]:
 
 def reduce_nest(nest: LoopNest) -> LoopNest:
     """The nest with its masks in normal form, each index under its mask, and ranges that divide a loop."""
+    nest = _reduce_parts(nest)
+    if named := _name_extents(nest):
+        # The rules see that `i * e + j < e * e`, but not once `e` is `n - 2` and all is multiplied out.
+        there = {atom: size - gap for atom, (size, gap) in named.items()}
+        back = {size: atom + gap for atom, (size, gap) in named.items()}
+        nest = _reduce_parts(_replace_sizes(_reduce_parts(_replace_sizes(nest, there)), back))
+    return nest
+
+
+def find_divisions(nest: LoopNest, roots: Sequence[Expr]) -> list[Expr]:
+    """Those that vary with a loop."""
+    order = postorder(roots)
+    varying = find_containing(order, set(nest.loops).__contains__)
+    return [expr for expr in order if expr.op in DIVISIONS and expr in varying]
+
+
+def _name_extents(nest: LoopNest) -> dict[Expr, tuple[Expr, int]]:
+    """A new size for each extent `atom + gap` whose atom is in a divisor that is no loop's extent."""
+    extents = [*map(extent_of, nest.loops)]
+    divisors = [each.args[1] for each in find_divisions(nest, [*nest.indices.values(), *nest.valid.values()])]
+    parts = set(postorder([divisor for divisor in divisors if normalize(divisor) not in extents]))
+    named: dict[Expr, tuple[Expr, int]] = {}
+    for extent in extents:
+        if isinstance(extent, Expr) and extent.op in ("+", "-"):
+            atom, gap = extent.args
+            if isinstance(gap, Const) and atom in parts and set(nest.loops).isdisjoint(variables([atom])):
+                low, high = intervals([extent])[extent]
+                ends = [None if math.isinf(end) else const(int(end)) for end in (low, high + 1)]
+                size = variable(f"size {len(named)}", *ends)
+                named.setdefault(atom, (size, gap.value if extent.op == "+" else -gap.value))
+    return named
+
+
+def _replace_sizes(nest: LoopNest, values: Mapping[Expr, Expr]) -> LoopNest:
+    moved, loops = dict(values), []
+    for loop in nest.loops:
+        ends = substitute(range_of(loop), moved)
+        loops.append(variable(loop.name, *[as_expr(normalize(end)) for end in ends]))
+        moved[loop] = loops[-1]
+    return substitute_nest(nest, loops, moved)
+
+
+def _reduce_parts(nest: LoopNest) -> LoopNest:
     for depth in range(len(nest.loops)):
         loop = nest.loops[depth]
-        ends = range_of(loop)
-        varying = find_containing(postorder(ends), nest.loops.__contains__)
-        if any(expr.op in DIVISIONS for expr in varying):
+        if find_divisions(nest, ends := range_of(loop)):
             reduced = variable(loop.name, *reduce_exprs(ends, size_facts(nest)))
             nest = replace_loops(nest, depth, [reduced], {loop: reduced})
     masks = list(dict.fromkeys(nest.valid.values()))

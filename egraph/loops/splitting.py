@@ -9,7 +9,7 @@ from .factors import Split, choose_splits
 from .merging import merge_loops
 from .nest import LoopNest, build_nest, range_of, replace_loops, taken_names
 from .ranges import cut_ranges
-from .reducing import Sizes, extent_of, reduce_nest
+from .reducing import Sizes, extent_of, reduce_exprs, reduce_nest
 
 MOST_NEW_LOOPS = 16
 _MOST_ROUNDS = 24
@@ -57,7 +57,7 @@ def split_nest(nest: LoopNest) -> LoopNest:
         for split in sorted(splits, key=lambda split: -nest.loops.index(split.loop)):
             nest = _split_loop(nest, split, names)
         nest = reduce_nest(_drop_unit_loops(nest))
-    original = {first: as_expr(normalize(value)) for first, value in nest.original.items()}
+    original = dict(zip(nest.original, reduce_exprs([*nest.original.values()], nest.facts), strict=True))
     return cut_ranges(names.settle(build_nest(nest.loops, nest.indices, nest.valid, original, nest.facts)))
 
 
