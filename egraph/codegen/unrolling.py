@@ -16,7 +16,7 @@ from .outputs import Output
 MAX_COPIES = 32
 """The most copies of the body that unrolling makes."""
 
-_MOST_PIECES = 8
+_MOST_PIECES = 9
 _ZERO, _ONE = const(0), const(1)
 
 

@@ -63,15 +63,15 @@ def cut_ranges(nest: LoopNest) -> LoopNest:
     if not any(expr.op in SWITCHES for expr in postorder([*nest.indices.values(), *nest.valid.values()])):
         return nest
     room = MAX_PIECES
-    long_loops = [depth for depth, loop in enumerate(nest.loops) if _count_values(loop) > _SHORT]
-    short_loops = [depth for depth in range(len(nest.loops)) if depth not in long_loops]
-    for depths in (long_loops, short_loops):
-        for depth in reversed(depths):
+    for depth in reversed(range(len(nest.loops))):
+        if _count_values(nest.loops[depth]) > _SHORT:
             pieces = _Cutter(nest, depth).cut(room)
-            nest = _join(nest, depth, pieces)
-            room //= len(pieces)
-        if room < MAX_PIECES:
-            break
+            nest, room = _join(nest, depth, pieces), room // len(pieces)
+    if room == MAX_PIECES and nest.loops and _count_values(nest.loops[-1]) <= _SHORT:
+        # A short loop is worth cutting only if that leaves it plain.
+        cutter = _Cutter(nest, len(nest.loops) - 1)
+        if not any(map(cutter.list_switches, pieces := cutter.cut(room))):
+            nest = _join(nest, cutter.depth, pieces)
     return nest
 
 
@@ -102,13 +102,13 @@ class _Cutter:
 
     def cut(self, room: int) -> list[_Piece]:
         pieces = [_Piece(*range_of(self.loop), (), _list_accesses(self.nest))]
-        if not self._list_switches(pieces[0]):
+        if not self.list_switches(pieces[0]):
             return pieces
         room = min(room, self.typical.count(*range_of(self.loop)) // _LEAST_AVERAGE_PIECE)
         place, tried, attempts = 0, set[tuple[Expr, tuple[Expr, ...]]](), 0
         while place < len(pieces) and attempts < _MOST_ATTEMPTS and room > 1:
             piece = pieces[place]
-            for switch, inside in self._list_switches(piece):
+            for switch, inside in self.list_switches(piece):
                 if (switch, piece.facts) in tried:
                     continue
                 tried.add((switch, piece.facts))
@@ -121,7 +121,7 @@ class _Cutter:
                 place += 1
         return _merge_equal(pieces)
 
-    def _list_switches(self, piece: _Piece) -> list[tuple[Expr, list[Var]]]:
+    def list_switches(self, piece: _Piece) -> list[tuple[Expr, list[Var]]]:
         """This loop's frequent switches, operands first, each with the short inner loops that it reads."""
         if piece.is_border:
             return []
