@@ -29,8 +29,14 @@ def test_a_batch_has_tables_and_32_bit_code(tmp_path, capsys):
     assert main(["simplify", "--batch", str(tmp_path / "cases"), "--emit", "c", "--index-bits", "32"]) == 2
     good, wide, bad = map(json.loads, capsys.readouterr().out.splitlines())
     assert (good["code"], good["tables"]) == ("(int32_t)p[i] * 3", {"p": None})
-    assert "overflows int32_t" in wide["error"]
+    assert "overflows int32_t" in wide["int64_because"] and "int32_t" not in wide["code"]
     assert "many" in bad["error"]
+
+
+def test_code_that_needs_64_bits_is_still_printed(capsys):
+    assert main(["simplify", "k // 3", "--var", "k=:", "--emit", "c", "--index-bits", "32"]) == 0
+    printed = capsys.readouterr()
+    assert printed.out == "k / 3 - (int64_t)(k % 3 < 0)\n" and "computes in int64_t" in printed.err
 
 
 @pytest.mark.parametrize(

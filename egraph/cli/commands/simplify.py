@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ...api.simplifying import simplify, simplify_with_report
-from ...errors import ArgumentError
+from ...errors import ArgumentError, LimitError
 from ...expr.cost import DEFAULT_COST
 from ...expr.nodes import Expr, const
 from ...expr.parsing import read
@@ -41,7 +41,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--index-bits",
         type=parse_positive,
         metavar="N",
-        help="allow no new overflow of signed N-bit integers; with --emit c, 32 also asks for int32_t",
+        help="allow no new overflow of signed N-bit integers; with --emit c, 32 also gives int32_t if all fits",
     )
     parser.add_argument(
         "--emit", choices=("python", "numpy", "c", "triton"), help="print the result as code in this language"
@@ -120,9 +120,18 @@ def _code(
         return {}
     from ...api.emitting import emit
 
-    code = emit(result, vars=names, assume=facts, **emission)
+    wide: dict[str, str] = {}
+    try:
+        code = emit(result, vars=names, assume=facts, **emission)
+    except LimitError as error:
+        if "index_bits" not in emission:
+            raise
+        # --index-bits promises no new overflow, which leaves the input free to have its own.
+        code = emit(result, vars=names, assume=facts, **{**emission, "index_bits": None})
+        wide = {"int64_because": str(error)}
     return {
         "code": str(code),
+        **wide,
         "renamed": code.renamed,
         **({"result": code.results[0]} if code.results else {}),
         **({"tables": code.tables} if code.tables else {}),
@@ -130,6 +139,8 @@ def _code(
 
 
 def _note_names(code: Mapping[str, Any]) -> None:
+    if "int64_because" in code:
+        print(f"restride: this code computes in int64_t, since {code['int64_because']}", file=sys.stderr)
     for old, new in code.get("renamed", {}).items():
         print(f"restride: the variable {old} is named {new} in this code", file=sys.stderr)
     for name in [name for name, entries in code.get("tables", {}).items() if entries]:
