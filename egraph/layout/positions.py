@@ -34,6 +34,12 @@ def map_positions(positions: Any, source: OneOrMany, padding: int | None) -> Ind
         return build_index_map(array.shape, read, [0] * len(read), valid=int(array.size == 0))
 
     numbers = _check_positions(np.where(is_padding, 0, array), exact_below, read)
+    if is_padding.any():
+        ends = [(int(axis.min()), int(axis.max()) + 1) for axis in np.nonzero(~is_padding)]
+        box = tuple(slice(*end) for end in ends)
+        if not is_padding[box].any():  # Without its border, the table may have a formula.
+            widths = [(start, extent - stop) for (start, stop), extent in zip(ends, array.shape, strict=True)]
+            return map_positions(numbers[box], read, None).pad(widths)
     entries = np.where(is_padding, -1, numbers).astype("<i8").ravel()
     # Equal names mean equal entries, so any number of these maps can meet in one question.
     name = f"positions_{hashlib.blake2b(entries.tobytes(), digest_size=8).hexdigest()}"

@@ -96,7 +96,7 @@ def _recognize(values: _Values, index: Expr) -> Expr | None:
 def _recognize_core(values: _Values, index: Expr) -> Expr | None:
     if len(values) == 1:
         return const(int(values[0]))
-    for recognizer in (_as_ragged_strides, _as_xors, _as_strided_xors, _as_two_parts):
+    for recognizer in (_as_ragged_strides, _as_rolled_fields, _as_xors, _as_strided_xors, _as_two_parts):
         if (formula := recognizer(values, index)) is not None:
             return formula
     return None
@@ -187,6 +187,56 @@ def _as_ragged_strides(values: _Values, index: Expr) -> Expr | None:
         terms.append((_digit(index, place, radix, count), int(steps[0])))
         values, place = values[::radix], place * radix
     return _add(terms, int(values[0]))
+
+
+def _as_rolled_fields(values: _Values, index: Expr) -> Expr | None:
+    """Each digit of the entries is a rolled axis that the index walks by strides, as in shifted windows."""
+    start = int(values.min())
+    unit = int(np.gcd.reduce(values - start))
+    rest, terms = (values - start) // unit, []
+    if (count := int(rest.max()) + 1) > len(values):  # A roll shows only if its whole axis is read.
+        return None
+    while count > 1:
+        for extent in _divisors(count)[:0:-1]:
+            # Most extents fail on the first entries.
+            is_likely = _find_wrapping_digits(rest[:64] % extent, extent) is not None
+            if is_likely and (field := _as_rolled_axis(rest % extent, extent, index)) is not None:
+                break
+        else:
+            return None
+        terms.append((field, unit))
+        rest, count, unit = rest // extent, count // extent, unit * extent
+    return _add(terms[::-1], start) if any(field.op == "%" for field, _ in terms) else None
+
+
+def _as_rolled_axis(values: _Values, extent: int, index: Expr) -> Expr | None:
+    """Strides that wrap around the extent at most once."""
+    if (digits := _find_wrapping_digits(values, extent)) is None:
+        return None
+    reaches = [stride * (radix - 1) for _, radix, stride in digits]
+    if sum(map(abs, reaches)) >= extent:
+        return None
+    back = -sum(reach for reach in reaches if reach < 0)
+    least = (int(values[0]) - back) % extent
+    terms = [(_digit(index, place, radix, len(values)), stride) for place, radix, stride in digits if stride]
+    total = _add(terms[::-1], least + back)
+    return total % extent if least + sum(map(abs, reaches)) >= extent else total
+
+
+def _find_wrapping_digits(values: _Values, extent: int) -> list[tuple[int, int, int]] | None:
+    """The place, radix and stride of each digit of the index, if they give the values modulo the extent."""
+    digits, place = [], 1
+    while len(values) > 1:
+        steps = np.diff(values) % extent
+        (breaks,) = (steps != steps[0]).nonzero()
+        radix, stride = int(np.gcd.reduce(breaks + 1)) if len(breaks) else len(values), int(steps[0])
+        if radix == 1:
+            return None
+        if stride and radix % (period := extent // math.gcd(stride, extent)) == 0:
+            radix = period
+        digits.append((place, radix, stride - extent if 2 * stride > extent else stride))
+        values, place = values[::radix], place * radix
+    return digits
 
 
 def _as_xors(values: _Values, index: Expr) -> Expr | None:

@@ -126,6 +126,22 @@ def test_ragged_strides_are_recovered():
         assert formulas.find_formula(rs.table("t", values)) is not None, values.tolist()
 
 
+def test_shifted_windows_are_recovered():
+    def windows(shape, size, shift):
+        batch, height, width, channels = shape
+        rolled = np.roll(numbers(*shape), shift, (1, 2))
+        return rolled.reshape(batch, height // size, size, width // size, size, channels).swapaxes(2, 3)
+
+    found = recover(windows((3, 8, 16, 5), 4, (-2, -2)), (3, 8, 16, 5))
+    assert str(found.entries) == "(c5, (c4 * 4 + c2 + 2) % 8, (c3 * 4 + c1 + 2) % 16, c0)"
+    rng = random.Random(2)
+    for _ in range(sampled(200)):
+        size = rng.randint(2, 5)
+        shape = (rng.randint(1, 2), size * rng.randint(1, 4), size * rng.randint(1, 4), rng.randint(1, 3))
+        values = np.flip(windows(shape, size, (rng.randint(-4, 4), rng.randint(-4, 4))), rng.randrange(6))
+        assert formulas.find_formula(rs.table("t", values.ravel())) is not None, values.tolist()
+
+
 def test_a_table_without_a_formula_stays():
     rng, i = np.random.default_rng(0), rs.var("i", 64)
     almost = np.arange(64) ^ 5
@@ -184,6 +200,9 @@ def test_maps_of_different_arrays_meet_in_one_question():
 def test_padding_is_asked_for():
     found = rs.IndexMap.from_array(np.pad(numbers(2, 3), 1, constant_values=-1), source=(2, 3), padding=-1)
     assert rs.equivalent(found, rs.IndexMap.identity((2, 3)).pad(((1, 1), (1, 1))))
+    assert not any(expr.tables for expr in (*rs.simplify(found).entries, found.valid))
+    holed = rs.IndexMap.from_array([-1, 1, -1, 0], source=2, padding=-1)
+    assert [holed.valid.evaluate({"c0": k}) for k in range(4)] == [0, 1, 0, 1]
     with pytest.raises(rs.ArgumentError, match="padding=0 is also a position"):
         rs.IndexMap.from_array([0, 1], source=2, padding=0)
 
