@@ -62,6 +62,7 @@ def test_pickled_results_and_functions_open():
     assert stored["verdict"].status == "refuted" and stored["cost"] == rs.CostModel(multiply=3)
     assert (str(stored["root"].value), stored["report"].stop_reason) == ("i // 8", "saturated")
     assert str(stored["explanation"]).startswith("i % 8 equals i") and stored["code"] == "n + 1"
+    assert stored["code"].tables == {}
     assert {rs.simplify, rs.fits, rs.emit, rs.hardware.swizzle, rs.EGraph} <= set(stored["fn"])
     x = np.arange(120, dtype="f4").reshape(2, 3, 4, 5)
     expected = x[:, 1:, 1:] @ x[:, 1:, 1:].swapaxes(2, 3)

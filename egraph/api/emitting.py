@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
+from types import MappingProxyType
 from typing import Any, TypeAlias
 
 from ..codegen import text
@@ -43,7 +44,7 @@ class Source(str):
     """The new name of each variable whose own the target cannot take."""
     results: tuple[str, ...]
     """The names that statements give their results. A mask comes last."""
-    tables: dict[str, tuple[int, ...] | None]
+    tables: Mapping[str, tuple[int, ...] | None] = MappingProxyType({})  # Older pickles have none.
     """The tables that the caller must supply, by their names in the code, with their entries if known."""
 
 
