@@ -19,8 +19,9 @@ from ..expr.parsing import Ranges
 from ..expr.walk import substitute
 from ..layout.equivalence import decide_equivalence, read_at
 from ..layout.layout import Layout
+from ..layout.masks import ALWAYS
 from ..layout.shapes import coordinates
-from ..layout.values import Value, formula_of
+from ..layout.values import Value, formula_of, valid_at
 from ..prover.verdict import Verdict
 from ..simplifier.arguments import Facts, check_options
 from ..simplifier.claims import nonempty
@@ -28,6 +29,7 @@ from ..simplifier.domain import Domain, is_always_empty
 from ..simplifier.outcome import REGROUPING, TABLE_FORMULA, UNTRACED, RewriteStep
 from .questions import read_pair
 from .reading import ValueLike
+from .reasons import simplify_side
 from .simplifying import simplify_with_report
 
 _WIDTH = 600
@@ -53,6 +55,7 @@ class Explanation(_Fields):
     """Why two terms are equal. As a tuple it is `(a, b, verdict, rules)`."""
 
     _steps: tuple[RewriteStep, ...] = ()
+    _facts: tuple[Expr, ...] = ()
 
     @property
     def steps(self) -> tuple[RewriteStep, ...]:
@@ -65,9 +68,11 @@ class Explanation(_Fields):
         return self._steps
 
     def __str__(self) -> str:
-        a, b = brief(self.a, _WIDTH), brief(self.b, _WIDTH)
         if self.verdict.status == "refuted":
+            domain = Domain(facts=self._facts)
+            a, b = (brief(simplify_side(side, domain), _WIDTH) for side in (self.a, self.b))
             return f"{a} differs from {b}, at {self.verdict.witness}"
+        a, b = brief(self.a, _WIDTH), brief(self.b, _WIDTH)
         if self.verdict.status == "unknown":
             return f"whether {a} equals {b} is unknown: {self.verdict.method}"
         lines = [f"{a} equals {b}", *describe_steps(self.steps, self.rules)]
@@ -108,12 +113,12 @@ def explain(
         if verdict.status == "proved" and first != second:
             steps = _join_values(first, second, domain._replace(options=options))
     explanation = Explanation(first, second, verdict, list_rules(steps))
-    explanation._steps = tuple(steps)
+    explanation._steps, explanation._facts = tuple(steps), tuple(domain.facts)
     return explanation
 
 
 def _join_values(a: Value, b: Value, domain: Domain) -> list[RewriteStep]:
-    """The steps that join two expressions, or the offsets or entries of two values of one shape."""
+    """The steps that join two expressions, or the masks of two values and then what those guard."""
     if isinstance(a, Expr) or isinstance(b, Expr):
         return _join(as_expr(a), as_expr(b), domain)
     if is_always_empty(a.shape, domain.facts):
@@ -123,8 +128,13 @@ def _join_values(a: Value, b: Value, domain: Domain) -> list[RewriteStep]:
     if isinstance(a, Layout) and isinstance(b, Layout) and "bit_offset" not in (a.form, b.form):
         formulas = [formula_of(side) for side in (a, b)]
         sides = [substitute(f.exprs, dict(zip(f.coords, coords, strict=True))) for f in formulas]
-    inside = domain.assuming(nonempty(a.shape))
-    return [step for x, y in zip(*sides, strict=True) for step in _join(x, y, inside)]
+    filled = domain.assuming(nonempty(a.shape))
+    first, second = valid_at(a, coords), valid_at(b, coords)
+    inside = filled.assuming(dict.fromkeys(mask for mask in (first, second) if mask is not ALWAYS))
+    under = tuple(inside.facts[len(filled.facts) :])
+    steps = [step for x, y in zip(*sides, strict=True) for step in _join(x, y, inside)]
+    masked = [step._replace(under=(*under, *step.under)) for step in steps]
+    return [*_join(first, second, filled), *masked] if under else steps
 
 
 def _join(a: Expr, b: Expr, domain: Domain) -> list[RewriteStep]:

@@ -23,13 +23,13 @@ _FRAMES = ("rank", "shape", "source", "width")
 
 
 def describe_sides(a: Value, b: Value, domain: Domain) -> list[str]:
-    lines = [f"{name}: {brief(_simplify_side(side, domain), _WIDTH)}" for name, side in (("a", a), ("b", b))]
+    lines = [f"{name}: {brief(simplify_side(side, domain), _WIDTH)}" for name, side in (("a", a), ("b", b))]
     if domain.facts:
         lines.append(f"assuming {brief(', '.join(map(str, domain.facts)), _WIDTH)}")
     return lines
 
 
-def _simplify_side(side: Value, domain: Domain) -> Value:
+def simplify_side(side: Value, domain: Domain) -> Value:
     """A side that may be undefined stays as written: simplifying it could hide the very difference."""
     parts = [side] if isinstance(side, Expr) else parts_of(side)
     if len(postorder(parts)) <= _MOST_SIMPLIFIED_NODES:

@@ -6,7 +6,7 @@ from ..errors import ContradictionError, InternalError, UndefinedError
 from ..expr.definedness import definedness
 from ..expr.functions import eq, logical_and, logical_or, ne
 from ..expr.intervals import intervals, may_be_undefined
-from ..expr.nodes import Expr, Var, as_expr, brief, const
+from ..expr.nodes import Const, Expr, Var, as_expr, brief, const
 from ..expr.walk import evaluate, postorder, substitute
 from ..prover.entries import fill_entries, list_room, unknown_tables
 from ..prover.verdict import Verdict
@@ -16,7 +16,7 @@ from .index_map import IndexMap
 from .layout import FORMULA_FORMS, Layout, address
 from .masks import ALWAYS, NEVER
 from .shapes import Shape, coordinates, is_empty
-from .values import Value, parts_of, valid_at
+from .values import Value, extents_of, parts_of, valid_at
 
 _METHODS = ("arithmetic", "e-graph", "enumeration", "z3")
 """A proof of several parts is named after the last of these that any part needed."""
@@ -55,7 +55,7 @@ def _compare(a: Value, b: Value, domain: Domain) -> Verdict:
     inside = _all([frame, _all(_contents(domain.assuming(facts), a, b, coords))])
     if (point := inside._point) is None:
         return inside
-    reading = [*domain.sizes, *domain.facts, *facts]
+    reading = [*domain.sizes, *domain.facts, *facts, *_list_extents(a, b)]
     reading += [part for side in (a, b) for part in (valid_at(side, coords), *read_at(side, coords))]
     point = fill_entries({var.name: 0 for var in coords} | point, reading)
     first, second = (
@@ -89,7 +89,7 @@ def _all(verdicts: Iterable[Verdict]) -> Verdict:
     return unknown[0] if unknown else max(found, key=lambda verdict: _METHODS.index(verdict.method))
 
 
-def _agreement(a: Expr, b: Expr, domain: Domain, coords: Sequence[Var] = ()) -> Iterator[Verdict]:
+def _agreement(a: Expr, b: Expr, domain: Domain, coords: Sequence[Expr] = ()) -> Iterator[Verdict]:
     """The verdicts that together say that both are defined at the same points, and equal there."""
     if a is b:
         return
@@ -105,11 +105,13 @@ def _may_be_undefined(roots: Sequence[Expr]) -> bool:
 
 def _anywhere(domain: Domain, difference: str, *sides: Layout | IndexMap) -> Verdict:
     """A difference that no size changes. Any sizes show it."""
-    extents = [
-        e for side in sides for e in (*side.shape, *getattr(side, "source", ())) if isinstance(e, Expr)
-    ]
-    found = domain._replace(work=max(domain.work, _WORK_FOR_SIZES)).decide(const(0), extents)
+    found = domain._replace(work=max(domain.work, _WORK_FOR_SIZES)).decide(const(0), _list_extents(*sides))
     return Verdict("refuted", found.witness or {}, difference)
+
+
+def _list_extents(*sides: Layout | IndexMap) -> list[Expr]:
+    """The symbolic ones. A witness has the entries of tables that they read, so that its shapes are known."""
+    return [extent for side in sides for extent in extents_of(side) if not isinstance(extent, Const)]
 
 
 def _frames(domain: Domain, a: Layout | IndexMap, b: Layout | IndexMap) -> Iterator[Verdict]:
@@ -123,7 +125,7 @@ def _frames(domain: Domain, a: Layout | IndexMap, b: Layout | IndexMap) -> Itera
                 verdict = _anywhere(domain, name, a, b)
             else:
                 left, right = map(as_expr, extents)
-                verdict = _all(_agreement(left, right, domain))
+                verdict = _all(_agreement(left, right, domain, _list_extents(a, b)))
             if (point := verdict.witness) is not None:
                 lone = _lone_coordinate(first, second, domain, point) if name == "shape" else {}
                 verdict = Verdict("refuted", lone | point, name)

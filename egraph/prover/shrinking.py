@@ -1,4 +1,4 @@
-"""Making a witness small: first its sizes, and then its coordinates.
+"""Making a witness small: first its sizes, then its coordinates, and last the entries that it reads.
 
 Most of it is evaluation: one variable, or two together, move towards 0 while the conditions hold. That stalls
 where smaller sizes need another coordinate, so boxes of growing reach around the origin are then enumerated.
@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from ..errors import LimitError, UndefinedError
 from ..expr.intervals import intervals
-from ..expr.nodes import Expr, Var
+from ..expr.nodes import Expr, Table, Var
 from ..expr.walk import operands_and_bounds, postorder, variables
 from .boxes import Box, align, length
 from .entries import carry_entries, fill_entries, has_legal_entries, unknown_tables
@@ -55,10 +55,11 @@ def shrink_witness(
     first, last = [var for var in names if var not in later], [var for var in names if var in later]
     shrinker = _Shrinker(point, [*in_range(*first, *last), *conditions], [*first, *last], accept, sizes)
     with contextlib.suppress(UndefinedError, LimitError):  # A bound may be too large to compute.
-        shrinker.lower_entries()
+        shrinker.redraw_entries()
         shrinker.descend()
         shrinker.search_boxes(first, free=last)
         shrinker.search_boxes(last, free=())
+        shrinker.redraw_entries()
         shrinker.lower_entries()
     return shrinker.point
 
@@ -90,7 +91,7 @@ class _Shrinker:
             self.point = candidate
         return passes
 
-    def lower_entries(self) -> None:
+    def redraw_entries(self) -> None:
         """Choose entries anew, which takes them near 0: a table's all at once, or else one by one."""
         for name in [table.name for table in self.tables]:
             if not self.attempt(self.point | {name: {}}):
@@ -98,6 +99,28 @@ class _Shrinker:
                     self.attempt(
                         self.point | {name: {k: v for k, v in self.point[name].items() if k != index}}
                     )
+
+    def lower_entries(self) -> None:
+        """Move entries towards 0 alone, and in the pairs and whole tables that an equation may tie."""
+        while self.budget > 0:
+            before = self.point
+            for table in self.tables:
+                read = list(self.point.get(table.name, ()))
+                pairs = itertools.combinations(read[-_MOST_PAIRED:], 2)
+                for indices in (read, *zip(read), *pairs):
+                    self.lower_together(table, indices)
+            if self.point is before:
+                return
+
+    def lower_together(self, table: Table, indices: Sequence[int]) -> None:
+        start, origin = self.point, clamp_value(0, *evaluate_ends(table, self.point), 1)
+        entries = start.get(table.name, {})
+        signs = {k: 1 if entries[k] > origin else -1 for k in indices if k in entries}
+
+        def move(count: int) -> Point:
+            return start | {table.name: entries | {k: entries[k] - count * sign for k, sign in signs.items()}}
+
+        self.bisect(min((abs(entries[k] - origin) for k in signs), default=0), move)
 
     def origin(self, var: Var) -> int:
         """The value nearest 0 that the variable may have at the present sizes."""
@@ -120,13 +143,20 @@ class _Shrinker:
 
     def lower(self, group: Sequence[Var]) -> None:
         """Move the variables towards their origins, each by the same number of steps."""
-        start, most = self.point, min(map(self.distance, group))
+        start = self.point
         steps = {v.name: v.multiple_of * (1 if start[v.name] > self.origin(v) else -1) for v in group}
+
+        def move(count: int) -> Point:
+            return self.clamp(start | {name: start[name] - count * step for name, step in steps.items()})
+
+        self.bisect(min(map(self.distance, group)), move)
+
+    def bisect(self, most: int, move: Callable[[int], Point]) -> None:
+        """Take as many of `most` steps as leave a witness."""
         failed, kept = -1, most
         while failed + 1 < kept and self.budget > 0:
             left = failed + 1 if failed + 1 < _NEAREST else (failed + kept) // 2
-            moved = start | {name: start[name] - (most - left) * step for name, step in steps.items()}
-            if self.attempt(self.clamp(moved)):
+            if self.attempt(move(most - left)):
                 kept = left
             else:
                 failed = left

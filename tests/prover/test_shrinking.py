@@ -121,3 +121,47 @@ def test_only_reading_a_witness_shrinks_it_and_only_once(monkeypatch):
     assert verdict.witness == {"c1": 0, "c0": 0, "n": 1}
     assert pickle.loads(pickle.dumps(verdict)) == verdict
     assert len(calls) == 1
+
+
+@pytest.mark.parametrize(
+    ("claim", "entries"),
+    [
+        ("u[t // 16] <= 500", {0: 501}),
+        ("u[t // 16] == u[t // 32]", {0: 0, 1: 1}),
+        ("u[0] + u[3] <= 5", {0: 6, 3: 0}),
+        ("u[0] * 15 + 15 != u[1] * 15 or u[0] < 7", {0: 7, 1: 8}),
+        ("u[u[0] % 64] == u[0]", {0: 1, 1: 0}),
+        ("u[5] > -300", {5: -300}),
+    ],
+)
+def test_entries_are_small(claim, entries):
+    low = -1000 if min(entries.values()) < 0 else 0
+    names = {"t": 1024, "u": {"length": 64, "values": [low, 1000]}}
+    found = rs.equivalent(claim, 1, vars=names).witness["u"]
+    assert (sorted(found), sorted(found.values())) == (sorted(entries), sorted(entries.values()))
+
+
+def test_an_explanation_shows_a_refutation_simplified():
+    n, d = rs.size("n"), rs.size("d")
+    flat = rs.IndexMap.identity((n * d,))
+    why = rs.explain(flat.reshape(n, d).reshape(-1), flat.flip())
+    assert str(why).split(" differs from")[0].count("lambda c0: (c0,)") == 1
+    assert str(pickle.loads(pickle.dumps(why))) == str(why)
+    assert str(rs.explain("k // k", 1, vars={"k": 4})).startswith("k // k differs")
+    assert str(rs.explain("i % 8", 3, vars={"i": 99}, assume=["i < 8"])).startswith("i differs")
+
+
+def test_a_witness_has_the_entries_that_the_shapes_and_sources_read():
+    lengths, n = rs.table("lengths", 2, values=(1, 5)), rs.size("n")
+    grid = rs.IndexMap.identity((n, lengths[1]))
+    for a, b in ((grid[:, 0], grid[::-1, 0]), (grid, grid[1:]), (grid, rs.IndexMap.identity((n, 1)))):
+        assert list(rs.equivalent(a, b).witness["lengths"]) == [1]
+        with pytest.raises(AssertionError, match=r"lengths\[1\] = [12]"):
+            rs.testing.assert_equivalent(a, b)
+
+
+def test_an_explanation_of_padded_values_joins_the_masks_and_then_the_elements():
+    a = rs.Layout.from_offset((8,), lambda i: i % 4, bits=8, valid=lambda i: rs.eq(i // 4, 0))
+    steps = rs.explain(a, rs.Layout.row_major((4,), bits=8).pad((0, 4))).steps
+    (step,) = [step for step in steps if str(step.before) == "c0 % 4"]
+    assert str(step.after) == "c0" and a.valid in step.under
