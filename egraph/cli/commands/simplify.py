@@ -41,7 +41,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--index-bits",
         type=parse_positive,
         metavar="N",
-        help="allow no new overflow of signed N-bit integers; with --emit c, 32 also gives int32_t if all fits",
+        help="allow no new overflow of signed N-bit integers; with --emit c, 32 also prefers int32_t",
     )
     parser.add_argument(
         "--emit", choices=("python", "numpy", "c", "triton"), help="print the result as code in this language"
