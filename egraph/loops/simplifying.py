@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import contextlib
+import functools
+import operator
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..errors import ContradictionError, UndefinedError
 from ..expr.nodes import Const, Expr, const, fold, is_condition, node, variable
+from ..expr.signs import interval_of
 from ..expr.walk import conjuncts, declarations, postorder, substitute, variables
-from ..layout.masks import ALWAYS, NEVER
+from ..layout.masks import ALWAYS, NEVER, settle
 from ..prover.satisfiability import has_no_point
 from ..simplifier import arithmetic
 from ..simplifier.inequalities import Inconsistent
@@ -20,6 +23,7 @@ from ..simplifier.selection.frequencies import LoopCost
 from ..simplifier.selection.grouping import RING, Levels
 from .nest import LoopNest, build_nest, range_of
 
+_HIDDEN_STRIDE = 0.5
 _NO_POINT = (ContradictionError, UndefinedError, Inconsistent)
 """What the engine raises if a part is never read. In a nest that is no fault, and the part stays."""
 
@@ -34,7 +38,7 @@ class _Part(NamedTuple):
 def simplify_nest(nest: LoopNest, options: Options) -> LoopNest:
     """The same loops and points. The whole is never dearer, by `LoopCost.price`."""
     cost = LoopCost(options.cost, nest.loops)
-    levels, options = cost.levels, options._replace(cost=cost, for_machine=False)
+    options = options._replace(cost=cost, for_machine=False)
     alone: dict[_Part, Expr] = {}
 
     def simplify(expr: Expr, facts: tuple[Expr, ...], depth: int) -> _Part:
@@ -49,7 +53,7 @@ def simplify_nest(nest: LoopNest, options: Options) -> LoopNest:
     depth, masks = len(nest.loops), {}
     for name, given in nest.valid.items():
         part = simplify(given, nest.facts, depth)
-        masks[name] = alone[part] = _settle(_Part(alone[part], part.facts))
+        masks[name] = alone[part] = _drop_proved(_Part(alone[part], part.facts))
         parts.append(simplify(masks[name], (), 0) if isinstance(masks[name], Const) else part)
     for name, index in nest.indices.items():
         mask = masks.get(name, ALWAYS)
@@ -62,16 +66,20 @@ def simplify_nest(nest: LoopNest, options: Options) -> LoopNest:
             return may_replace([alone[part], part.expr], expr, part.facts, options)
         return False
 
-    def rank(row: Row) -> tuple[float, ...]:
-        order = postorder(row)
-        hidden = sum([_hides_stride(expr, levels) for expr in order])
-        backward = sum([expr.op == "+" and levels[expr.args[0]] > levels[expr.args[1]] > 0 for expr in order])
-        return cost.price(row), hidden, backward, len(order)
+    inputs, joint = tuple([part.expr for part in parts]), _simplify_jointly(parts[2 * depth :], options)
+    rows = [tuple([found.get(part, alone[part]) for part in parts]) for found in (alone, joint)]
+    rows += [tuple(settle(inputs, ())), inputs] if masks else [inputs]
+    rank = functools.partial(_rank, cost, cost.price(inputs))
+    return _rebuild(nest, choose_row(rows, cost.levels, rank, admits))
 
-    joint = _simplify_jointly(parts[2 * depth :], options)
-    rows = [[alone[part] for part in parts], [joint.get(part, alone[part]) for part in parts]]
-    rows.append([part.expr for part in parts])
-    return _rebuild(nest, choose_row(list(map(tuple, rows)), levels, rank, admits))
+
+def _rank(cost: LoopCost, ceiling: float, row: Row) -> tuple[float, ...]:
+    """Within the input's price, a plain innermost stride is worth a little work further out."""
+    order, levels, price = postorder(row), cost.levels, cost.price(row)
+    hidden = [levels[expr] for expr in order if _hides_stride(expr, levels)]
+    penalty = _HIDDEN_STRIDE * cost.runs[-1] * hidden.count(len(cost.runs) - 1)
+    backward = sum([expr.op == "+" and levels[expr.args[0]] > levels[expr.args[1]] > 0 for expr in order])
+    return price > ceiling, price + penalty, len(hidden), backward, len(order)
 
 
 def _list_running(nest: LoopNest, depth: int, expr: Expr) -> list[Expr]:
@@ -82,7 +90,11 @@ def _list_running(nest: LoopNest, depth: int, expr: Expr) -> list[Expr]:
 
 
 def _is_polynomial(root: Expr) -> bool:
-    return all(expr.op in RING for expr in postorder([root]) if expr.args)
+    """Whether regrouping does all that the engine would. That also drops a variable with one value."""
+    return all(
+        expr.op in RING if expr.args else isinstance(expr, Const) or operator.ne(*interval_of(expr))
+        for expr in postorder([root])
+    )
 
 
 def _simplify_part(part: _Part, options: Options, *, is_plain: bool) -> Expr:
@@ -104,7 +116,7 @@ def _simplify_jointly(parts: Sequence[_Part], options: Options) -> dict[_Part, E
     return found
 
 
-def _settle(part: _Part) -> Expr:
+def _drop_proved(part: _Part) -> Expr:
     """A mask without the conditions that a short search proves to hold, or 0 if it never holds."""
     mask, facts = part
     if isinstance(mask, Const):
@@ -120,7 +132,7 @@ def _settle(part: _Part) -> Expr:
 
 
 def _hides_stride(expr: Expr, levels: Levels) -> bool:
-    """Whether it multiplies a sum of several levels, as (o*7 + i)*4 does. That settles a tie in price."""
+    """Whether it multiplies a sum of several levels, as (o*7 + i)*4 does."""
     sums = [arg for arg in expr.args if arg.op in ("+", "-") and levels[arg] == levels[expr]]
     return expr.op == "*" and any([levels[each.args[0]] != levels[each.args[1]] for each in sums])
 

@@ -12,6 +12,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeAlias
 
+from ...errors import LimitError
 from ...expr.intervals import LARGEST, may_be_undefined
 from ...expr.nodes import Const, Expr, const, fold, is_condition, node
 from ...expr.operators import COMPARISONS
@@ -59,7 +60,10 @@ def regroup(roots: Sequence[Expr], levels: Levels, reach: Reach) -> tuple[Expr, 
     >>> regroup([(i + o) * 77 + 5, i + o * 2 < 7], Levels({o: 1, i: 2}), Reach.MIXED_PRODUCTS)
     (o * 77 + 5 + i * 77, i < 7 - o * 2)
     """
-    return _Regrouper(levels, reach).run(roots)
+    try:
+        return _Regrouper(levels, reach).run(roots)
+    except LimitError:  # The regrouped form is too deep, or folds to too wide a constant.
+        return tuple(roots)
 
 
 class _Regrouper:
