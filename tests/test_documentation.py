@@ -72,6 +72,8 @@ def test_command_samples(page, capsys):
 
 @pytest.mark.parametrize("script", thinned(sorted(ROOT.glob("examples/*.py"))), ids=lambda path: path.name)
 def test_examples_run(script):
+    if "import torch" in script.read_text("utf-8"):
+        pytest.importorskip("torch")
     done = subprocess.run([sys.executable, script], capture_output=True, text=True, check=False)
     assert (done.returncode, done.stderr) == (0, "")
     assert done.stdout

@@ -14,7 +14,7 @@ from ..codegen.names import choose_names, generate_names, is_usable, make_unused
 from ..codegen.nests import NestWriter, enclose
 from ..codegen.outputs import Output, lower
 from ..codegen.targets import C32, Target, get_target
-from ..codegen.unrolling import Run, unroll
+from ..codegen.unrolling import Run
 from ..errors import ArgumentError, ArgumentTypeError
 from ..expr.functions import eq
 from ..expr.nodes import Expr, ExprLike, as_expr, brief, const, quote, variable
@@ -92,9 +92,8 @@ def emit(
     if isinstance(value, LoopNest):
         if vars is not None:
             raise ArgumentError("a loop nest declares its own variables: leave vars out")
-        return _emit_nest(
-            with_facts(value, None if isinstance(assume, tuple) and not assume else assume), language, body
-        )
+        has_facts = not isinstance(assume, tuple) or assume
+        return _emit_nest(with_facts(value, assume) if has_facts else value, language, body)
     if body is not None:
         raise ArgumentError("only a loop nest has a body: make one with rs.LoopNest")
     if isinstance(value, Mapping) and not statements:
@@ -149,30 +148,36 @@ def _emit_nest(nest: LoopNest, target: Target, written: str | None) -> Source:
         if name in nest.valid and mask in nest.indices:
             raise ArgumentError(f"{mask} names both an index and the mask of {name}: rename one of them")
         if name in nest.valid or (mask in body.words and mask not in {*visible, *nest.indices}):
-            outputs[mask] = Output(nest.valid.get(name, ALWAYS), is_mask=name in nest.valid)
+            outputs[mask] = Output(nest.valid.get(name, ALWAYS), is_mask=True)
+    # Python's loops call `range`. Outside a nest, that is a name like any other.
+    needed_name = () if target.is_c else ("range",)
+    if not outputs.keys().isdisjoint(needed_name):
+        raise ArgumentError("'range' cannot name an index in Python: choose another name")
     results = _check_results(list(outputs), visible, target)
     firsts = [
-        first.name for first in nest.original if first.name in body.words and is_usable(first.name, target)
+        first.name for first in nest.original if first.name in body.words and first.name not in needed_name
     ]
+    firsts = [name for name in firsts if is_usable(name, target)]
     outputs |= {name: Output(nest.original[name]) for name in firsts}
     taken = {*declared, *visible, *outputs, *body.words, "range"}
     renamed = choose_names(declared, target, taken)
     for name in declared:
-        if (name in hidden and name in {*body.words, *outputs}) or (name == "range" and not target.is_c):
+        if (name in hidden and name in {*body.words, *outputs}) or name in needed_name:
             renamed.setdefault(name, make_unused(name, {*taken, *renamed.values()}))
     taken.update(renamed.values())
-    lines = body.lines
     if target.is_c:
-        unread = [name for name in outputs if name not in body.reads or name in hidden]
+        hideable = {*firsts} - ({*declared} - hidden)
+        unread = [name for name in outputs if name not in body.reads or name in hideable]
         # In a block of its own, the body may declare a name that a loop has.
-        lines = [*[f"(void){name};" for name in unread], *(enclose("", lines, target) if firsts else lines)]
+        lines = enclose("", body.lines, target) if firsts else body.lines
+        body.lines = [*[f"(void){name};" for name in unread], *lines]
     # One visit is still a loop, for the body's `continue`.
     loops = nest.loops or (variable(make_unused("once", taken), const(0), const(1)),)
     at_visits = [fact for fact in nest.facts if not set(loops).isdisjoint(variables([fact]))]
     facts = [fact for fact in nest.facts if fact not in at_visits]
     run = Run(loops, list(outputs.values()), at_visits)
-    writer = NestWriter(list(outputs), lines, facts, renamed, generate_names("t", taken), target)
-    lines = writer.write(unroll(run) if body.may_be_copied else run)
+    writer = NestWriter(list(outputs), body, facts, renamed, generate_names("t", taken), target)
+    lines = writer.write(run)
     needed = {renamed.get(table.name, table.name): table for table in writer.tables}
     defined = {name: line for name in needed if (line := define_table(needed[name], name, target))}
     lines = [*defined.values(), *lines]

@@ -27,8 +27,8 @@ def place_terms(
     depths: Mapping[str, int],
     first: int,
     doubtful: Collection[int],
-) -> dict[CodeNode, Place]:
-    """The earliest safe place of each term that may have a statement of its own.
+) -> tuple[dict[CodeNode, Place], list[Place]]:
+    """The earliest safe place of each term that may have a statement of its own, and the tests to make.
 
     `needs[k]` is read inside `first + k` loops: the next loop's bounds, or at last the results. `depths` has
     the depth inside each loop, by its name. The `doubtful` loops may be empty. No hazard leaves the `first`.
@@ -36,15 +36,16 @@ def place_terms(
     reads = find_variables([root for roots in needs for root in roots])
     least = {term: max([0, *[depths.get(var.name, 0) for var in read]]) for term, read in reads.items()}
     places = {term: Place(depth) for term, depth in least.items() if term not in hazards}
-    gate = Place(first)
+    gate, tests = Place(first), []
     for loop, roots in enumerate(needs, first):
         for term in order_nodes(roots, lambda term: term.args[:1] if term.op in LAZY else term.args):
-            depth = max(least[term], gate.depth)
-            places.setdefault(term, Place(depth, gate.tested if gate.tested >= depth else -1))
+            places.setdefault(term, max(Place(least[term]), gate))
         if loop in doubtful:
             gate = Place(max([gate.depth, *[least[root] for root in roots]]), loop)
-    # A cast costs nothing, and a temporary would lose its type.
-    return {term: place for term, place in places.items() if term.args and term.op != "unsigned"}
+            if gate.depth < loop:  # Just before its loop, a test is made only for a term that needs it.
+                tests.append(gate)
+    # A temporary is signed, so it would undo a cast to unsigned.
+    return {term: place for term, place in places.items() if term.args and term.op != "unsigned"}, tests
 
 
 def find_hoisted(roots: Sequence[CodeNode], here: Place, places: Mapping[CodeNode, Place]) -> list[CodeNode]:

@@ -10,6 +10,7 @@ from ..errors import ContradictionError
 from ..expr.intervals import intervals
 from ..expr.nodes import Expr, Table, Var, const
 from ..loops.nest import range_of
+from .bodies import Body
 from .hazards import find_hazards, require_32_bits
 from .hoisting import Place, find_hoisted, place_terms, refer_to
 from .lookups import find_tables
@@ -17,7 +18,7 @@ from .outputs import Output, lower
 from .targets import C32, Target
 from .terms import CodeNode
 from .text import write_assignment, write_temporaries
-from .unrolling import Run, is_plainly_empty
+from .unrolling import Run, find_full_end, is_plainly_empty, unroll
 
 
 class _Plan(NamedTuple):
@@ -42,7 +43,7 @@ class NestWriter:
     def __init__(
         self,
         results: Sequence[str],
-        body: Sequence[str],
+        body: Body,
         facts: Sequence[Expr],
         renamed: Mapping[str, str],
         fresh: Iterator[str],
@@ -55,7 +56,7 @@ class NestWriter:
         """Those that the code reads."""
 
     def write(self, run: Run) -> list[str]:
-        return self._write(self._plan(run, ()), {})
+        return self._write(self._plan(unroll(run) if self._body.may_be_copied else run, ()), {})
 
     def _plan(self, run: Run, outer: Sequence[Var]) -> _Plan:
         first, loops = len(outer), [*outer, *run.loops]
@@ -78,8 +79,8 @@ class NestWriter:
         hazards = find_hazards(roots, self._target, is_strict=True)
         doubtful = [depth for depth, loop in enumerate(run.loops, first) if _may_be_empty(loop)]
         depths = {loop.name: depth for depth, loop in enumerate(loops, 1)}
-        places = place_terms(needs, hazards, depths, first, doubtful)
-        hoisted: dict[Place, dict[CodeNode, None]] = {}
+        places, tests = place_terms(needs, hazards, depths, first, doubtful)
+        hoisted: dict[Place, dict[CodeNode, None]] = {place: {} for place in tests}
 
         def hoist(terms: Sequence[CodeNode]) -> None:
             for term in terms:
@@ -101,13 +102,15 @@ class NestWriter:
         with contextlib.suppress(ContradictionError):  # The loops around may never run.
             if not any(map(is_plainly_empty, around)):
                 facts = [*self._facts, *facts]
-                terms = lower(outputs, facts, self._renamed, self._target, self._made)
+                outputs = [Output(out.expr) if out.is_mask and not out.expr.args else out for out in outputs]
+                terms = lower(outputs, facts, self._renamed, self._target, self._made, is_frugal=True)
                 if self._target is C32:
                     require_32_bits(terms, [output.whole for output in outputs], facts, around)
                 return terms
-        return lower([Output(const(0))] * len(outputs), (), {}, self._target)
+        unread = [Output(output.expr if output.expr in around else const(0)) for output in outputs]
+        return lower(unread, (), self._renamed, self._target, is_frugal=True)
 
-    def _write(self, plan: _Plan, outside: Mapping[CodeNode, str]) -> list[str]:
+    def _write(self, plan: _Plan, outside: dict[CodeNode, str]) -> list[str]:
         names, untested = dict(outside), list(plan.doubtful)
         blocks: list[tuple[str, list[str]]] = [("", [])]
 
@@ -131,12 +134,19 @@ class NestWriter:
                     blocks.append((self._write_test(tests), []))
                 terms = [term for term in plan.hoisted[place] if term not in names]
                 names.update(zip(terms, assign(terms), strict=True))
-            blocks.append((self._write_loop(self._renamed.get(loop.name, loop.name), *get_bounds(depth)), []))
+                if len(blocks) == 1:  # The runs that follow are in the same block.
+                    outside.update(names)
+            blocks.append((self._write_loop(loop, *get_bounds(depth)), []))
         if plan.inner:
             blocks[-1][1].extend(line for piece in plan.inner for line in self._write(piece, names))
         else:
             assign(plan.needs[-1], self._results)
-            blocks[-1][1].extend(self._body)
+            blocks[-1][1].extend(self._body.lines)
+            if self._target.is_c and self._body.may_be_copied and (end := find_full_end(loop)) is not None:
+                (low, high), (head, visit) = get_bounds(depth), blocks.pop()
+                full = enclose(self._write_loop(loop, low, str(end)), visit, self._target)
+                blocks[-1][1].extend(enclose(f"if ({high} == {end})", full, self._target))
+                blocks += [("else", []), (head, visit)]
         lines: list[str] = []
         for head, statements in reversed(blocks):
             lines = enclose(head, [*statements, *lines], self._target) if head else [*statements, *lines]
@@ -145,7 +155,8 @@ class NestWriter:
     def _write_test(self, tests: Sequence[str]) -> str:
         return f"if ({' && '.join(tests)})" if self._target.is_c else f"if {' and '.join(tests)}"
 
-    def _write_loop(self, name: str, low: str, high: str) -> str:
+    def _write_loop(self, loop: Var, low: str, high: str) -> str:
+        name = self._renamed.get(loop.name, loop.name)
         if self._target.is_c:
             return f"for (int{self._target.bits}_t {name} = {low}; {name} < {high}; {name}++)"
         return f"for {name} in range({high if low == '0' else f'{low}, {high}'})"

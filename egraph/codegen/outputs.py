@@ -1,16 +1,16 @@
 """Lowering several results together, of which some need only be right where a mask holds."""
 
-import contextlib
+import functools
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ..errors import ContradictionError, UndefinedError
-from ..expr.intervals import Interval, intervals
+from ..expr.intervals import intervals
 from ..expr.nodes import Expr, const, node
 from .hazards import find_hazards
 from .lookups import mask_lookups
 from .lowering import TargetLowering
-from .ranges import find_ranges, require_64_bits
+from .ranges import find_needed_ranges, find_ranges, require_64_bits
 from .targets import TRITON, Target
 from .terms import CodeNode
 
@@ -38,10 +38,15 @@ def lower(
     renamed: Mapping[str, str],
     target: Target,
     made: dict[tuple[object, ...], CodeNode] | None = None,
+    is_frugal: bool = False,
 ) -> list[CodeNode]:
-    """A term for each output. Calls with one `made` share terms. In 32 bits, `require_32_bits` comes next."""
+    """A term for each output. Calls with one `made` share terms. In 32 bits, `require_32_bits` comes next.
+
+    If it `is_frugal`, only the ranges that the target's code depends on are studied.
+    """
+    find = functools.partial(find_needed_ranges, bits=target.bits) if is_frugal else find_ranges
     whole = [output.whole for output in outputs]
-    ranges = find_ranges(whole, facts)
+    ranges = find(whole, facts)
     if target.bits == 64:
         require_64_bits(whole, facts, ranges, target)
     made = {} if made is None else made
@@ -50,7 +55,10 @@ def lower(
     def lower_under_mask(output: Output) -> CodeNode:
         """The mask is a fact, which saves correcting a division. Only what may then fail gets a guard."""
         mask = outside.lower_condition(output.valid)
-        narrowed = _find_ranges_under(output, facts)
+        try:
+            narrowed = find([output.expr], [*facts, output.valid])
+        except (ContradictionError, UndefinedError):  # The mask may never hold.
+            narrowed = intervals([output.expr])
         inside = TargetLowering([output.expr], narrowed, renamed, target, made)
         term = inside.lower_condition(output.expr) if output.is_mask else inside.lower_number(output.expr)
         hazards = find_hazards([term], target, ranges, narrowed)
@@ -73,9 +81,3 @@ def lower(
         term.args[1] if output.whole.op == "where" and output.whole is not output.expr else term
         for output, term in zip(outputs, terms, strict=True)
     ]
-
-
-def _find_ranges_under(output: Output, facts: Sequence[Expr]) -> dict[Expr, Interval]:
-    with contextlib.suppress(ContradictionError, UndefinedError):  # The mask may never hold.
-        return find_ranges([output.expr], [*facts, output.valid])
-    return intervals([output.expr])

@@ -27,20 +27,40 @@ def find_ranges(roots: Sequence[Expr], facts: Sequence[Expr]) -> dict[Expr, Inte
     rough, order = intervals(roots), postorder(roots)
     if len(order) > _MOST_NODES_TO_STUDY or not (facts or any(_leaves_doubt(expr, rough) for expr in order)):
         return rough
+    return _study(roots, roots, facts, rough)
+
+
+def find_needed_ranges(roots: Sequence[Expr], facts: Sequence[Expr], bits: int) -> dict[Expr, Interval]:
+    """`find_ranges`, studying only what may be negative in a division, be undefined or outgrow the bits."""
+    rough, order = intervals(roots), postorder(roots)
+    parts = [arg for expr in order if _has_doubtful_operand(expr, rough) for arg in expr.args]
+    if bits:
+        parts += [expr for expr in order if expr.args and outgrows(rough[expr], bits)]
+    if bits == 32 and facts:
+        parts += [expr for expr in order if expr.args and not fits_width(rough[expr], bits)]
+    return _study(parts, roots, facts, rough) if parts and len(order) <= _MOST_NODES_TO_STUDY else rough
+
+
+def _study(
+    parts: Sequence[Expr], roots: Sequence[Expr], facts: Sequence[Expr], rough: Mapping[Expr, Interval]
+) -> dict[Expr, Interval]:
     # The engine takes whatever it is given to be defined, so it gets nothing that needs a guard.
-    read = set(always_read(roots))
+    order, read = postorder(parts), set(always_read(roots))
     partial = find_containing(order, lambda expr: expr not in read and may_be_undefined(expr, rough))
-    total = [*roots, *(arg for expr in order if expr in partial for arg in expr.args)]
+    total = [*parts, *(arg for expr in order if expr in partial for arg in expr.args)]
     total = [expr for expr in total if expr not in partial and not isinstance(expr, Table)]
     return intervals(roots, arithmetic.find_ranges(total, facts))
 
 
 def _leaves_doubt(expr: Expr, ranges: Mapping[Expr, Interval]) -> bool:
-    if expr.op in DIVISIONS or expr.op in SHIFTS:
-        is_long_shift = expr.op in SHIFTS and ranges[expr.args[1]][1] > 31
-        if is_long_shift or min(ranges[arg][0] for arg in expr.args) < 0 or may_be_undefined(expr, ranges):
-            return True
-    return outgrows(ranges[expr], 32)
+    return _has_doubtful_operand(expr, ranges) or outgrows(ranges[expr], 32)
+
+
+def _has_doubtful_operand(expr: Expr, ranges: Mapping[Expr, Interval]) -> bool:
+    if expr.op not in DIVISIONS and expr.op not in SHIFTS:
+        return False
+    is_long_shift = expr.op in SHIFTS and ranges[expr.args[1]][1] > 31
+    return is_long_shift or min(ranges[arg][0] for arg in expr.args) < 0 or may_be_undefined(expr, ranges)
 
 
 def require_64_bits(

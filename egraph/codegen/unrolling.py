@@ -1,4 +1,4 @@
-"""Unrolling the short loops that choose between the pieces of another loop's range."""
+"""Where copies of the body pay: for each piece of a loop's range, and for the full blocks before a tail."""
 
 from __future__ import annotations
 
@@ -11,12 +11,13 @@ from ..expr.operators import COMPARISONS, LAZY
 from ..expr.walk import find_containing, postorder, substitute
 from ..layout.masks import settle
 from ..loops.nest import range_of
+from ..loops.ranges import MAX_PIECES
 from .outputs import Output
 
-MAX_COPIES = 32
+MAX_COPIES = 27
 """The most copies of the body that unrolling makes."""
 
-_MOST_PIECES = 9
+_LONGEST_BLOCK = 128
 _ZERO, _ONE = const(0), const(1)
 
 
@@ -34,7 +35,7 @@ def unroll(run: Run, copies: int = MAX_COPIES) -> Run:
     """The innermost loop always stays, so `continue` keeps its meaning. Inner loops get the copies first."""
     chosen: set[str] = set()
     for depth in reversed(range(len(run.loops) - 1)):
-        if 0 < (count := _count_pieces(run, depth)) <= min(copies, _MOST_PIECES):
+        if 0 < (count := _count_pieces(run, depth)) <= min(copies, MAX_PIECES):
             chosen.add(run.loops[depth].name)
             copies //= count
     return _unroll_chosen(run, chosen) if chosen else run
@@ -44,6 +45,19 @@ def is_plainly_empty(loop: Var) -> bool:
     low, high = range_of(loop)
     ranges = intervals([low, high])
     return low is high or ranges[high][1] <= ranges[low][0]
+
+
+def find_full_end(loop: Var) -> int | None:
+    """The B of a short loop that ends at `min(B, rest)`. Compilers do far better with a constant end."""
+    low, high = range_of(loop)
+    ends = postorder([high], lambda expr: expr.args if expr.op in ("min", "max") else ())
+    limits = [arg.value for end in ends if end.op == "min" for arg in end.args if isinstance(arg, Const)]
+    end = intervals([high])[high][1]
+    return (
+        int(end)
+        if isinstance(low, Const) and end in limits and 1 < end - low.value <= _LONGEST_BLOCK
+        else None
+    )
 
 
 def _count_pieces(run: Run, depth: int) -> int:

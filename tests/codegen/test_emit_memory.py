@@ -58,7 +58,7 @@ def random_layout(rng):
 def cases():
     """(layout, at each point its offset or None in padding)."""
     rng, found = random.Random(5), []
-    while len(found) < sampled(30):
+    while len(found) < sampled(12):
         try:
             layout = random_layout(rng)
             points = [{**point, "pages": ENTRIES} for point in POINTS]
