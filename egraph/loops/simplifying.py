@@ -142,7 +142,8 @@ def _rebuild(nest: LoopNest, row: Row) -> LoopNest:
     moved: dict[Expr, Expr] = {}
     loops = []
     for k, loop in enumerate(nest.loops):
-        loops.append(variable(loop.name, *substitute(row[2 * k : 2 * k + 2], moved)))
+        low, high = substitute(row[2 * k : 2 * k + 2], moved)
+        loops.append(variable(loop.name, low, high))
         moved[loop] = loops[-1]
     rest = iter(substitute([*row[2 * len(loops) :], *nest.original.values(), *nest.facts], moved))
     valid, indices = ({name: next(rest) for name in named} for named in (nest.valid, nest.indices))

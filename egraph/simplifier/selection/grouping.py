@@ -176,7 +176,7 @@ class _Regrouper:
 
     def _reorder(self, chain: Expr) -> _Sum | None:
         """The outer operands of a chain come first. One that may be undefined stays behind its guards."""
-        op, parts, pending = chain.op, [], list(chain.args[::-1])
+        op, parts, pending = chain.op, list[Expr](), list(chain.args[::-1])
         while pending:
             part = pending.pop()
             if len(parts) + len(pending) > _MOST_TERMS:
