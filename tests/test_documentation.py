@@ -1,7 +1,7 @@
 """Whatever the docstrings, the README, the manual and the examples show is run."""
 
 import doctest
-import importlib
+import importlib.util
 import re
 import shlex
 import subprocess
@@ -20,10 +20,13 @@ FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 
 
 def text_of(page):
-    """A page's text. One that starts with `<!-- needs: torch -->` is skipped where that package is absent."""
+    """A page's text. What follows `<!-- needs: torch -->` is left out where that package is absent."""
     text = page.read_text("utf-8")
-    for package in re.findall(r"<!-- needs: (\w+) -->", text):
-        pytest.importorskip(package)
+    for mark in re.finditer(r"<!-- needs: (\w+) -->", text):
+        if ">>>" not in text[: mark.start()]:
+            pytest.importorskip(mark[1])
+        elif importlib.util.find_spec(mark[1]) is None:
+            return text[: mark.start()]
     return text
 
 

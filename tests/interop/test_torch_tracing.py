@@ -1,6 +1,7 @@
 """Traces of PyTorch functions, against running those functions."""
 
 import contextlib
+import copy
 import math
 import subprocess
 import sys
@@ -34,6 +35,7 @@ POINTS = [dict(zip("bchwk", sizes, strict=True)) for sizes in ([1] * 5, [2, 1, 1
 STATIC = (2, 4, 6, 4)
 SYMBOLIC = (b, 4 * c, 2 * h + 2, 4 * w)
 NAMES = {"torch": torch, "F": F, "nn": nn, "einops": einops, "layers": layers, "np": np, "math": math}
+NAMES |= {"copy": copy, "token": nn.Parameter(torch.zeros(1, 4))}
 
 
 def trace(function, shape, **options):
@@ -119,7 +121,12 @@ nn.Sequential(nn.Flatten(2), nn.Unflatten(1, (2, -1)))(x) ; {"even": x[:, ::2], 
 einops.rearrange(x, "b (c i j) h w -> b c (h i) (w j)", i=2, j=2)
 einops.repeat(x, "b c h w -> b (c r) h w", r=3) ; einops.rearrange([x, x.flip(1)], "n b c h w -> b (c n) h w")
 layers.Rearrange("b c (h p) w -> b h (p w c)", p=2)(x) ; einops.pack([x, x[:, 0]], "b * h w")[0]
-einops.einsum(x, "b c h w -> w h c b")
+einops.einsum(x, "b c h w -> w h c b") ; torch.stack([x, torch.zeros_like(x)], -1) ; copy.deepcopy(x)
+torch.cat([x, x.new_zeros(x.shape[0], 1, *x.shape[2:])], 1) ; torch.cat([x.new_zeros(size=x.shape), x])
+torch.cat([torch.zeros(*x.shape[:3], 2, dtype=x.dtype, device=x.device), x], 3)
+torch.cat([torch.zeros(3), x[0, 0, 0]]) ; torch.cat([x[0, 0], torch.zeros(1, 1).expand(2, x.shape[3])])
+x[..., :3].masked_fill(torch.tensor([True, False, True]), 0) ; x[torch.zeros(len(x), dtype=torch.long)]
+x.mT if isinstance(x.shape, torch.Size) else x ; x.view((x.shape[:1] + x.shape[1:]).numel())
 """)
 
 STATIC_SIZES = lines("""
@@ -255,8 +262,8 @@ def test_random_chains_at_symbolic_sizes(rng):
 REFUSED = {
     "computes with the elements": "x + 0 ; 2 * x ; x == x ; x.sum(0) ; x * x.shape[0] ; F.dropout(x) ; "
     "torch.einsum('ab->a', x) ; torch.einsum('ab,ab->ab', x, x) ; einops.reduce(x, 'a b -> a', 'max')",
-    "second tensor": "torch.cat([x, torch.zeros(1, 4)]) ; torch.stack([x[0], torch.arange(4)]) ; "
-    "x.new_zeros(2) ; torch.zeros_like(x) ; torch.zeros(x.shape) ; torch.zeros(4)[x]",
+    "second tensor": "torch.cat([x, token]) ; torch.stack([x[0], torch.arange(4)]) ; "
+    "x.new_ones(2) ; token.expand(x.shape) ; torch.cat([x, torch.zeros(1, 4).add_(1)]) ; torch.zeros(4)[x]",
     "as numbers": "x[x] ; x.gather(0, x)",
     "writes": "x.transpose_(0, 1) ; x.add_(1) ; x.__setitem__(0, x[0]) ; torch.empty(1, 4).copy_(x) ; "
     "torch.cat([x, x], out=torch.empty(0)) ; setattr(x, 'data', x.flip(0))",
@@ -264,9 +271,9 @@ REFUSED = {
     "x.data_ptr() ; torch.ops.aten.sym_stride(x, 0) ; torch.from_dlpack(x)",
     "no values": "x.tolist() ; np.asarray(x) ; x[0, 0].item() ; x if x[0, 0] else x",
     "converts": "x.half() ; x.to(torch.zeros(1).long())",
-    "filled with 1": "F.pad(x, (1, 1), value=1)",
+    "filled with 1": "F.pad(x, (1, 1), value=1) ; x.masked_fill(torch.tensor(True), 1)",
     "assume=": "x.squeeze() ; x.squeeze(0) ; x.chunk(2) ; x.split(2) ; x.T if x.size(0) > 1 else x ; "
-    "x.T if k == 1 else x",
+    "x.T if k == 1 else x ; einops.rearrange(x, 'a b -> b a', a=k)",
     "when b = 1": "x[1] ; x.view(8, -1) ; x[torch.arange(x.shape[0]) + 1] ; x.unfold(0, 2, 1) ; "
     "F.pad(x.T[None], (1, 1), 'reflect') ; x.narrow(0, 1, 1)",
     "as a Python int": "x.unbind() ; [x[i] for i in range(x.shape[0])] ; x.view(torch.Size(x.shape))",
@@ -343,6 +350,7 @@ def test_nothing_of_pytorchs_is_changed():
     with pytest.raises(rs.TraceError):
         trace(lambda x: torch.einsum("ab->a", x), (b, 4))
     assert state() == before
+    assert not hasattr(torch.zeros, "__wrapped__")
     assert not hasattr(b, "__torch_function__")
 
 

@@ -4,10 +4,12 @@ import collections
 import contextlib
 import functools
 import math
+import numbers
 import threading
 
 import numpy as np
 import pytest
+from helpers.sizes import FULL
 from helpers.traced_chains import check_against_running
 from numpy import asarray
 
@@ -57,6 +59,86 @@ def test_padded_functions_agree_with_running(function, shape):
     check_against_running(rs.trace(function, (2, 4, 5, 2)[: len(shape)]), function)
 
 
+@pytest.mark.parametrize("size", [7, 8, ws] if FULL else [8])
+@pytest.mark.parametrize("spare", [lambda n, k: (k - n % k) % k, lambda n, k: -n % k][: 1 + FULL])
+def test_a_padded_and_shifted_round_trip_is_proved_for_all_sizes(spare, size):
+    def round_trip(x, back=1):
+        _, height, width, _ = x.shape
+        x = np.pad(x, [(0, 0), (0, spare(height, size)), (0, spare(width, size)), (0, 0)])
+        x = window_reverse(window_partition(np.roll(x, -1, (1, 2)), size), size, *x.shape[1:3])
+        return np.roll(x, back, (1, 2))[:, :height, :width]
+
+    whole = rs.IndexMap.identity((b, h, w, c))
+    rs.testing.assert_equivalent(rs.trace(round_trip, whole.shape), whole)
+    if FULL and size == 7:
+        wrong = rs.trace(lambda x: round_trip(x, 2), whole.shape)
+        assert rs.equivalent(wrong, whole).status == "refuted"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("x[np.arange(len(x))[::-1]]", "x[(np.arange(len(x)) + 1) % len(x), np.arange(1, 2)]"),
+        *(
+            "x[np.arange(2) + np.arange(len(x))[:, None] - 1]",
+            "x[-1 - np.arange(start=0, stop=2 * len(x)) // 2]",
+        ),
+        *(
+            "x.take(np.arange(-1, len(x) + 1).clip(0, len(x) - 1), 0)",
+            "x[np.abs(1 - np.arange(len(x))) // 2]",
+        ),
+        *("np.take_along_axis(x, np.arange(len(x))[:, None] % 3, 1)", "x[np.arange(len(x))[-1], [0, 1]]"),
+        *(
+            "x.flat[1::2]",
+            "np.insert(x, -1, 0, 1)",
+            "np.insert(x, 1, x[0], 0)",
+            "np.insert(x, 2, x.T[:2], 1)",
+        ),
+        *("np.insert(x, len(x), [0, 0])", "np.broadcast_arrays(x[:, :1], x[0])[0]", "np.append(x, 0)"),
+        *("np.vstack([np.zeros(3, int), x, np.array([0, 0, 0])])", "x[: len(x) - len(x) % 2].reshape(-1, 6)"),
+    ],
+)
+def test_idioms_agree_with_running(text):
+    function = eval(f"lambda x: {text}", {"np": np})
+    m = rs.trace(function, (n, 3))
+    for value in (1, 2, 5):
+        check_against_running(m, function, {"n": value})
+
+
+class Model:
+    def __init__(self, size):
+        self.size = size
+
+    def halve(self, x):
+        return x[: int(len(x) / 2) + isinstance(self.size, int)]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("isinstance(k, int)", "isinstance(k + 1, numbers.Integral)", "np.isscalar(k)", "(k > 0) is True"),
+        *(
+            "type(k) is type(len(x)) is int",
+            "isinstance(k / 2, float)",
+            "type(x) is np.ndarray",
+            "int(k * 1.5)",
+        ),
+        *("len(model.halve(x))", "model.halve == model.halve", "round(k) + math.floor(k)", "len([k][0:1])"),
+    ],
+)
+def test_a_size_that_is_closed_over_acts_as_an_int(text):
+    def given(k):
+        names = {"np": np, "numbers": numbers, "math": math}
+        source = f"lambda x: np.broadcast_to(x[0], 1 + ({text}))"
+        values = {"k": k, "model": Model(k)}
+        return eval(source, names | values), eval(f"lambda k, model: {source}", names)(**values)
+
+    for function in given(ws):
+        m = rs.trace(function, (n,))
+        for value in (1, 3):
+            check_against_running(m, given(value)[0], {"n": 4, "ws": value})
+
+
 def test_no_element_is_allocated():
     m = rs.trace(shifted_windows, (10**6, 10**6, 10**6, 96))
     assert m(0, 0, 0, 5) == (0, 1, 1, 5)
@@ -74,6 +156,8 @@ def test_no_element_is_allocated():
         lambda n: math.floor((n + 1) / 2),
         lambda n: math.prod((n, 2)) + int(np.prod((n, n))),
         lambda n: n**2 % 5,
+        lambda n: int((4 * n * n) ** 0.5) + int(n % 1.5 * 2) + (n % 0.5 == 0),
+        lambda n: n + -n % 3 + (n + 5 - n % 2),
         lambda n: sum(divmod(n, 4)),
         lambda n: (n >> 1) + (n & 3) + (n << 1),
         lambda n: abs(3 - n) + np.int64(2) * n,
@@ -118,6 +202,15 @@ def test_shapes_come_out_as_written():
         (lambda x: list(x), "`n` as a Python int"),
         (lambda x: x[: int(x.shape[0] * 0.1)], "rounded"),
         (lambda x: x[: int(x.shape[0] / 49 * 49)], "multiple_of=49"),
+        (lambda x: x[: 4 // (ws - 1)], "a division"),
+        (lambda x: x[: int((2 * len(x) ** 2) ** 0.5)], "root of a square"),
+        (lambda x: x[np.arange(len(x)) + 1], "out of range"),
+        (lambda x: x[np.arange(len(x), dtype=np.int8)], "int64"),
+        (lambda x: x[np.arange(len(x)).__iadd__(0)], "write"),
+        (lambda x: x[np.arange(len(x)).astype(x.dtype)], "int64"),
+        (lambda x: x.astype(np.arange(len(x)).astype(int).dtype), "a cast"),
+        (lambda x: x + np.arange(len(x)), "elements' values"),
+        (lambda x: np.arange(len(x)), "result"),
         (lambda x: x[1], "when n = 1"),
     ],
 )
@@ -158,6 +251,9 @@ def test_a_size_that_may_be_zero():
             rs.trace(refused, (k, 2))
 
 
+STATE = np.zeros((2, 3))
+
+
 def write(x):
     x[0] = 0
 
@@ -189,6 +285,8 @@ def swallow(x):
         (lambda x: x.strides, "strides"),
         (lambda x: np.lib.stride_tricks.as_strided(x, (2,), (8,)), "as_strided"),
         (lambda x: np.concatenate([x, np.ones((1, 3))]), "second array"),
+        (lambda x: np.concatenate([x, STATE[:1]]), "second array"),
+        (lambda x: np.empty_like(x), "write"),
         (lambda x: np.pad(x, 1, constant_values=7), "must be 0"),
         (lambda x: np.pad(x, 1, "mean"), "mean"),
         (lambda x: np.einsum("ij->i", x), "sums"),
@@ -231,8 +329,9 @@ def test_tables_of_two_traces_do_not_collide():
 def test_other_threads_and_later_calls_see_no_change():
     seen, before = [], (np.asarray, np.zeros, dict(vars(rs.Expr)))
 
+    other = threading.Thread(target=lambda: seen.extend([n == 1, np.asarray([1]), np.zeros(1), n in {n}]))
+
     def function(x):
-        other = threading.Thread(target=lambda: seen.extend([n == 1, np.asarray([1]), np.zeros(1), n in {n}]))
         other.start()
         other.join()
         return x

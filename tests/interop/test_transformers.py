@@ -90,3 +90,21 @@ def test_the_windows_go_back_at_every_size_and_a_swap_is_caught(side):
     verdict = rs.equivalent(swapped, rs.IndexMap.identity(shape))
     assert verdict.status == "refuted"
     assert max(verdict.witness.values()) <= 3
+
+
+@pytest.mark.parametrize("side", [8, k])
+def test_padded_windows_go_back_at_every_size(side):
+    vitdet = pytest.importorskip("transformers.models.vitdet.modeling_vitdet")
+
+    def round_trip(x):
+        windows, padded = vitdet.window_partition(x, side)
+        return vitdet.window_unpartition(windows, side, padded, x.shape[1:3])
+
+    rs.testing.assert_equivalent(trace(round_trip, (b, h, w, c)), rs.IndexMap.identity((b, h, w, c)))
+
+
+def test_pixel_shuffles_that_compute_sizes_in_floats():
+    idefics = pytest.importorskip("transformers.models.idefics3.modeling_idefics3").Idefics3Connector
+    internvl = pytest.importorskip("transformers.models.internvl.modeling_internvl").InternVLModel
+    check(lambda x, _: idefics.pixel_shuffle(None, x), (b, 4 * h * h, c))
+    check(lambda x, _: internvl.pixel_shuffle(None, x), (b, 2 * h, 2 * h, c))

@@ -7,7 +7,7 @@ import contextvars
 import os
 import sys
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from types import FrameType
 from typing import NoReturn
 
@@ -17,6 +17,7 @@ from ...layout.index_map import IndexMap
 from ...simplifier.claims import assuming
 
 LIBRARIES = frozenset({"restride", "numpy", "torch", "einops", *sys.stdlib_module_names})
+NO_WRITES = "build the result by joining, padding or indexing"
 _STANDARD_FILES = ("<", os.path.dirname(contextlib.__file__))
 
 
@@ -24,8 +25,10 @@ _STANDARD_FILES = ("<", os.path.dirname(contextlib.__file__))
 class Trace:
     """One run of a function."""
 
-    start: IndexMap | None = None
+    start: IndexMap
     """The map of the argument, where constant zeros need to know its source."""
+    zeros: list[object] = field(default_factory=list)
+    """The real arrays of zeros that the function made. Any other is state, such as a new parameter."""
     failure: TraceError | None = None
     """The first refusal, which ends the trace even if the function catches it."""
     probe: tuple[FrameType, int] | None = None
@@ -36,8 +39,8 @@ current: contextvars.ContextVar[Trace | None] = contextvars.ContextVar("trace", 
 
 
 @contextlib.contextmanager
-def tracing(facts: Sequence[Expr]) -> Iterator[Trace]:
-    trace = Trace()
+def tracing(start: IndexMap, facts: Sequence[Expr]) -> Iterator[Trace]:
+    trace = Trace(start)
     token = current.set(trace)
     try:
         with assuming(facts):
@@ -49,6 +52,10 @@ def tracing(facts: Sequence[Expr]) -> Iterator[Trace]:
         current.reset(token)
     if trace.failure is not None:
         raise trace.failure
+
+
+def is_own_zeros(array: object) -> bool:
+    return (trace := current.get()) is not None and any(array is made for made in trace.zeros)
 
 
 def package_of(frame: FrameType) -> str:

@@ -17,7 +17,7 @@ from ...layout.masks import choose
 from ...layout.shapes import Shape, as_axis, coordinates, row_major_strides, show
 from ...simplifier.claims import all_of, at_most, equal, is_known, nonempty, require
 from ...simplifier.formulas import replace_tables
-from .rearranging import broadcast_shapes, check, read_at, replace
+from .rearranging import broadcast_shapes, check, prepare_crop, read_at, replace, stack
 
 
 @dataclass(frozen=True)
@@ -123,7 +123,7 @@ def _read_index(values: Any, coords: Sequence[Var], shape: Shape, axis: int) -> 
 
 
 def as_indices(values: object) -> Any:
-    """An array of integers or of bools."""
+    """A constant array of integers or of bools."""
     array = np.asarray(values)
     if not array.size and not isinstance(values, np.ndarray):
         return array.astype(np.int64)
@@ -137,6 +137,8 @@ def as_indices(values: object) -> Any:
 def subscript(m: IndexMap, key: object) -> IndexMap:
     """NumPy's indexing: `m[key]`, where the key may also hold lists and arrays of integers or bools."""
     items = [read_item(item) for item in (key if isinstance(key, tuple) else [key])]
+    if any(isinstance(item, slice) and isinstance(item.stop, Expr) for item in items):
+        m = prepare_crop(m)
     if not any(isinstance(item, np.ndarray | Indices) for item in items):
         return m[tuple(items)]
     # Beside an array, an integer counts as one in deciding where the arrays' axes go.
@@ -172,6 +174,8 @@ def subscript(m: IndexMap, key: object) -> IndexMap:
 
 
 def read_item(item: object) -> object:
+    if isinstance(item, Indices):
+        return item if item.shape else item.at(())
     if not isinstance(item, bool | np.generic | np.ndarray | list | tuple | range):
         return item
     array = as_indices(item)
@@ -218,6 +222,13 @@ def gather(m: IndexMap, indices: Any, axis: int) -> IndexMap:
         lambda coords: replace(coords, along, _read_index(indices, coords, m.shape, along)),
         sizes_in(indices),
     )
+
+
+def pick(mask: Any, chosen: IndexMap, other: IndexMap) -> IndexMap:
+    """As `numpy.where`, with a constant condition."""
+    shape = broadcast_shapes(mask.shape, chosen.shape, other.shape)
+    both = stack([other.broadcast_to(shape), chosen.broadcast_to(shape)], 0)
+    return gather(both, np.array(mask != 0, np.int64, ndmin=both.rank), 0)[0]
 
 
 def repeat(m: IndexMap, counts: Any, axis: int) -> IndexMap:

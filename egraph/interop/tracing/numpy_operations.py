@@ -14,6 +14,8 @@ from ...layout.shapes import as_axis, as_extents, show
 from ...simplifier.claims import equal
 from . import indexing, rearranging
 from .branching import settle
+from .context import is_own_zeros
+from .index_arithmetic import INT64_ONLY
 from .rearranging import check, flatten
 from .sizes import wrap
 
@@ -26,6 +28,7 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "expand_dims": lambda a, axis: a.expand_dims(axis),
     "squeeze": lambda a, axis=None: rearranging.squeeze(a) if axis is None else a.squeeze(axis),
     "broadcast_to": lambda array, shape, subok=False: array.broadcast_to(shape),
+    "append": lambda arr, values, axis=None: concatenate([arr, values], axis),
     "diagonal": lambda a, offset=0, axis1=0, axis2=1: a.diagonal(offset, axis1, axis2),
     "roll": lambda a, shift, axis=None: a.roll(shift, axis),
     "tile": lambda A, reps: rearranging.tile(A, as_extents(reps, "reps")),
@@ -44,8 +47,10 @@ class OwnType:
     """The dtype of a traced array, of which nothing is known."""
 
 
-def check_uncast(dtype: object) -> None:
-    if dtype is not None and not isinstance(dtype, OwnType):
+def check_uncast(m: IndexMap, dtype: Any) -> None:
+    if dtype is not None and m.source == indexing.Indices.SOURCE:
+        check(not isinstance(dtype, OwnType) and np.dtype(dtype) == np.int64, INT64_ONLY)
+    elif dtype is not None and not isinstance(dtype, OwnType):
         raise ArgumentError(f"a cast to {getattr(dtype, '__name__', dtype)} may change the elements")
 
 
@@ -91,17 +96,19 @@ def astype(
     subok: bool = True,
     copy: bool = True,
 ) -> IndexMap:
-    check_uncast(np.float64 if dtype is None else dtype)
+    check_uncast(x, np.float64 if dtype is None else dtype)
     return x
 
 
 @_operation
 def zeros_like(a: IndexMap, dtype: object = None, *, shape: object = None) -> IndexMap:
+    if a.source == indexing.Indices.SOURCE:
+        check_uncast(a, dtype)
     return rearranging.zeros(a, a.shape if shape is None else as_extents(shape, "the shape"))
 
 
 def _read_parts(arrays: Any) -> list[IndexMap]:
-    """Arrays to join, of which one is traced. Zeros beside it are padding."""
+    """Arrays to join, of which one is traced. Zeros that the function made beside it are padding."""
     if isinstance(arrays, IndexMap):
         return rearranging.unstack(arrays, 0)
     like = next((part for part in arrays if isinstance(part, IndexMap)), None)
@@ -110,9 +117,12 @@ def _read_parts(arrays: Any) -> list[IndexMap]:
 
     def read(constant: object) -> IndexMap:
         array = np.asarray(constant)
+        is_own = not isinstance(constant, np.ndarray) or is_own_zeros(
+            array if array.base is None else array.base
+        )
         check(
-            array.dtype.kind in "biufc" and not array.any(),
-            "it reads a second array, and only zeros can join the traced one",
+            is_own and array.dtype.kind in "biufc" and not array.any(),
+            "it reads a second array, and only a 0 or the function's own np.zeros can join the traced one",
         )
         return rearranging.zeros(like, array.shape)
 
@@ -124,8 +134,8 @@ def concatenate(
     arrays: Any, axis: int | None = 0, out: object = None, *, dtype: object = None, casting: object = None
 ) -> IndexMap:
     _check_no_out(out)
-    check_uncast(dtype)
     parts = _read_parts(arrays)
+    check_uncast(parts[0], dtype)
     return concat(map(flatten, parts)) if axis is None else concat(parts, axis)
 
 
@@ -162,10 +172,27 @@ def block(arrays: Any) -> IndexMap:
 @_operation
 def where(condition: object, x: object, y: object, /) -> IndexMap:
     check(not isinstance(condition, IndexMap), "its condition needs the elements' values")
-    mask, parts = indexing.as_indices(condition) != 0, _read_parts([y, x])
-    shape = rearranging.broadcast_shapes(mask.shape, *[part.shape for part in parts])
-    both = stack([part.broadcast_to(shape) for part in parts])
-    return indexing.gather(both, np.array(mask, np.int64, ndmin=both.rank), 0)[0]
+    return indexing.pick(indexing.as_indices(condition), *_read_parts([x, y]))
+
+
+@_operation
+def broadcast_arrays(*args: object, subok: bool = False) -> tuple[IndexMap, ...]:
+    return tuple(rearranging.broadcast(_read_parts(args)))
+
+
+@_operation
+def insert(arr: IndexMap, obj: object, values: object, axis: int | None = None) -> IndexMap:
+    check(isinstance(arr, IndexMap) and not _is_many(obj), "it takes the traced array and one position")
+    m, along = _along(arr, axis)
+    new = _read_parts([m, values])[1]
+    new = new.expand_dims(range(m.rank - new.rank))
+    new = new.permute(*range(1, along + 1), 0, *range(along + 1, new.rank))
+    extent, place = wrap(m.shape[along]), wrap(plain(obj))
+    place = place + extent if place < 0 else place
+    before, after = rearranging.split(m, [plain(place), plain(extent - place)], along)
+    return concat(
+        [before, new.broadcast_to(rearranging.replace(m.shape, along, new.shape[along])), after], along
+    )
 
 
 def _is_many(value: object) -> bool:
@@ -251,6 +278,9 @@ def take(
 ) -> IndexMap:
     _check_no_out(out)
     m, along = _along(a, axis)
+    if isinstance(indices, indexing.Indices):
+        check(mode == "raise", f"mode={mode!r} takes constant indices")
+        return indexing.take(m, indices, along)
     if mode == "raise" and not _is_many(indices):
         return m[(*[slice(None)] * along, indices)]
     chosen = indexing.as_indices(indices).astype(np.int64, casting="same_kind")
@@ -264,6 +294,8 @@ def take(
 @_operation
 def take_along_axis(arr: IndexMap, indices: Any, axis: int | None = -1) -> IndexMap:
     m, along = _along(arr, axis)
+    if isinstance(indices, indexing.Indices):
+        return indexing.gather(m, indices, along)
     chosen = indexing.as_indices(indices)
     check(chosen.dtype != bool, "the indices must be integers")
     return indexing.gather(m, chosen, along)

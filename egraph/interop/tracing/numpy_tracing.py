@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import sys
 import types
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NoReturn
 
 import numpy as np
@@ -15,7 +15,9 @@ from ...expr.nodes import Expr
 from ...layout.index_map import IndexMap
 from ...layout.shapes import as_extents
 from . import indexing, numpy_operations, rearranging
-from .context import Trace, current, is_users, package_of, performing, refuse
+from .context import NO_WRITES, Trace, current, is_users, package_of, performing, refuse
+from .index_arithmetic import ARITHMETIC, INT64_ONLY, arange
+from .indexing import Indices
 from .numpy_operations import OPERATIONS, OwnType, check_uncast
 from .patching import Patches
 from .sizes import unwrap, wrap
@@ -23,7 +25,7 @@ from .sizes import unwrap, wrap
 _COMPOSITES = frozenset(
     {
         *("shape", "ndim", "flip", "fliplr", "flipud", "rot90", "moveaxis", "rollaxis", "matrix_transpose"),
-        *("atleast_1d", "atleast_2d", "atleast_3d", "hstack", "vstack", "dstack", "column_stack", "append"),
+        *("atleast_1d", "atleast_2d", "atleast_3d", "hstack", "vstack", "dstack", "column_stack"),
         *("hsplit", "vsplit", "dsplit", "fft.fftshift", "fft.ifftshift"),
         *("linalg.diagonal", "linalg.matrix_transpose"),
     }
@@ -31,7 +33,10 @@ _COMPOSITES = frozenset(
 """NumPy writes these in Python with the other operations, so its own code runs."""
 _CONVERSIONS = ("array", "asarray", "asanyarray", "ascontiguousarray", "asfortranarray")
 """These do not ask their argument what to do."""
-_METHODS = ("copy", "swapaxes", "squeeze", "diagonal", "ravel", "repeat", "take", "astype")
+_TAKE_SEVERAL = frozenset(
+    {"concatenate", "stack", "block", "append", "insert", "compress", "einsum", "where", "broadcast_arrays"}
+)
+_METHODS = ("copy", "swapaxes", "squeeze", "diagonal", "ravel", "repeat", "astype")
 _ARITHMETIC = {
     **{"add": "+", "sub": "-", "mul": "*", "truediv": "/", "floordiv": "//", "mod": "%", "pow": "**"},
     **{"matmul": "@", "and": "&", "or": "|", "xor": "^", "lshift": "<<", "rshift": ">>", "divmod": "divmod"},
@@ -39,21 +44,30 @@ _ARITHMETIC = {
     **{"neg": "-", "pos": "+", "abs": "abs", "invert": "~", "round": "round", "contains": "in"},
     **{name: name for name in ("bool", "int", "float", "complex", "index")},
 }
+_ON_INDICES = {
+    **{name: name for name in ("add", "sub", "mul", "neg", "abs", "floor_divide", "remainder")},
+    **{"subtract": "sub", "multiply": "mul", "negative": "neg", "absolute": "abs", "clip": "clamp"},
+    **{"floordiv": "floor_divide", "mod": "remainder"},
+}
+"""By the name of an operator's method or of NumPy's function, that in `ARITHMETIC`."""
 _IN_MEMORY = frozenset({"strides", "flags", "base", "data", "ctypes", "itemsize", "nbytes", "tobytes"})
 _READS_ELEMENTS = "it needs the elements' values, and a trace only follows where they go"
 
 
 def run(function: Callable[[Any], object], start: IndexMap) -> object:
-    trace = current.get()
-    assert trace is not None
-    trace.start = start
     with _UNDISPATCHED.applied():
         return function(TracedArray(start))
 
 
 def map_of(value: object) -> IndexMap | None:
-    if not isinstance(value, TracedArray):
-        return None
+    return _read(value) if isinstance(value, TracedArray) and not _is_indices(value) else None
+
+
+def _is_indices(value: object) -> bool:
+    return isinstance(value, TracedArray) and value._map.source == Indices.SOURCE
+
+
+def _read(value: TracedArray) -> IndexMap:
     if value._trace is not current.get():
         refuse("a second array", "it belongs to another trace or thread")
     return value._map
@@ -62,7 +76,7 @@ def map_of(value: object) -> IndexMap | None:
 def _lower(value: Any) -> Any:
     """An argument, with index maps for arrays and extents for sizes."""
     if isinstance(value, TracedArray):
-        return map_of(value)
+        return _read(value)
     if isinstance(value, dict):
         return {key: _lower(item) for key, item in value.items()}
     if isinstance(value, tuple | list):
@@ -70,8 +84,22 @@ def _lower(value: Any) -> Any:
     return unwrap(value)
 
 
+def _as_operand(value: Any) -> Any:
+    return Indices(_read(value)) if _is_indices(value) else value
+
+
+def _compute(name: str, operands: Sequence[Any]) -> Any:
+    """Arithmetic on indices from a symbolic `arange`, or None if it is any other."""
+    operands = list(map(_as_operand, operands))
+    if name not in _ON_INDICES or _holds_array(operands):
+        return None
+    return _perform(f"numpy.{name}", ARITHMETIC[_ON_INDICES[name]], *operands)
+
+
 def _lift(value: Any) -> Any:
-    return TracedArray(value) if isinstance(value, IndexMap) else type(value)(map(_lift, value))
+    if isinstance(value, IndexMap):
+        return TracedArray(rearranging.show_multiples(value))
+    return type(value)(map(_lift, value))
 
 
 def _perform(name: str, operation: Callable[..., Any], /, *args: Any, **named: Any) -> Any:
@@ -89,7 +117,10 @@ class _UnknownType(OwnType):
         self.__getattr__("__hash__")
 
     def __getattr__(self, name: str) -> NoReturn:
-        refuse("a question about the dtype", "a traced array has no particular one")
+        refuse(
+            "a question about the dtype",
+            "a traced array has no particular one, and only np.zeros makes another of it",
+        )
 
 
 _DTYPE = _UnknownType()
@@ -101,7 +132,7 @@ class TracedArray:
     __slots__ = ("_map", "_trace")
     _map: IndexMap
     _trace: Trace | None
-    dtype = _DTYPE
+    stands_for = np.ndarray
     device = "cpu"
 
     def __init__(self, index_map: IndexMap) -> None:
@@ -121,12 +152,20 @@ class TracedArray:
         return tuple(map(wrap, self._map.shape))
 
     @property
+    def dtype(self) -> Any:
+        return np.dtype(np.int64) if _is_indices(self) else _DTYPE
+
+    @property
     def ndim(self) -> int:
         return self._map.rank
 
     @property
     def size(self) -> Any:
         return wrap(product(self._map.shape))
+
+    @property
+    def flat(self) -> Any:
+        return self.flatten()
 
     @property
     def T(self) -> Any:
@@ -149,6 +188,9 @@ class TracedArray:
     def flatten(self, order: str = "C") -> Any:
         return _perform("flatten", OPERATIONS["ravel"], self, order)
 
+    def take(self, *args: Any, **named: Any) -> Any:
+        return np.take(self, *args, **named)
+
     def compress(self, condition: object, *args: Any, **named: Any) -> Any:
         return _perform("compress", OPERATIONS["compress"], condition, self, *args, **named)
 
@@ -158,11 +200,12 @@ class TracedArray:
         return self.__copy__()
 
     def __copy__(self, memo: object = None) -> TracedArray:
-        return _lift(map_of(self))  # type: ignore[no-any-return]
+        return _lift(_read(self))  # type: ignore[no-any-return]
 
     __deepcopy__ = __copy__
 
     def __getitem__(self, key: object) -> Any:
+        key = tuple(map(_as_operand, key)) if isinstance(key, tuple) else _as_operand(key)
         if _holds_array(key):
             refuse("indexing by the traced array", _READS_ELEMENTS)
         return _perform("indexing", indexing.subscript, self, key)
@@ -176,7 +219,7 @@ class TracedArray:
         return map(self.__getitem__, range(len(self)))
 
     def __setitem__(self, key: object, value: object) -> NoReturn:
-        refuse("a write, `x[...] = ...` (setitem)", "build the result with concatenate, pad or indexing")
+        refuse("a write, `x[...] = ...` (setitem)", NO_WRITES)
 
     def __setattr__(self, name: str, value: object) -> NoReturn:
         refuse(f"a write to `.{name}`", "a traced array does not change")
@@ -184,6 +227,8 @@ class TracedArray:
     def __getattr__(self, name: str) -> Any:
         if name in _METHODS:
             return functools.partial(_perform, name, OPERATIONS[name], self)
+        if name == "clip" and _is_indices(self):
+            return functools.partial(np.clip, self)
         if name in _IN_MEMORY or name in ("__array_interface__", "__dlpack__"):
             self._refuse_memory(name)
         if name.startswith("_") or not hasattr(np.ndarray, name):
@@ -195,24 +240,36 @@ class TracedArray:
             refuse(f"`.{name}`", "it depends on how the array lies in memory")
         refuse(
             "a conversion to a real array",
-            "a traced array has no elements or memory, so it cannot go into another array or index one. "
+            "a traced array has no elements, so it cannot be written into another array or index one. "
             "Call np.asarray and np.array through the module, and not as names imported from it",
         )
 
-    def __array_ufunc__(self, function: Any, method: str, *operands: Any, **named: Any) -> NoReturn:
+    def __array_ufunc__(self, function: Any, method: str, *operands: Any, **named: Any) -> Any:
+        if (
+            method == "__call__"
+            and not named
+            and (result := _compute(function.__name__, operands)) is not None
+        ):
+            return result
         refuse(f"numpy.{function.__name__}", f"it is arithmetic: {_READS_ELEMENTS}")
 
     def __array_function__(self, function: Any, kinds: object, args: Any, named: Any) -> Any:
         module = function.__module__.partition(".")[2]
         name = f"{module}.{function.__name__}" if module in ("fft", "linalg") else function.__name__
+        if name == "clip" and not named and (result := _compute(name, args)) is not None:
+            return result
+        if name in ("take", "take_along_axis"):
+            args = (*args[:1], *map(_as_operand, args[1:]))
         if name == "size":
             return _measure(*args, **named)
         if name in _COMPOSITES:
             with performing(f"numpy.{name}"):
                 return _without_conversions(function.__wrapped__)(*args, **named)
+        if name == "empty_like":
+            refuse("numpy.empty_like", f"it makes an array to write to: {NO_WRITES}")
         if name not in OPERATIONS:
             refuse(f"numpy.{name}", "it is not known to only rearrange elements")
-        if name not in ("concatenate", "stack", "block", "compress", "einsum", "where"):
+        if name not in _TAKE_SEVERAL:
             if _holds_array(args[1:]) or (args and _holds_array(list(named.values()))):
                 refuse(f"numpy.{name}", "only its first argument can be the traced array")
             if args and not isinstance(args[0], TracedArray):
@@ -224,17 +281,21 @@ def _measure(a: TracedArray, axis: Any = None) -> Any:
     return a.size if axis is None else wrap(product(a._map.shape[one] for one in np.ravel(axis)))
 
 
-def _forbid(name: str, symbol: str) -> None:
-    def method(self: TracedArray, *others: object) -> NoReturn:
-        refuse(f"`{symbol}` ({name})", _READS_ELEMENTS)
+def _define(name: str, symbol: str) -> None:
+    def compute(*operands: object) -> Any:
+        if (result := _compute(name, operands)) is None:
+            refuse(f"`{symbol}` ({name})", _READS_ELEMENTS)
+        return result
 
-    setattr(TracedArray, f"__{name}__", method)
+    setattr(TracedArray, f"__{name}__", compute)
     if hasattr(np.ndarray, f"__r{name}__"):
-        setattr(TracedArray, f"__r{name}__", method)
+        setattr(TracedArray, f"__r{name}__", lambda self, other: compute(other, self))
+    if hasattr(np.ndarray, f"__i{name}__"):
+        setattr(TracedArray, f"__i{name}__", lambda self, other: refuse(f"a write, `{symbol}=`", NO_WRITES))
 
 
 for _name, _symbol in _ARITHMETIC.items():
-    _forbid(_name, _symbol)
+    _define(_name, _symbol)
 
 
 def _holds_array(value: object) -> bool:
@@ -253,7 +314,6 @@ def _convert(
     subok: bool = False,
     ndmin: int = 0,
 ) -> IndexMap:
-    check_uncast(dtype)
     rearranging.check(
         copy is not False or order is None, "copy=False depends on how the array lies in memory"
     )
@@ -264,6 +324,7 @@ def _convert(
         return numpy_operations.stack(parts) if any(isinstance(part, IndexMap) for part in parts) else nest
 
     m: IndexMap = gather(value)
+    check_uncast(m, dtype)
     return m.expand_dims(range(max(ndmin, name in ("ascontiguousarray", "asfortranarray")) - m.rank))
 
 
@@ -274,23 +335,38 @@ def _intercept(name: str, original: Any) -> Any:
     def convert(*args: Any, **named: Any) -> Any:
         if current.get() is not None and args and _holds_array(args[0]):
             return _perform(f"numpy.{name}", _convert, name, *args, **named)
-        return original(*args, **named)
+        made = original(*args, **named)
+        is_literal = args and isinstance(args[0], int | float | list | tuple) and made.dtype.kind in "biuf"
+        if (trace := current.get()) is not None and is_literal and not made.any():
+            trace.zeros.append(made)
+        return made
+
+    @functools.wraps(original)
+    def count(*args: Any, **named: Any) -> Any:
+        given = unwrap((*args, *named.values()))
+        if current.get() is None or not any(isinstance(value, Expr) for value in given):
+            return original(*args, **named)
+        with performing("numpy.arange"):
+            rearranging.check(len(args) <= 3 and np.dtype(named.get("dtype", int)) == np.int64, INT64_ONLY)
+        return _perform("numpy.arange", arange, *args, **named)
 
     @functools.wraps(original)
     def zeros(*args: Any, **named: Any) -> Any:
         trace = current.get()
-        if trace is not None and trace.start is not None and is_users(sys._getframe(1)):
-            given = dict(zip(("shape", "dtype"), args, strict=False), **named)
-            with performing("numpy.zeros"):
-                shape = as_extents(given.get("shape"), "the shape")
-                if given.get("dtype") is _DTYPE or any(isinstance(extent, Expr) for extent in shape):
-                    return TracedArray(rearranging.zeros(trace.start, shape))
-        return original(*args, **named)
+        if trace is None or not is_users(sys._getframe(1)):
+            return original(*args, **named)
+        given = dict(zip(("shape", "dtype"), args, strict=False), **named)
+        with performing("numpy.zeros"):
+            shape = as_extents(given.get("shape"), "the shape")
+            if given.get("dtype") is _DTYPE or any(isinstance(extent, Expr) for extent in shape):
+                return TracedArray(rearranging.zeros(trace.start, shape))
+        trace.zeros.append(original(*args, **named))
+        return trace.zeros[-1]
 
-    return zeros if name == "zeros" else convert
+    return {"zeros": zeros, "arange": count}.get(name, convert)
 
 
-_UNDISPATCHED = Patches([(np, name) for name in (*_CONVERSIONS, "zeros")], _intercept)
+_UNDISPATCHED = Patches([(np, name) for name in (*_CONVERSIONS, "zeros", "arange")], _intercept)
 
 
 def _without_conversions(function: Any) -> Callable[..., Any]:

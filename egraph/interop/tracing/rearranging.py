@@ -7,13 +7,16 @@ from ...errors import ArgumentError
 from ...expr.extents import Extent, is_literal, normalize, plain, product, weighted_sum
 from ...expr.functions import maximum, minimum, where
 from ...expr.nodes import Var, brief
+from ...expr.walk import postorder
 from ...layout.index_map import IndexMap, build_index_map
 from ...layout.joining import concat
 from ...layout.masks import NEVER
 from ...layout.shapes import Shape, as_axis, as_extents, as_shape, coordinates, show
-from ...simplifier.claims import Claim, all_of, at_most, equal, is_known, larger, require
+from ...layout.simplifying import simplify_value
+from ...simplifier.claims import Claim, all_of, assumed, at_most, equal, is_known, larger, require
+from ...simplifier.outcome import Options
 from .branching import settle
-from .sizes import wrap
+from .sizes import as_multiple, wrap
 
 
 def check(claim: Claim, message: str) -> None:
@@ -46,6 +49,23 @@ def read_along(
 
 def replace(values: Sequence[Extent], axis: int, *new: Extent) -> Shape:
     return (*values[:axis], *new, *values[axis + 1 :])
+
+
+def show_multiples(m: IndexMap) -> IndexMap:
+    """The same map, with `as_multiple` of each extent."""
+    shape = tuple(map(as_multiple, m.shape))
+    return m if shape == m.shape else read_at(m, shape, lambda coords: coords)
+
+
+def prepare_crop(m: IndexMap) -> IndexMap:
+    """The map, simplified if an extent was rounded to whole windows.
+
+    After a crop, the ranges no longer show the rules that a coordinate lies within those windows.
+    """
+    extents = [extent for extent in m.shape if not isinstance(extent, int)]
+    products = [term for term in postorder(extents) if term.op == "*"]
+    is_rounded = any(factor.op == "//" for term in products for factor in term.args)
+    return simplify_value(m, assumed.get(), Options(report=False))[0] if is_rounded else m
 
 
 def reshape(m: IndexMap, shape: object) -> IndexMap:
@@ -81,13 +101,20 @@ def broadcast_shapes(*shapes: Sequence[Extent]) -> Shape:
     return tuple(result)
 
 
+def broadcast(maps: Sequence[IndexMap]) -> list[IndexMap]:
+    shape = broadcast_shapes(*[m.shape for m in maps])
+    return [m.broadcast_to(shape) for m in maps]
+
+
 def narrow(m: IndexMap, axis: int, start: Extent, length: Extent) -> IndexMap:
     along = as_axis(axis, m.rank)
     check(
         all_of(at_most(0, start), at_most(0, length), at_most(start + length, m.shape[along])),
         f"{brief(length)} elements from {brief(start)} do not fit in axis {along} of {show(m.shape)}",
     )
-    return read_along(m, along, length, lambda coord: weighted_sum([(coord, 1)], start), [start])
+    return read_along(
+        prepare_crop(m), along, length, lambda coord: weighted_sum([(coord, 1)], start), [start]
+    )
 
 
 def split(m: IndexMap, lengths: Sequence[Extent], axis: int) -> list[IndexMap]:

@@ -34,11 +34,12 @@ def trace(
         raise ArgumentError(f'library is "numpy" or "torch", got {quote(library)}')
     tracer = import_module(f".{library}_tracing", __package__)
     extents = as_extents(shape, "the shape")
-    facts = check_satisfiable_facts(assume, free_variables(extents), _sizes_named_by(function))
-    if any(isinstance(extent, Expr) for extent in extents):
+    named = _sizes_named_by(function)
+    facts = check_satisfiable_facts(assume, free_variables(extents), named)
+    if named or any(isinstance(extent, Expr) for extent in extents):
         function = keep_sizes_in(function)
-    with tracing(facts), PLAIN_SIZES.applied():
-        result = tracer.run(function, IndexMap.identity(extents))
+    with tracing(IndexMap.identity(extents), facts) as state, PLAIN_SIZES.applied():
+        result = tracer.run(function, state.start)
         found: list[IndexMap] = []
         maps = _collect(result, tracer.map_of, found)
         if not found:

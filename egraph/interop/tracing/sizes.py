@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import collections
+import math
 import numbers
 import operator
 import sys
 from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import Any, ClassVar, NoReturn
 
-from ...expr.extents import Extent, exact_quotient, floor_quotient, normalize, plain, product
+from ...expr.extents import Extent, exact_quotient, floor_quotient, is_literal, normalize, plain, product
 from ...expr.functions import ne, tdiv
 from ...expr.nodes import Const, Expr, as_expr, brief, node
 from ...expr.walk import postorder
-from ...simplifier.claims import assumed, at_most, equal, is_known, larger, simplify_extent, smaller
+from ...simplifier.claims import all_of, assumed, at_most, equal, is_known, larger, simplify_extent, smaller
 from .branching import find_only_value, settle
 from .context import current, find_asker, is_users, make_error, package_of, refuse
 from .patching import Patches
@@ -55,6 +57,24 @@ def _tidy(extent: Extent) -> Extent:
     return min(extent, simpler, key=lambda form: len(postorder([as_expr(form)])))
 
 
+def as_multiple(extent: Extent) -> Extent:
+    """An extent that was rounded, such as `h + -h % 7`, as the product that it is: `(h + 6) // 7 * 7`.
+
+    Views match extents as polynomials, so only then do they see that it splits into windows.
+    """
+    if isinstance(extent, int):
+        return extent
+    for term in postorder([extent], lambda part: part.args if part.op in ("+", "-", "neg") else ()):
+        if (
+            term.op == "%"
+            and term is not extent
+            and is_known(at_most(1, step := plain(term.args[1])))
+            and is_literal(simplify_extent(extent % step, assumed.get()), 0)
+        ):
+            return product((_tidy(extent // step), step))
+    return extent
+
+
 def _check_divisor(divisor: Extent) -> None:
     if at_most(1, divisor) is not True and not settle(ne(divisor, 0), "a division by a size"):
         raise ZeroDivisionError("division by zero")
@@ -62,6 +82,8 @@ def _check_divisor(divisor: Extent) -> None:
 
 def _floor_divide(a: Extent, b: Extent) -> Extent:
     _check_divisor(b)
+    if (whole := exact_quotient(a, b)) is not None:
+        return whole
     return _tidy(floor_quotient(a, b) if at_most(1, b) is True else a // b)
 
 
@@ -87,8 +109,8 @@ def _power(base: Extent, exponent: Extent) -> Extent:
 
 
 _ON_INTEGERS: dict[str, Callable[[Extent, Extent], Extent]] = {
-    "add": lambda a, b: normalize(a + b),
-    "sub": lambda a, b: normalize(a - b),
+    "add": lambda a, b: as_multiple(normalize(a + b)),
+    "sub": lambda a, b: as_multiple(normalize(a - b)),
     "mul": lambda a, b: product((a, b)),
     "floordiv": _floor_divide,
     "mod": _remainder,
@@ -135,13 +157,35 @@ def _calculate_fractions(name: str, left: object, right: object) -> Any:
         return Ratio(_ON_INTEGERS[name](ad, cb), product((b, d)))
     if name == "mul":
         return Ratio(product((a, c)), product((b, d)))
+    if name == "mod":
+        return Ratio(_remainder(ad, cb), product((b, d)))
     if name == "floordiv":
         return Ratio(_floor_divide(ad, cb), 1)
+    if name == "pow" and (b, c, d) == (1, 1, 2) and (root := _find_root(a)) is not None:
+        return Ratio(root, 1)
     if name == "truediv":
         _check_divisor(cb)
         sign = 1 if _compare("gt", cb, 0) else -1
         return Ratio(product((sign, ad)), product((sign, cb)))
-    refuse(f"`{name}` of {left} and {right}", "only + - * / and // take a size and a float")
+    refuse(
+        f"`{name}` of {left} and {right}",
+        "only + - * / // % and the root of a square take a size and a float",
+    )
+
+
+def _find_root(square: Extent) -> Extent | None:
+    """The side of a square such as `4 * h * h`, as in `int(tokens ** 0.5)`."""
+    factors = collections.Counter(_list_factors(as_expr(square)))
+    number = math.prod(factor.value for factor in factors.elements() if isinstance(factor, Const))
+    halves = [
+        _power(factor, count // 2) for factor, count in factors.items() if not isinstance(factor, Const)
+    ]
+    root = product((math.isqrt(abs(number)), *halves))
+    return root if is_known(all_of(at_most(0, root), equal(product((root, root)), square))) else None
+
+
+def _list_factors(expr: Expr) -> list[Expr]:
+    return [factor for arg in expr.args for factor in _list_factors(arg)] if expr.op == "*" else [expr]
 
 
 def _read_fraction(value: Any, may_be_rounded: bool) -> tuple[Extent, Extent]:
@@ -163,6 +207,12 @@ class _Symbolic:
     """The operators of a `Size` and of a `Ratio`."""
 
     __slots__ = ()
+    stands_for: ClassVar[type]
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """`isinstance(size, int)` takes the branch that it would at run time. restride is not deceived."""
+        return type(self) if package_of(sys._getframe(1)) in ("restride", "torch") else self.stands_for
 
     def __bool__(self) -> bool:
         return bool(_calculate("ne", self, 0))
@@ -186,7 +236,10 @@ class _Symbolic:
         return _calculate("floordiv", other, self), _calculate("mod", other, self)
 
     def __float__(self) -> NoReturn:
-        refuse(f"float({self})", "np.arange, math.sqrt and their like need one value: make the size static")
+        refuse(
+            f"`{self}` as a Python float",
+            "math.sqrt and its like need one value, and this size has many. Use ** 0.5, or make it static",
+        )
 
     def __format__(self, spec: str) -> str:
         return str(self)
@@ -228,14 +281,10 @@ class Size(_Symbolic):
     """An integer that depends on the sizes. A comparison gives the bool for all of them, or refuses."""
 
     __slots__ = ("_extent",)
+    stands_for = int
 
     def __init__(self, extent: Expr) -> None:
         self._extent = extent
-
-    @property  # type: ignore[misc]
-    def __class__(self) -> type:
-        """`isinstance(size, int)` takes the branch that it would at run time. restride is not deceived."""
-        return Size if package_of(sys._getframe(1)) in ("restride", "torch") else int
 
     def __repr__(self) -> str:
         return str(self._extent)
@@ -247,7 +296,7 @@ class Size(_Symbolic):
             trace.probe = (caller := sys._getframe(1)), caller.f_lasti
         refuse(
             f"`{self}` as a Python int",
-            "int(), range(), len() and their like need one value, and this size has many. "
+            "int(), range(), len(), a new array and their like need one value, and this size has many. "
             "Leave int() out, use x.shape[0] for len(x), or make the size static",
         )
 
@@ -267,13 +316,14 @@ class Ratio(_Symbolic):
     """The float nearest to a fraction, such as `h / 7`. Below 2 ** 53, both round to one integer."""
 
     __slots__ = ("denominator", "numerator")
+    stands_for = float
 
     def __init__(self, numerator: Extent, denominator: Extent) -> None:
         whole = exact_quotient(numerator, denominator)
         self.numerator, self.denominator = (numerator, denominator) if whole is None else (whole, 1)
 
     def __repr__(self) -> str:
-        return f"({self.numerator}) / ({self.denominator})"
+        return str(self.numerator) if self.denominator == 1 else f"({self.numerator}) / ({self.denominator})"
 
     def __floor__(self) -> Any:
         return wrap(_floor_divide(self.numerator, self.denominator))
@@ -298,15 +348,8 @@ class Ratio(_Symbolic):
         return _compare("eq", _remainder(self.numerator, self.denominator), 0)
 
 
-_ALWAYS_AS_SIZES = ("eq", "ne", "bool", "hash", "pow", "rpow", "truediv", "rtruediv")
-
-
 def _as_size_in_a_trace(method: str, original: Callable[..., Any]) -> Callable[..., Any]:
-    is_always = method.strip("_") in _ALWAYS_AS_SIZES
-
     def replacement(self: Expr, *others: object) -> Any:
-        if not is_always:
-            return NotImplemented if isinstance(others[0], _Symbolic) else original(self, *others)
         caller = sys._getframe(1)
         if current.get() is None or find_asker(caller) in _HOLD_STRUCTURES:
             return original(self, *others)
@@ -320,11 +363,13 @@ def _as_size_in_a_trace(method: str, original: Callable[..., Any]) -> Callable[.
 
 
 _HOLD_STRUCTURES = ("restride", "sympy")
+_OPERATORS = (
+    *(f"{side}{name}" for side in ("", "r") for name in (*_ON_INTEGERS, "truediv", "divmod")),
+    *(*_COMPARISONS, "bool", "hash", "neg", "abs"),
+)
 
 PLAIN_SIZES = Patches(
-    [(Const, "__eq__")]
-    + [(Expr, f"__{name}__") for name in dict.fromkeys((*_ALWAYS_AS_SIZES, *_ON_INTEGERS))],
-    _as_size_in_a_trace,
+    [(Const, "__eq__"), *[(Expr, f"__{name}__") for name in _OPERATORS]], _as_size_in_a_trace
 )
 """A function may close over an `rs.size`, whose `==` compares structure and would take a wrong branch.
 

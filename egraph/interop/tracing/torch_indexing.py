@@ -40,8 +40,6 @@ def _is_more_than_an_integer(item: object) -> bool:
 def _read_item(item: object) -> object:
     if isinstance(item, slice) and item.step is not None:
         check(at_most(1, item.step), f"a slice's step must be positive, got {brief(item.step)}")
-    if isinstance(item, Indices):
-        return item if item.shape else item.at(())
     return indexing.read_item(item.astype(bool) if getattr(item, "dtype", None) == np.uint8 else item)  # type: ignore[attr-defined]
 
 

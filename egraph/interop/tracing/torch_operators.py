@@ -6,6 +6,9 @@ Each takes its arguments as the dispatcher gives them: in the schema's order, wi
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+import torch
+
 from ...errors import ArgumentError
 from ...expr.extents import Extent, exact_quotient, is_literal, normalize, product
 from ...expr.nodes import brief
@@ -54,9 +57,18 @@ def _expand(m: IndexMap, size: Sequence[Extent], *, implicit: bool = False) -> I
     )
 
 
-def _broadcast(maps: Sequence[IndexMap]) -> list[IndexMap]:
-    shape = rearranging.broadcast_shapes(*[m.shape for m in maps])
-    return [m.broadcast_to(shape) for m in maps]
+def _zeros(
+    m: IndexMap, size: Sequence[Extent] | None = None, *, dtype: object = None, **place: object
+) -> IndexMap:
+    own = torch.int64 if m.source == indexing.Indices.SOURCE else torch.float32
+    check(dtype in (None, own), f"zeros of {dtype} cannot pad a tensor of {own}")
+    return rearranging.zeros(m, m.shape if size is None else size)
+
+
+def _mask(m: IndexMap, mask: Any, value: object) -> IndexMap:
+    check(value == 0, f"padding reads as 0, and this is filled with {value}")
+    check(isinstance(mask, np.ndarray) and mask.dtype == bool, "the mask must hold constant bools")
+    return indexing.pick(mask, rearranging.zeros(m, ()), m)
 
 
 def _slice(m: IndexMap, dim: int = 0, start: Any = None, end: Any = None, step: Extent = 1) -> IndexMap:
@@ -193,7 +205,9 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "split.Tensor": lambda m, size, dim=0: rearranging.split_every(m, size, dim),
     "split_with_sizes": lambda m, sizes, dim=0: rearranging.split(m, sizes, dim),
     "chunk": lambda m, chunks, dim=0: rearranging.chunk(m, chunks, dim),
-    "broadcast_tensors": _broadcast,
+    "broadcast_tensors": rearranging.broadcast,
+    **dict.fromkeys(["new_zeros", "zeros_like"], _zeros),
+    "masked_fill.Scalar": _mask,
     "tensor_split": _tensor_split,
     "cat": _cat,
     "stack": lambda maps, dim=0: rearranging.stack(maps, dim),

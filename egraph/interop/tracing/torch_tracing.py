@@ -8,6 +8,7 @@ in our table or decomposed by PyTorch. No mode stays on while the user's own cod
 from __future__ import annotations
 
 import contextlib
+import functools
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NoReturn
@@ -18,27 +19,29 @@ from ...errors import ArgumentError
 from ...expr.extents import plain, product
 from ...expr.nodes import Expr
 from ...layout.index_map import IndexMap
-from ...layout.shapes import show
+from ...layout.shapes import as_extents, show
 from . import torch_indexing
-from .context import Trace, current, performing, refuse
+from .context import NO_WRITES, Trace, current, is_own_zeros, is_users, performing, refuse
+from .index_arithmetic import ARITHMETIC, INT64_ONLY, arange
 from .indexing import Indices
 from .patching import Patches
-from .rearranging import check
+from .rearranging import check, show_multiples, zeros
 from .sizes import Size, unwrap, wrap
-from .torch_arithmetic import ARITHMETIC, arange
 from .torch_operators import OPERATORS
 from .torch_sizes import SizeNode, running, to_symint
 
 _MEMORY = "a traced tensor has no memory, and where its elements lie is not known"
 _VALUES = "a traced tensor has no values"
-_WRITES = "it writes to a tensor or changes it in place"
-_SECOND = "it brings in a second tensor, and a trace reads only the function's argument"
+_WRITES = f"it writes to a tensor or changes it in place: {NO_WRITES}"
+_SECOND = (
+    "it brings in a second tensor, and a trace reads only the argument and zeros that the function makes"
+)
 _REFUSED = {
     **dict.fromkeys(["stride", "is_contiguous", "dim_order", "storage_offset", "is_set_to"], _MEMORY),
     **dict.fromkeys(["storage", "untyped_storage", "data_ptr", "const_data_ptr", "share_memory_"], _MEMORY),
     **dict.fromkeys(["as_strided", "as_strided_copy", "_base", "_is_view", "__dlpack_device__"], _MEMORY),
     "__dlpack__": _MEMORY,
-    **dict.fromkeys(["item", "tolist", "numpy", "__array__", "__reduce_ex__", "__deepcopy__"], _VALUES),
+    **dict.fromkeys(["item", "tolist", "numpy", "__array__", "__reduce_ex__"], _VALUES),
     **dict.fromkeys(["__bool__", "__int__", "__index__", "__float__"], _VALUES),
     **dict.fromkeys(["__setitem__", "__delitem__", "__set__", "apply_", "map_", "map2_"], _WRITES),
 }
@@ -60,6 +63,15 @@ _DIRECT: dict[Callable[..., Any], Callable[..., Any]] = {
 class TracedShape(tuple[Any, ...]):
     """Stands for `torch.Size`, which does not hold our sizes."""
 
+    stands_for = torch.Size
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return torch.Size if is_users(sys._getframe(1)) else TracedShape
+
+    def __add__(self, other: Any) -> Any:
+        return TracedShape((*self, *other)) if isinstance(other, tuple) else NotImplemented
+
     def numel(self) -> Any:
         return wrap(product(unwrap(self)))
 
@@ -70,6 +82,7 @@ class TracedShape(tuple[Any, ...]):
 class TracedTensor(torch.Tensor):  # type: ignore[misc]
     """The argument rearranged, as float32. Or int64 `Indices`, computed from a symbolic `arange`."""
 
+    stands_for = torch.Tensor
     _map: IndexMap
     _trace: Trace | None
 
@@ -84,6 +97,14 @@ class TracedTensor(torch.Tensor):  # type: ignore[misc]
     def expand(self, *size: Any, **options: Any) -> Any:
         # PyTorch's parser takes our sizes here only in a tuple.
         return _call(torch.Tensor.expand, (), (self, *size), options)
+
+    def new_zeros(self, *size: Any, **options: Any) -> Any:
+        return _call(torch.Tensor.new_zeros, (), (self, _read_shape(size, options)), options)
+
+    def __copy__(self, memo: object = None) -> Any:
+        return self.clone()
+
+    __deepcopy__ = __copy__
 
     def __repr__(self, *, tensor_contents: object = None) -> str:
         return f"<a traced tensor of shape {show(self._map.shape)}>"
@@ -115,7 +136,7 @@ def _dispatching() -> Iterator[None]:
 
 
 def run(function: Callable[[Any], Any], identity: IndexMap) -> Any:
-    with _PLAIN_ARGUMENTS.applied():
+    with _PLAIN_ARGUMENTS.applied(), _ZEROS.applied():
         with performing("the function's argument"), torch.inference_mode():
             argument = _make_tensor(identity)
         return function(argument)
@@ -181,11 +202,15 @@ def _call(
                 options = dict(kwargs)
                 args = args or [options.pop("input")]
                 return _apply(_DIRECT[function], args, options)
-            if not tensors and any(isinstance(_to_ours(leaf), Expr) for leaf in leaves):
+            if not tensors and any(isinstance(_to_torch(leaf), torch.SymInt) for leaf in leaves):
                 if function is torch.arange:
+                    check(kwargs.get("dtype") in (None, torch.int64), INT64_ONLY)
                     return _make_tensor(arange(*unwrap(args), **_convert(kwargs, _to_ours)))
                 if args and isinstance(args[0], torch.Tensor):  # A constant, which the size makes symbolic.
-                    args = [_make_tensor(Indices.of(_to_ours(args[0])).map), *args[1:]]
+                    args = [
+                        _make_tensor(_read_constant(args[0], as_indices=not args[0].is_floating_point())),
+                        *args[1:],
+                    ]
                 elif function not in (torch.sym_max, torch.sym_min):
                     raise ArgumentError(_SECOND)
             with _dispatching():
@@ -236,6 +261,16 @@ def _to_ours(value: Any) -> Any:
     return plain(value) if isinstance(value, Size | Expr) else value
 
 
+def _read_constant(tensor: Any, *, as_indices: bool) -> IndexMap:
+    if as_indices:
+        return Indices.of(_to_ours(tensor)).map
+    trace = current.get()
+    check(not isinstance(tensor, TracedTensor) and tensor.dtype == torch.float32, _SECOND)
+    check(is_own_zeros(tensor if tensor._base is None else tensor._base) and not tensor.any(), _SECOND)
+    assert trace is not None
+    return zeros(trace.start, tensor.shape)
+
+
 def _apply(operator: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     """The first argument is what is rearranged: one tensor, or a list of them."""
     is_indices = all(map(_is_indices, [x for x in _leaves(args[0]) if isinstance(x, TracedTensor)]))
@@ -243,11 +278,10 @@ def _apply(operator: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[st
     def read(tensor: Any) -> IndexMap:
         if isinstance(tensor, TracedTensor) and _is_indices(tensor) == is_indices:
             return tensor._map
-        check(is_indices, _SECOND)
-        return Indices.of(_to_ours(tensor)).map
+        return _read_constant(tensor, as_indices=is_indices)
 
     result = operator(_convert(args[0], read), *_convert(args[1:], _to_ours), **_convert(kwargs, _to_ours))
-    return _convert(result, _make_tensor)
+    return _convert(result, lambda m: _make_tensor(show_multiples(m)))
 
 
 def _dispatch(operator: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
@@ -288,6 +322,36 @@ def _copy(tensor: Any, targets: Sequence[object]) -> Any:
             check(wanted in (tensor.dtype, tensor.layout), f"it converts {tensor.dtype} elements to {wanted}")
         check(not (isinstance(wanted, torch.device) and wanted.type == "meta"), "it drops the elements")
     return _make_tensor(tensor._map)
+
+
+def _read_shape(given: Sequence[Any], options: dict[str, Any]) -> Any:
+    """The extents of a new tensor, which come one by one, together or as `size=`."""
+    shape = options.pop("size", given)
+    return shape[0] if len(shape) == 1 and isinstance(shape[0], Sequence) else shape
+
+
+def _intercept_zeros(name: str, original: Any) -> Any:
+    """`torch.zeros` takes no tensor, so nothing else tells us of it."""
+
+    @functools.wraps(original)
+    def make(*size: Any, **options: Any) -> Any:
+        trace = current.get()
+        if trace is None or not is_users(sys._getframe(1)):
+            return original(*size, **options)
+        with performing("`zeros`"):
+            shape = as_extents(_read_shape(size, options), "the shape")
+            if any(isinstance(extent, Expr) for extent in shape):
+                check("out" not in options, _WRITES)
+                like = Indices.of(0).map if options.get("dtype") == torch.int64 else trace.start
+                with torch.inference_mode():
+                    return _make_tensor(OPERATORS["new_zeros"](like, shape, **options))
+        trace.zeros.append(original(shape, **options))
+        return trace.zeros[-1]
+
+    return make
+
+
+_ZEROS = Patches([(torch, "zeros")], _intercept_zeros)
 
 
 def _offer_handler(size: object) -> Callable[..., Any]:

@@ -1,9 +1,7 @@
-"""Arithmetic on indices that depend on a symbolic size. PyTorch itself computes the constant ones."""
+"""Arithmetic on indices that depend on a symbolic size. The libraries compute the constant ones."""
 
 from collections.abc import Callable
 from typing import Any
-
-import torch
 
 from ...expr.extents import Extent, normalize, plain, weighted_sum
 from ...expr.functions import maximum, minimum
@@ -15,18 +13,17 @@ from .indexing import Indices, sizes_in
 from .rearranging import broadcast_shapes, check
 from .sizes import wrap
 
+INT64_ONLY = "indices that depend on a size must be int64"
+
 
 def arange(*given: Any, **options: Any) -> IndexMap:
-    named = dict(
-        zip(
-            ("end",) if len(given) == 1 and "end" not in options else ("start", "end", "step"),
-            given,
-            strict=False,
-        )
-    )
-    named |= options
-    check(named.get("dtype") in (None, torch.int64), "indices that depend on a size must be int64")
+    """As both libraries have it. The caller checks the dtype."""
+    if "stop" in options:
+        options["end"] = options.pop("stop")
+    names = ("end",) if len(given) == 1 and "end" not in options else ("start", "end", "step")
+    named = dict(zip(names, given, strict=False)) | options
     check("out" not in named, "it writes to a tensor")
+    check("end" in named, "it needs an end")
     start, end, step = map(plain, (named.get("start", 0), named["end"], named.get("step", 1)))
     sign = 1 if wrap(step) > 0 else -1
     span = normalize(sign * (end - start))
