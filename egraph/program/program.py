@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Literal
 from ..errors import ArgumentError, ArgumentTypeError, UndefinedError
 from ..expr.definedness import definedness
 from ..expr.extents import is_literal, plain
-from ..expr.nodes import Expr, Var, brief, quote
+from ..expr.nodes import Expr, Table, Var, brief, quote
 from ..expr.numpy_functions import NotAnArray
-from ..expr.walk import variables
+from ..expr.walk import tables, variables
 from ..layout.dtypes import DType, as_dtype
 from ..layout.index_map import IndexMap
 from ..layout.layout import Layout
 from ..layout.masks import ALWAYS
 from ..layout.shapes import OneOrMany, Shape, as_shape, show
-from ..layout.values import sizes_of
+from ..layout.values import parts_of, sizes_of
 from ..simplifier.claims import all_of, equal, nonempty, require
 from .listing import FLOATS, INTEGERS, Listing, Operation, Port
 from .tensor import Tensor, tensor_at
@@ -41,7 +41,7 @@ class Program(NotAnArray):
         self._operations: list[Operation] = []
         self._inputs: dict[str, Port] = {}
         self._outputs: dict[str, Port] = {}
-        self._sizes: dict[str, Var] = {}
+        self._sizes: dict[str, Var | Table] = {}
 
     def input(self, name: str, shape: OneOrMany, dtype: object, *, layout: Layout | None = None) -> Tensor:
         """A tensor that the caller supplies and that is never written. By default it is row-major.
@@ -138,8 +138,14 @@ class Program(NotAnArray):
         return tensor_at(self, len(self._operations) - 1)
 
     def _note_sizes(self, value: Expr | IndexMap | Layout) -> None:
-        """Refuse one name with two ranges, at the operation that brings in the second."""
-        found = sizes_of(value)
+        """Refuse one name with two meanings, at the operation that brings in the second."""
+        read = tables([value] if isinstance(value, Expr) else parts_of(value))
+        if unknown := [table.name for table in read if table.entries is None]:
+            raise ArgumentError(
+                f"a program reads only known tables, and the entries of {unknown[0]} are not: "
+                "give them to rs.table"
+            )
+        found: list[Var | Table] = [*sizes_of(value), *read]
         variables([*(self._sizes[var.name] for var in found if var.name in self._sizes), *found])
         self._sizes.update((var.name, var) for var in found)
 

@@ -147,3 +147,24 @@ def test_a_damaged_dump_gives_an_error_of_ours_or_a_program(rng):
         except rs.RestrideError:
             refused += 1
     assert sampled(30) < refused < sampled(90)
+
+
+def test_a_plan_keeps_the_known_tables_that_it_reads():
+    order, x = [2, 0, 3, 3, 1], np.arange(4, dtype="f4") * 10
+    p = rs.Program()
+    p.output("y", p.input("x", (4,), "f32").apply(rs.IndexMap.from_array(order, source=4)) + 1)
+    stored = rs.Plan.from_json(p.plan().to_json())
+    assert stored == p.plan() and np.array_equal(stored.run({"x": x})["y"], x[order] + 1)
+
+
+def test_a_program_refuses_an_unknown_table():
+    p, pages = rs.Program(), rs.table("pages", 4, values=4, injective=True)
+    x, paged = p.input("x", (4,), "f32"), rs.Layout.from_offset((4,), lambda k: pages[k], bits=32)
+    for attempt in (
+        lambda: x[pages[0]],
+        lambda: p.input("y", (pages[0],), "f32"),
+        lambda: p.input("y", (4,), "f32", layout=paged),
+        lambda: p.output("z", x, layout=paged),
+    ):
+        with pytest.raises(rs.ArgumentError, match="only known tables"):
+            attempt()

@@ -7,13 +7,16 @@ from typing import Any, get_args
 from ...errors import ArgumentError, ArgumentTypeError, RestrideError
 from ...expr.extents import Extent, plain
 from ...expr.functions import check_name
+from ...expr.lookups import table
 from ...expr.nodes import Expr, Var, as_expr, brief, quote, variable
 from ...expr.parsing import read
+from ...expr.walk import tables
 from ...extract.files import decode
 from ...layout.dtypes import as_dtype
 from ...layout.index_map import IndexMap, build_index_map
 from ...layout.layout import FORMULA_FORMS, Form, Layout, build_layout
 from ...layout.shapes import coordinates
+from ...layout.values import parts_of
 from .descriptors import BIAS, CUDA_TYPES, DEFAULT, Descriptor, Loop
 from .kernels import get_kernel
 from .plan import Buffer, Plan, Step, Stored
@@ -35,7 +38,16 @@ def as_json(plan: Plan) -> str:
     ]
     totals = {name: _plain(getattr(plan, name)) for name in ("bytes_moved", "launches", "temporary_bytes")}
     parts = {"sizes": sizes, "buffers": _plain(plan.buffers), "steps": _plain(plan.steps)}
-    return json.dumps({KEY: VERSION, **totals, **parts})
+    known = {each.name: each.entries for each in tables(_list_exprs((plan.sizes, plan.buffers, plan.steps)))}
+    return json.dumps({KEY: VERSION, **totals, **({"tables": known} if known else {}), **parts})
+
+
+def _list_exprs(value: object) -> list[Expr]:
+    if isinstance(value, Layout | IndexMap):
+        return parts_of(value)
+    if isinstance(value, tuple):
+        return [expr for item in value for expr in _list_exprs(item)]
+    return [value] if isinstance(value, Expr) else []
 
 
 def _plain(value: Any) -> Any:
@@ -99,9 +111,11 @@ class _PlanReader:
     def __init__(self) -> None:
         self.place = "its sizes"
         self.sizes: dict[str, Var] = {}
+        self.tables: dict[str, Expr] = {}
         self.numbers = range(0)
 
     def plan(self, document: Mapping[str, Any]) -> Plan:
+        self.tables = {name: table(name, list(row)) for name, row in document.get("tables", {}).items()}
         for size in document["sizes"]:
             low, high = (None if size[end] is None else self.expr(size[end]) for end in ("start", "stop"))
             step = _one_of(size["multiple_of"], range(1, 2**62))
@@ -120,7 +134,9 @@ class _PlanReader:
         return Plan(tuple(steps), buffers, tuple(self.sizes.values()))
 
     def expr(self, value: Any, coords: Mapping[str, Expr] = {}) -> Expr:
-        return read(value, {**self.sizes, **coords}) if isinstance(value, str) else as_expr(value)
+        return (
+            read(value, {**self.tables, **self.sizes, **coords}) if isinstance(value, str) else as_expr(value)
+        )
 
     def extent(self, value: Any) -> Extent:
         return plain(self.expr(value))
