@@ -4,9 +4,9 @@ import contextlib
 from collections.abc import Mapping, Sequence
 
 from ..errors import RestrideError
-from ..expr.definedness import definedness
+from ..expr.definedness import definedness, describe_hazards
 from ..expr.nodes import Expr, Var, as_expr, brief
-from ..expr.walk import describe_point, postorder, tables
+from ..expr.walk import describe_point, postorder
 from ..layout.equivalence import read_at, value_at, values_at
 from ..layout.index_map import IndexMap
 from ..layout.layout import Layout
@@ -91,8 +91,7 @@ def _content(side: Value, coords: Sequence[Var], point: Mapping[str, int]) -> st
         return "is padding"
     values = values_at(side, coords, point)
     if None in values:
-        outside = ", or reads outside a table" if tables(read_at(side, coords)) else ""
-        return f"is undefined: it divides by zero or shifts by a negative count{outside}"
+        return f"is undefined: it {describe_hazards(read_at(side, coords))}"
     if isinstance(side, IndexMap):
         return f"reads {tuple(values)} of the source"
     (value,) = values

@@ -1,8 +1,10 @@
 """Where an expression has a value."""
 
+from collections.abc import Sequence
+
 from .nodes import Const, Expr, Var, const, node
 from .operators import DIVISIONS, LAZY, LOOKUP, SHIFTS, branches
-from .walk import postorder, table_of
+from .walk import postorder, table_of, tables
 
 
 def definedness(root: Expr) -> Expr:
@@ -49,3 +51,10 @@ def _requirement(expr: Expr) -> Expr:
     if expr.op in SHIFTS and least < 0:
         return node(">=", right, const(0))
     return const(1)
+
+
+def describe_hazards(roots: Sequence[Expr]) -> str:
+    """What an undefined one of these does, for a message."""
+    return "divides by zero or shifts by a negative count" + ", or reads outside a table" * bool(
+        tables(roots)
+    )

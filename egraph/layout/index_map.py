@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 from ..errors import ArgumentError, ArgumentTypeError, OutOfRangeError, UndefinedError
-from ..expr.definedness import definedness
+from ..expr.definedness import definedness, describe_hazards
 from ..expr.extents import Extent, is_literal, plain
 from ..expr.nodes import Expr, ExprLike, Var, brief
 from ..simplifier.arguments import Facts
@@ -255,7 +255,7 @@ def _check_entry(made: IndexMap, axis: int) -> None:
     require(
         is_literal(plain(has_value := definedness(entry)), 1) or has_value,
         UndefinedError,
-        lambda: f"the entry `{brief(entry)}` divides by zero or shifts by a negative count",
+        lambda: f"the entry `{brief(entry)}` {describe_hazards([entry])}",
         facts,
     )
     require(

@@ -5,9 +5,9 @@ from typing import TypeAlias, TypeVar, cast
 
 from ..expr.extents import Extent
 from ..expr.nodes import Expr, Var, as_expr
-from ..expr.walk import variables
+from ..expr.walk import tables, variables
 from ..prover.entries import unknown_tables
-from ..simplifier.arguments import Facts, check_satisfiable_facts
+from ..simplifier.arguments import Facts, check_satisfiable_facts, list_facts
 from .formula import Formula, bind
 from .index_map import IndexMap, build_index_map
 from .layout import Form, Layout, build_layout, live_sizes, offset_formula
@@ -92,5 +92,9 @@ def named_sizes(*values: object) -> dict[str, Expr]:
 
 
 def facts_about(assume: Facts, extents: Sequence[Extent], *values: object) -> list[Expr]:
-    """An `assume=` argument as conditions. Text may name the variables of the extents and of the values."""
-    return list(check_satisfiable_facts(assume, free_variables(extents), named_sizes(*values)))
+    """An `assume=` argument as conditions. Text may name the extents' and the values' sizes and tables."""
+    names = named_sizes(*values)
+    if facts := list_facts(assume):
+        parts = [part for value in values if isinstance(value, Layout | IndexMap) for part in parts_of(value)]
+        names |= {table.name: table for table in tables(parts)}
+    return list(check_satisfiable_facts(facts, free_variables(extents), names))

@@ -9,7 +9,7 @@ from ..expr.cost import Cost, check_cost
 from ..expr.foreign import is_sympy
 from ..expr.nodes import Expr, ExprLike, brief, quote
 from ..expr.parsing import as_expression
-from ..expr.walk import names_in, variables
+from ..expr.walk import names_in
 from .outcome import Options
 
 
@@ -37,9 +37,7 @@ def check_facts(
     if any(map(is_sympy, listed)):
         from ..interop.sympy.asking import convert_terms
 
-        listed, names = convert_terms(
-            listed, {**(names or {}), **{var.name: var for var in variables(roots)}}
-        )
+        listed, names = convert_terms(listed, {**(names or {}), **names_in(roots)})
     known: dict[str, Expr] = {}
     if any(isinstance(fact, str) for fact in listed):
         built = [fact for fact in listed if isinstance(fact, Expr)]

@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 from ..errors import ContradictionError, UndefinedError
 from ..expr.cost import DEFAULT_COST
+from ..expr.definedness import describe_hazards
 from ..expr.intervals import Interval, intervals
 from ..expr.nodes import Expr, Table, Var, brief
-from ..expr.walk import declarations, find_containing, operands_and_bounds, postorder, tables
+from ..expr.walk import declarations, find_containing, operands_and_bounds, postorder
 from .agenda import normalize
 from .context import refine
 from .detours import take_detours
@@ -121,10 +122,8 @@ class _Simplification:
                 raise
         except ZeroDivisionError:
             shown = ", ".join(f"`{brief(expr)}`" for expr in (*self.roots, *self.facts)[:4])
-            outside = ", or reads outside a table" if tables([*self.roots, *self.facts]) else ""
-            raise UndefinedError(
-                f"no point is defined: {shown} always divides by zero or shifts by a negative count{outside}"
-            ) from None
+            causes = describe_hazards([*self.roots, *self.facts])
+            raise UndefinedError(f"no point is defined: {shown} always {causes}") from None
 
     def _branch(self, branch: Expr, condition: Expr) -> Expr:
         if self.depth >= _DEEPEST_GUARD or not branch.args or self.budget.is_spent():

@@ -134,3 +134,20 @@ def test_what_needs_addresses_names_the_table():
     with pytest.raises(rs.Undecided, match="every content of pages"):
         cache.span()
     assert hw.bank_conflicts(paged(rs.table("pages", [3, 1]), 32, 4)).ways == 1
+
+
+def test_a_fact_in_text_may_name_a_table():
+    order = rs.table("order", 3, values=3, injective=True)
+    gathered = Layout.from_offset((3,), lambda k: order[k], bits=8)
+    facts = ["order[0] == 0", "order[1] == 1"]
+    assert not gathered.is_row_major() and gathered.is_row_major(assume=facts)
+    assert gathered[:1].overlaps(Layout.row_major((1,), bits=8), assume=facts[0])
+    assert rs.equivalent(gathered, Layout.row_major((3,), bits=8), assume=facts)
+    halves = IndexMap.from_function((2,), lambda k: (order[k] // 2,), source=(2,))
+    assert not halves.is_injective() and halves.is_injective(assume="order[0] == 2")
+
+
+def test_an_entry_past_the_end_of_its_table_says_so():
+    order = rs.table("order", 3, values=3)
+    with pytest.raises(rs.UndefinedError, match=r"reads outside a table \(when c0 = 3\)"):
+        IndexMap.from_function((4,), lambda k: (order[k],), source=(3,))

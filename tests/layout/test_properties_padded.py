@@ -274,3 +274,17 @@ def test_swizzles_keep_the_mask_and_cute_cannot_write_one():
         assert rs.equivalent(swizzled, hw.swizzle(x, 3, 4, 3, unit=unit).pad(1))
     assert hw.to_cute(x.pad(1)) is None
     assert hw.to_cute(Layout.from_offset(8, lambda i: i, bits=8, valid=lambda i: rs.ne(i * i, 2))) == "8:1"
+
+
+def test_ragged_blocks_of_a_symbolic_size():
+    blocks = Layout.row_major((n,), bits=8).tile(m, pad=True)
+    assert blocks.is_injective() and blocks.flip(0).is_injective() and blocks.is_row_major()
+    assert [end if isinstance(end, int) else end.evaluate({"n": 7, "m": 3}) for end in blocks.span()] == [
+        0,
+        56,
+    ]
+
+
+def test_the_span_of_digits_in_a_symbolic_radix():
+    spread = Layout.from_offset((n,), lambda i: i + i // m * 5, bits=8)
+    assert spread.span()[1].evaluate({"n": 7, "m": 3}) == (6 + 2 * 5 + 1) * 8

@@ -50,7 +50,9 @@ def _cut_alike(parts: Sequence[tuple[Digit, Extent]]) -> tuple[list[Extent], lis
     weights: list[Extent] = [0] * len(places)
     for (_, low, high), weight in parts:
         for k in range(places.index(low), len(places) if high is None else places.index(high)):
-            weights[k] = normalize(weights[k] + weight * (exact_quotient(places[k], low) or 0))
+            if (scale := exact_quotient(places[k], low)) is None:
+                return None
+            weights[k] = normalize(weights[k] + weight * scale)
     return places, weights
 
 

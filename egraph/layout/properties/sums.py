@@ -122,7 +122,7 @@ class Sums:
         weights = [weight for _, weight in gap.terms]
         factor = math.gcd(*[weight if isinstance(weight, int) else 1 for weight in weights])
         factor *= -1 if self.at_most(weights[0], 0) else 1
-        form = Sum(tuple((atom, exact_quotient(weight, factor) or 0) for atom, weight in gap.terms), 0)
+        form = Sum(tuple((atom, _divide_exactly(weight, factor)) for atom, weight in gap.terms), 0)
         atom, weight = form.terms[0]
         if (ends := self.range(form)) is None:
             self.is_box = False
@@ -309,3 +309,8 @@ def _both_sides(condition: Expr) -> Sequence[Expr]:
 
 def _power_of_two(count: Expr) -> int | None:
     return 1 << count.value if isinstance(count, Const) and 0 <= count.value <= _LONGEST_SHIFT else None
+
+
+def _divide_exactly(weight: Extent, factor: int) -> Extent:
+    """A symbolic weight has only the factors 1 and -1."""
+    return weight // factor if isinstance(weight, int) else normalize(weight * factor)
