@@ -75,6 +75,20 @@ def cut_ranges(nest: LoopNest) -> LoopNest:
     return nest
 
 
+def is_selection(expr: Expr, nest: LoopNest) -> bool:
+    """Whether it is `where(piece == k, ...)`, for a loop that the next one's range selects on in that way."""
+    piece = _find_selector(expr)
+    return any(
+        outer is piece and piece in map(_find_selector, range_of(inner))
+        for outer, inner in itertools.pairwise(nest.loops)
+    )
+
+
+def _find_selector(expr: Expr) -> Expr | None:
+    is_test = expr.op == "where" and expr.args[0].op == "==" and isinstance(expr.args[0].args[1], Const)
+    return expr.args[0].args[0] if is_test else None
+
+
 def _list_accesses(nest: LoopNest) -> tuple[_Access, ...]:
     return tuple(_Access(index, nest.valid.get(name, ALWAYS)) for name, index in nest.indices.items())
 

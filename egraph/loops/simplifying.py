@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from ..errors import ContradictionError, UndefinedError
 from ..expr.nodes import Const, Expr, const, fold, is_condition, node, variable
+from ..expr.operators import DIVISIONS
 from ..expr.signs import interval_of
 from ..expr.walk import conjuncts, declarations, postorder, substitute, variables
 from ..layout.masks import ALWAYS, NEVER, settle
@@ -22,6 +23,7 @@ from ..simplifier.pruning import prune
 from ..simplifier.selection.frequencies import LoopCost
 from ..simplifier.selection.grouping import RING, Levels
 from .nest import LoopNest, build_nest, range_of
+from .ranges import is_selection
 
 _HIDDEN_STRIDE = 0.5
 _NO_POINT = (ContradictionError, UndefinedError, Inconsistent)
@@ -43,9 +45,19 @@ def simplify_nest(nest: LoopNest, options: Options) -> LoopNest:
 
     def simplify(expr: Expr, facts: tuple[Expr, ...], depth: int) -> _Part:
         part = _Part(expr, (*facts, *_list_running(nest, depth, expr)))
-        if part not in alone:
+        if is_selection(expr, nest):
+            test = expr.args[0]
+            branches = zip(expr.args[1:], (test, node("not", test)), strict=True)
+            alone[part] = node("where", test, *[simplify_piece(*each, facts, depth) for each in branches])
+        elif part not in alone:
             alone[part] = _simplify_part(part, options, is_plain=not nest.facts and _is_polynomial(expr))
         return part
+
+    def simplify_piece(expr: Expr, test: Expr, facts: tuple[Expr, ...], depth: int) -> Expr:
+        """The rules are slow on ranges that select, and have little but divisions left to respell."""
+        if depth == len(nest.loops) and not any(each.op in DIVISIONS for each in postorder([expr])):
+            return prune([expr])[0]
+        return alone[simplify(expr, (*facts, test) if depth == len(nest.loops) else facts, depth)]
 
     # A fact about a loop need hold only at the points, and a bound is read even where there is none.
     about_sizes = tuple([fact for fact in nest.facts if set(nest.loops).isdisjoint(variables([fact]))])

@@ -118,6 +118,31 @@ def test_short_inner_loops_stay_whole_and_the_interior_has_no_mask():
     assert_same_visits(nest, cut)
 
 
+def flatten(value):
+    return rs.LoopNest.over({"src": value.reshape((math.prod(value.shape),))})
+
+
+def image(*shape):
+    return rs.IndexMap.identity(shape)
+
+
+WITH_DIGITS = {
+    "padded": lambda: flatten(image(n, m).pad(((1, 1), (2, 2)))),
+    "rolled": lambda: flatten(image(4, n).roll(3, 1)),
+    "joined": lambda: flatten(rs.concat([image(3, 20)[:, 8:], image(3, 20)[:, :13]], axis=1)),
+    "shifted windows": lambda: flatten(image(2, n * 12).roll(-5, 1).reshape((2, n, 12)).transpose((1, 0, 2))),
+}
+
+
+@pytest.mark.parametrize("name", WITH_DIGITS)
+def test_a_flat_loop_is_split_into_digits_and_then_cut(name):
+    nest = WITH_DIGITS[name]()
+    fast = rs.simplify(nest.split())
+    assert count_pieces(fast) > 1
+    assert all(is_plain(fast, *body) for body in list_bodies(fast))
+    assert_same_visits(nest, fast)
+
+
 def test_a_cut_is_not_computed_where_it_may_be_undefined():
     k, i = rs.var("k", 3), rs.var("i", n)
     nest = rs.LoopNest([k, i], {"src": (i + 12 // k) % n}, valid={"src": k > 0})
@@ -219,4 +244,6 @@ def test_random_nests_keep_their_visits(make, least_share):
         if cut is not nest:
             changed += 1
             assert_same_visits(nest, cut, seed)
+            if seed % 4 == 0:
+                assert_same_visits(nest, rs.simplify(cut), seed)
     assert changed >= least_share * len(seeds)
