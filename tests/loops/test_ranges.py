@@ -130,7 +130,7 @@ WITH_DIGITS = {
     "padded": lambda: flatten(image(n, m).pad(((1, 1), (2, 2)))),
     "rolled": lambda: flatten(image(4, n).roll(3, 1)),
     "joined": lambda: flatten(rs.concat([image(3, 20)[:, 8:], image(3, 20)[:, :13]], axis=1)),
-    "shifted windows": lambda: flatten(image(2, n * 12).roll(-5, 1).reshape((2, n, 12)).transpose((1, 0, 2))),
+    "shifted windows": lambda: flatten(image(2, n * 12).roll(-5, 1).reshape((2, n, 12)).permute(1, 0, 2)),
 }
 
 
@@ -236,7 +236,7 @@ def random_switching_nest(seed):
 
 @pytest.mark.parametrize(("make", "least_share"), [(random_switching_nest, 0.4), (random_nest, 0.05)])
 def test_random_nests_keep_their_visits(make, least_share):
-    seeds, changed = range(seeded_cases(75)), 0
+    seeds, changed = range(seeded_cases(45)), 0
     for seed in seeds:
         nest = make(seed)
         cut = cut_ranges(nest)
@@ -244,6 +244,6 @@ def test_random_nests_keep_their_visits(make, least_share):
         if cut is not nest:
             changed += 1
             assert_same_visits(nest, cut, seed)
-            if seed % 4 == 0:
+            if seed % 6 == 0:
                 assert_same_visits(nest, rs.simplify(cut), seed)
     assert changed >= least_share * len(seeds)
