@@ -143,14 +143,18 @@ class _Cutter:
         reads: dict[Expr, frozenset[int]] = {loop: frozenset([place]) for place, loop in enumerate(inner)}
         found = []
         # Masks come first, since an index needs no cut in padding.
+        masks = [access.valid for access in piece.accesses]
         indices = [access.address for access in piece.accesses if access.valid is not NEVER]
-        for expr in postorder([*[access.valid for access in piece.accesses], *indices]):
+        tested = set(postorder(masks))  # A mask that is computed once is still tested at every visit.
+        for expr in postorder([*masks, *indices]):
             if places := [reads[arg] for arg in expr.args if arg in reads]:
                 reads[expr] = read = frozenset().union(*places)
                 if expr.op in SWITCHES and 0 in read:
                     inside = [inner[place] for place in sorted(read)[1:]]
                     runs_often = math.prod(map(_count_values, inner[max(read) + 1 :])) <= _FEW_ITERATIONS
-                    if runs_often and all(_count_values(loop) <= _SHORT for loop in inside):
+                    if (runs_often or expr in tested) and all(
+                        _count_values(loop) <= _SHORT for loop in inside
+                    ):
                         found.append((expr, inside))
         return found
 

@@ -118,6 +118,15 @@ def test_short_inner_loops_stay_whole_and_the_interior_has_no_mask():
     assert_same_visits(nest, cut)
 
 
+def test_a_mask_of_outer_loops_becomes_constant_too():
+    y, x, c = rs.var("y", n + 2), rs.var("x", m + 2), rs.var("c", 20)
+    mask = rs.logical_and(inside(y - 1, n), inside(x - 1, m))
+    nest = rs.LoopNest([y, x, c], {"src": ((y - 1) * m + x - 1) * 20 + c}, valid={"src": mask})
+    cut = cut_ranges(nest)
+    assert [masks for _, masks in list_bodies(cut)] == [[int(place == 4)] for place in range(9)]
+    assert_same_visits(nest, cut)
+
+
 def flatten(value):
     return rs.LoopNest.over({"src": value.reshape((math.prod(value.shape),))})
 
