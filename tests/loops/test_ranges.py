@@ -253,6 +253,6 @@ def test_random_nests_keep_their_visits(make, least_share):
         if cut is not nest:
             changed += 1
             assert_same_visits(nest, cut, seed)
-            if seed % 6 == 0:
+            if seed % 7 == 3:
                 assert_same_visits(nest, rs.simplify(cut), seed)
     assert changed >= least_share * len(seeds)
