@@ -3,9 +3,10 @@
 A split is right whatever its factor, so a poor choice here leaves a division, and cannot change a visit.
 """
 
+import itertools
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from ..expr.extents import (
@@ -17,6 +18,7 @@ from ..expr.extents import (
     normalize,
     plain,
 )
+from ..expr.functions import maximum
 from ..expr.intervals import intervals
 from ..expr.nodes import Const, Expr, Var, as_expr
 from ..expr.walk import find_containing, postorder
@@ -57,7 +59,7 @@ class _Digit(NamedTuple):
 
 
 def choose_splits(nest: LoopNest, sizes: Sizes) -> list[Split]:
-    """Exact splits, each of another loop; else one with a head or a tail; else one by a period."""
+    """Exact splits, each of another loop, or else one with a head or a tail."""
     digits = list(_find_digits(nest))
     wanted: dict[Var, list[Split]] = defaultdict(list)
     for digit in digits:
@@ -65,15 +67,21 @@ def choose_splits(nest: LoopNest, sizes: Sizes) -> list[Split]:
             wanted[digit.loop].append(split)
     if wanted:
         return [_choose_factor(splits) for splits in wanted.values()]
-    digits = [digit for digit in digits if digit.is_written]
-    digits.sort(key=lambda digit: (-nest.loops.index(digit.loop), _magnitude(digit.divisor)))
-    for digit in digits:
-        if split := _split_with_ends(digit, nest, sizes):
-            return [split]
-    for digit in digits:
-        if split := _split_by_period(digit, sizes):
-            return [split]
-    return []
+    return _take_first(digits, nest, lambda digit: _split_with_ends(digit, nest, sizes))
+
+
+def choose_period(nest: LoopNest, sizes: Sizes) -> list[Split]:
+    """At most one split that removes no division, but leaves it to a short loop. Merging would undo it."""
+    return _take_first(_find_digits(nest), nest, lambda digit: _split_by_period(digit, sizes))
+
+
+def _take_first(
+    digits: Iterable[_Digit], nest: LoopNest, plan: Callable[[_Digit], Split | None]
+) -> list[Split]:
+    """The split for the innermost loop and the least divisor that has one."""
+    written = [digit for digit in digits if digit.is_written]
+    written.sort(key=lambda digit: (-nest.loops.index(digit.loop), _magnitude(digit.divisor)))
+    return list(itertools.islice(filter(None, map(plan, written)), 1))
 
 
 def _find_digits(nest: LoopNest) -> Iterator[_Digit]:
@@ -162,9 +170,11 @@ def _split_with_ends(digit: _Digit, nest: LoopNest, sizes: Sizes) -> Split | Non
     loop, rest, divisor, extent = digit.loop, digit.rest, digit.divisor, extent_of(digit.loop)
     if not is_literal(digit.weight, 1) or not _is_outside(rest, loop, nest):
         return None
-    if not sizes.at_least(divisor, 1) or not sizes.is_defined(divisor, rest):
+    if not sizes.at_least(divisor, 0) or not sizes.is_defined(divisor, rest):
         return None
     is_aligned = exact_quotient(rest, divisor) is not None
+    if not sizes.at_least(divisor, 1):  # The bounds are computed even where nothing divides by it.
+        divisor = plain(maximum(divisor, 1))
     if sizes.at_least(divisor, extent if is_aligned else extent - 1):
         return None  # At most one wrap-around, which is for ranges.
     if is_aligned:

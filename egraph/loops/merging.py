@@ -2,7 +2,17 @@
 
 from collections.abc import Sequence
 
-from ..expr.extents import Extent, exact_quotient, is_literal, normalize, plain, product, weighted_sum
+from ..expr.extents import (
+    Extent,
+    exact_quotient,
+    is_literal,
+    linear_parts,
+    normalize,
+    plain,
+    product,
+    weighted_sum,
+)
+from ..expr.functions import minimum
 from ..expr.nodes import Expr, Var, as_expr, const, variable
 from ..expr.operators import COMPARISONS
 from ..expr.walk import postorder, substitute
@@ -13,9 +23,9 @@ from .reducing import Sizes, extent_of
 def merge_loops(nest: LoopNest, depth: int, name: str, sizes: Sizes) -> LoopNest | None:
     """One loop for those at `depth` and inside it, if the nest reads only `outer * extent + inner`."""
     outer, inner = nest.loops[depth : depth + 2]
-    if outer in postorder(range_of(inner)):
+    if (tile := _read_tile(outer, inner)) is None:
         return None
-    extent, count = extent_of(inner), extent_of(outer)
+    (extent, limit), count = tile, extent_of(outer)
     ends = [end for loop in nest.loops[depth + 2 :] for end in range_of(loop)]
     read = [*nest.indices.values(), *nest.valid.values(), *ends]
     drifts = _find_drifts([*read, *nest.original.values()], outer, inner, extent)
@@ -24,7 +34,10 @@ def merge_loops(nest: LoopNest, depth: int, name: str, sizes: Sizes) -> LoopNest
     # The inner range is now computed even if the outer loop is empty, and two negative extents give no visit.
     if not sizes.is_defined(*range_of(inner)) or not (sizes.at_least(extent, 0) or sizes.at_least(count, 0)):
         return None
-    merged = variable(name, const(0), as_expr(product([count, extent])))
+    total = product([count, extent])
+    merged = variable(
+        name, const(0), as_expr(total if limit is None else sizes.reduce(minimum(total, limit)))
+    )
 
     def place(of_outer: Extent, of_inner: Extent) -> dict[Var, Expr]:
         pairs = (outer, of_outer), (inner, of_inner)
@@ -41,6 +54,19 @@ def merge_loops(nest: LoopNest, depth: int, name: str, sizes: Sizes) -> LoopNest
         for first, value in nest.original.items()
     }
     return build_nest(still.loops, still.indices, still.valid, original, substitute(exact.facts, inside))
+
+
+def _read_tile(outer: Var, inner: Var) -> tuple[Extent, Extent | None] | None:
+    """The inner extent if `outer` does not change it, or `b` and `n` if it is `min(b, n - outer * b)`."""
+    low, high = range_of(inner)
+    if outer not in postorder([low, high]):
+        return extent_of(inner), None
+    if high.op == "min" and low is outer.low is const(0):
+        for whole, left in (high.args, high.args[::-1]):
+            parts = linear_parts(left + outer * whole, [outer])
+            if parts is not None and is_literal(parts[1][0], 0) and outer not in postorder([whole]):
+                return normalize(plain(whole)), parts[0]
+    return None
 
 
 def _find_drifts(roots: Sequence[Expr], outer: Var, inner: Var, extent: Extent) -> dict[Expr, Extent]:

@@ -56,12 +56,11 @@ def find_divisions(nest: LoopNest, roots: Sequence[Expr]) -> list[Expr]:
 
 
 def _name_extents(nest: LoopNest) -> dict[Expr, tuple[Expr, int]]:
-    """A new size for each extent `atom + gap` whose atom is in a divisor that is no loop's extent."""
-    extents = [*map(extent_of, nest.loops)]
+    """A new size for each extent or factor `atom + gap` whose atom is in a product that divides a loop."""
     divisors = [each.args[1] for each in find_divisions(nest, [*nest.indices.values(), *nest.valid.values()])]
-    parts = set(postorder([divisor for divisor in divisors if normalize(divisor) not in extents]))
+    parts = postorder([expr for expr in postorder(divisors) if expr.op == "*"])
     named: dict[Expr, tuple[Expr, int]] = {}
-    for extent in extents:
+    for extent in [*map(extent_of, nest.loops), *parts]:
         if isinstance(extent, Expr) and extent.op in ("+", "-"):
             atom, gap = extent.args
             if isinstance(gap, Const) and atom in parts and set(nest.loops).isdisjoint(variables([atom])):

@@ -1,18 +1,21 @@
 """`LoopNest.split`: rounds that merge and split loops, after each of which the rules reduce the indices."""
 
 import itertools
+from collections.abc import Sequence
 
 from ..expr.extents import Extent, is_literal, normalize, plain, weighted_sum
 from ..expr.functions import maximum, minimum
 from ..expr.nodes import Expr, Var, as_expr, const, variable
-from .factors import Split, choose_splits
+from ..expr.walk import names_in
+from .factors import Split, choose_period, choose_splits
 from .merging import merge_loops
-from .nest import LoopNest, build_nest, range_of, replace_loops, taken_names
+from .nest import LoopNest, build_nest, parts_of_nest, range_of, replace_loops, taken_names
 from .ranges import cut_ranges
 from .reducing import Sizes, extent_of, reduce_exprs, reduce_nest
 
 MOST_NEW_LOOPS = 16
 _MOST_ROUNDS = 24
+_MOST_PERIODS = 4
 
 
 class _Names:
@@ -28,11 +31,13 @@ class _Names:
         return name
 
     def settle(self, nest: LoopNest) -> LoopNest:
-        """Number the loops of each stem, outermost first."""
+        """Number the loops of each stem, outermost first. One that is a first loop again gets its name."""
         for depth in range(len(nest.loops)):
             loop = nest.loops[depth]
             if stem := self.stems.get(loop.name):
-                name = next(name for k in itertools.count() if (name := f"{stem}_{k}") not in self.taken)
+                same = {first.name for first, value in nest.original.items() if value is loop}
+                numbered = (name for k in itertools.count() if (name := f"{stem}_{k}") not in self.taken)
+                name = min(same - names_in(parts_of_nest(nest)).keys(), default=next(numbered))
                 self.taken.add(name)
                 renamed = variable(name, loop.low, loop.high)
                 nest = replace_loops(nest, depth, [renamed], {loop: renamed})
@@ -54,9 +59,11 @@ def split_nest(nest: LoopNest) -> LoopNest:
         if not splits or state in seen:
             break
         seen.add(state)
-        for split in sorted(splits, key=lambda split: -nest.loops.index(split.loop)):
-            nest = _split_loop(nest, split, names)
-        nest = reduce_nest(_drop_unit_loops(nest))
+        nest = _split_all(nest, splits, names)
+    for _ in range(min(_MOST_PERIODS, most - len(nest.loops))):
+        if not (splits := choose_period(nest, sizes)):
+            break
+        nest = _split_all(nest, splits, names)
     original = dict(zip(nest.original, reduce_exprs([*nest.original.values()], nest.facts), strict=True))
     return cut_ranges(names.settle(build_nest(nest.loops, nest.indices, nest.valid, original, nest.facts)))
 
@@ -72,6 +79,13 @@ def _drop_unit_loops(nest: LoopNest) -> LoopNest:
         if is_literal(extent_of(loop := nest.loops[depth]), 1):
             nest = replace_loops(nest, depth, [], {loop: range_of(loop)[0]})
     return nest
+
+
+def _split_all(nest: LoopNest, splits: Sequence[Split], names: _Names) -> LoopNest:
+    # The innermost goes first, since a split renews the loops inside it.
+    for split in sorted(splits, key=lambda split: -nest.loops.index(split.loop)):
+        nest = _split_loop(nest, split, names)
+    return reduce_nest(_drop_unit_loops(nest))
 
 
 def _split_loop(nest: LoopNest, split: Split, names: _Names) -> LoopNest:
