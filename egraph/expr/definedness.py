@@ -55,6 +55,5 @@ def _requirement(expr: Expr) -> Expr:
 
 def describe_hazards(roots: Sequence[Expr]) -> str:
     """What an undefined one of these does, for a message."""
-    return "divides by zero or shifts by a negative count" + ", or reads outside a table" * bool(
-        tables(roots)
-    )
+    outside = ", or reads outside a table" if tables(roots) else ""
+    return f"divides by zero or shifts by a negative count{outside}"

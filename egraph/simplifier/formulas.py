@@ -197,9 +197,9 @@ def _as_rolled_fields(values: _Values, index: Expr) -> Expr | None:
     if (count := int(rest.max()) + 1) > len(values):  # A roll shows only if its whole axis is read.
         return None
     while count > 1:
+        heads = [rest[:length] for length in (64, 1 << 13, 1 << 17) if length < len(rest)]  # Most fail early.
         for extent in _divisors(count)[:0:-1]:
-            # Most extents fail on the first entries.
-            is_likely = _find_wrapping_digits(rest[:64] % extent, extent) is not None
+            is_likely = all(_find_wrapping_digits(head % extent, extent) is not None for head in heads)
             if is_likely and (field := _as_rolled_axis(rest % extent, extent, index)) is not None:
                 break
         else:
