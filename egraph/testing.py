@@ -5,15 +5,17 @@
 
 from __future__ import annotations
 
-from .api.questions import read_pair
+from collections.abc import Sequence
+
+from .api.questions import compare_if_nests, read_pair
 from .api.reading import ValueLike
 from .api.reasons import describe_difference, describe_sides
 from .errors import Undecided
+from .expr.nodes import brief
 from .expr.parsing import Ranges
 from .layout.equivalence import decide_equivalence
-from .layout.values import Value
+from .loops.nest import LoopNest
 from .simplifier.arguments import Facts
-from .simplifier.domain import Domain
 
 __all__ = ["assert_equivalent", "assert_not_equivalent"]
 
@@ -25,7 +27,12 @@ class UndecidedAssertion(Undecided, AssertionError):
 
 
 def assert_equivalent(
-    a: ValueLike, b: ValueLike, *, vars: Ranges | None = None, assume: Facts = (), work: int | None = None
+    a: ValueLike | LoopNest,
+    b: ValueLike | LoopNest,
+    *,
+    vars: Ranges | None = None,
+    assume: Facts = (),
+    work: int | None = None,
 ) -> None:
     """Raise AssertionError unless `equivalent` proves that the two agree.
 
@@ -40,30 +47,40 @@ def assert_equivalent(
       b is 8
     """
     __tracebackhide__ = True
-    _expect("proved", *read_pair(a, b, vars, assume, work))
+    _expect("proved", a, b, vars, assume, work)
 
 
 def assert_not_equivalent(
-    a: ValueLike, b: ValueLike, *, vars: Ranges | None = None, assume: Facts = (), work: int | None = None
+    a: ValueLike | LoopNest,
+    b: ValueLike | LoopNest,
+    *,
+    vars: Ranges | None = None,
+    assume: Facts = (),
+    work: int | None = None,
 ) -> None:
     """Raise AssertionError unless `equivalent` finds a counterexample. One, at one size, is enough.
 
     >>> assert_not_equivalent("i % 8", "i", vars={"i": 9})
     """
     __tracebackhide__ = True
-    _expect("refuted", *read_pair(a, b, vars, assume, work))
+    _expect("refuted", a, b, vars, assume, work)
 
 
-def _expect(status: str, a: Value, b: Value, domain: Domain) -> None:
+def _expect(
+    status: str, a: object, b: object, ranges: Ranges | None, assume: Facts, work: int | None
+) -> None:
     __tracebackhide__ = True
-    verdict = decide_equivalence(a, b, domain)
+    if (nests := compare_if_nests(a, b, ranges, assume, work)) is None:
+        question = read_pair(a, b, ranges, assume, work)
+    verdict = decide_equivalence(*question) if nests is None else nests.verdict
     if verdict.status == status:
         return
+    details: Sequence[str]
     if verdict.status == "unknown":
         headline = f"unknown: equivalence was neither proved nor refuted ({verdict.method})"
         details = ["raise work=, bound the sizes, or state what is known with assume="]
     elif verdict.status == "refuted":
-        reason, details = describe_difference(a, b, domain, verdict)
+        reason, details = describe_difference(*question, verdict) if nests is None else nests[1:]
         headline = f"not equivalent: {reason}"
     else:
         headline, details = (
@@ -71,4 +88,5 @@ def _expect(status: str, a: Value, b: Value, domain: Domain) -> None:
             [],
         )
     error = UndecidedAssertion if verdict.status == "unknown" else AssertionError
-    raise error("\n  ".join([headline, *describe_sides(a, b, domain), *details]))
+    sides = describe_sides(*question) if nests is None else [f"a: {brief(a, 4000)}", f"b: {brief(b, 4000)}"]
+    raise error("\n  ".join([headline, *sides, *details]))

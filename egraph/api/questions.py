@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING, Any
+
 from ..errors import ArgumentError, ArgumentTypeError
 from ..expr.functions import where
 from ..expr.nodes import Expr, Table, Var, brief, quote
-from ..expr.parsing import Ranges, read_unfolded
+from ..expr.parsing import Ranges, declare, read_unfolded
 from ..expr.walk import names_in, postorder, variables
 from ..interop.arrays import Array, is_array, layouts_if_arrays
 from ..layout.equivalence import decide_equivalence
@@ -15,6 +17,7 @@ from ..layout.masks import ALWAYS
 from ..layout.properties.placement import check_domain
 from ..layout.properties.widths import decide_fit
 from ..layout.values import Value, formula_of, named_sizes, parts_of
+from ..loops.nest import LoopNest
 from ..prover.satisfiability import require_satisfiable
 from ..prover.verdict import Verdict
 from ..simplifier.arguments import Facts, check_facts, check_satisfiable_facts
@@ -22,16 +25,25 @@ from ..simplifier.deciding import check_work
 from ..simplifier.domain import Domain
 from .reading import ValueLike, as_value, read_arguments, read_value
 
+if TYPE_CHECKING:
+    from ..loops.equivalence import Comparison
+
 _WIDEST = 256
 
 
 def equivalent(
-    a: ValueLike, b: ValueLike, *, vars: Ranges | None = None, assume: Facts = (), work: int | None = None
+    a: ValueLike | LoopNest,
+    b: ValueLike | LoopNest,
+    *,
+    vars: Ranges | None = None,
+    assume: Facts = (),
+    work: int | None = None,
 ) -> Verdict:
-    """Whether two expressions, two index maps or two layouts agree at every point and for every size.
+    """Whether two expressions, index maps, layouts or loop nests agree at every point and for every size.
 
     Layouts agree in shape, width and each coordinate's bit address; index maps in shape, source and entries.
     With padding, the masks agree, and addresses or entries count only where there is an element.
+    Loop nests make the same visits in the same order.
     A point at which only one side is defined refutes. `vars` gives the ranges for text, as in `parse`, and
     `assume` lists conditions that hold. The verdict is "unknown" if a search needs more than `work` steps.
     An array stands for its `Layout.of`, so it counts from its own first element.
@@ -42,11 +54,23 @@ def equivalent(
     >>> equivalent(rows, Layout.column_major((2, 3), bits=16)).witness
     {'c1': 1, 'c0': 0}
     """
+    if (nests := compare_if_nests(a, b, vars, assume, work)) is not None:
+        return nests.verdict
     return decide_equivalence(*read_pair(a, b, vars, assume, work))
 
 
+def compare_if_nests(
+    a: object, b: object, ranges: Ranges | None, assume: Facts, work: int | None
+) -> Comparison | None:
+    if not (isinstance(a, LoopNest) and isinstance(b, LoopNest)):
+        return None
+    from ..loops.equivalence import compare_nests
+
+    return compare_nests(a, b, assume, work, declare(ranges))
+
+
 def read_pair(
-    a: ValueLike, b: ValueLike, ranges: Ranges | None, assume: Facts, work: int | None
+    a: Any, b: Any, ranges: Ranges | None, assume: Facts, work: int | None
 ) -> tuple[Value, Value, Domain]:
     """The arguments of `equivalent`, checked. Text may also name the variables of the other side."""
     sides, declared, assume = read_arguments(layouts_if_arrays(a, b), ranges, assume)
@@ -76,11 +100,13 @@ def _find_sizes(value: Value) -> list[Expr]:
 
 
 def _kind(side: object) -> str:
+    if isinstance(side, LoopNest):
+        return "a loop nest"
     if isinstance(side, Layout | IndexMap):
         return "a layout" if isinstance(side, Layout) else "an index map"
     if not (isinstance(side, Expr | str) or hasattr(side, "__index__")):
         raise ArgumentTypeError(
-            "only expressions, index maps, layouts and arrays can be compared, "
+            "only expressions, index maps, layouts, arrays and loop nests can be compared, "
             f"got the {type(side).__name__} {quote(side)}"
         )
     return "an expression"

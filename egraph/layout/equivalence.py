@@ -38,21 +38,21 @@ def decide_equivalence(a: Value, b: Value, domain: Domain) -> Verdict:
 
 def _compare(a: Value, b: Value, domain: Domain) -> Verdict:
     if isinstance(a, Expr) or isinstance(b, Expr):
-        return _all(_agreement(as_expr(a), as_expr(b), domain))
+        return combine_verdicts(decide_agreement(as_expr(a), as_expr(b), domain))
     if len(a.shape) != len(b.shape):
         return _anywhere(domain, "rank", a, b)
     if isinstance(a, Layout) and isinstance(b, Layout) and a.bits != b.bits:
         return _anywhere(domain, "width", a, b)
     if isinstance(a, IndexMap) and isinstance(b, IndexMap) and len(a.source) != len(b.source):
         return _anywhere(domain, "source", a, b)
-    frame = _all(_frames(domain, a, b))
+    frame = combine_verdicts(_frames(domain, a, b))
     if frame.status == "refuted" or is_empty(a.shape) or is_empty(b.shape):
         return frame
     # Even if the shapes were not proved equal, a coordinate of both can refute.
     facts, coords = nonempty(a.shape), coordinates(a.shape, domain.sizes)
     if frame.status == "unknown":
         facts += [eq(first, second) for first, second in zip(a.shape, b.shape, strict=True)]
-    inside = _all([frame, _all(_contents(domain.assuming(facts), a, b, coords))])
+    inside = combine_verdicts([frame, combine_verdicts(_contents(domain.assuming(facts), a, b, coords))])
     if (point := inside._point) is None:
         return inside
     reading = [*domain.sizes, *domain.facts, *facts, *_list_extents(a, b)]
@@ -78,7 +78,7 @@ def _difference(a: Value, b: Value, coords: Sequence[Var]) -> Expr:
     return logical_or(ne(first, second), logical_and(first, logical_or(0, *ways)))
 
 
-def _all(verdicts: Iterable[Verdict]) -> Verdict:
+def combine_verdicts(verdicts: Iterable[Verdict]) -> Verdict:
     """The first refutation, else the first "unknown", else a proof."""
     found = [Verdict("proved", None, _METHODS[0])]
     for verdict in verdicts:
@@ -89,7 +89,7 @@ def _all(verdicts: Iterable[Verdict]) -> Verdict:
     return unknown[0] if unknown else max(found, key=lambda verdict: _METHODS.index(verdict.method))
 
 
-def _agreement(a: Expr, b: Expr, domain: Domain, coords: Sequence[Expr] = ()) -> Iterator[Verdict]:
+def decide_agreement(a: Expr, b: Expr, domain: Domain, coords: Sequence[Expr] = ()) -> Iterator[Verdict]:
     """The verdicts that together say that both are defined at the same points, and equal there."""
     if a is b:
         return
@@ -125,7 +125,7 @@ def _frames(domain: Domain, a: Layout | IndexMap, b: Layout | IndexMap) -> Itera
                 verdict = _anywhere(domain, name, a, b)
             else:
                 left, right = map(as_expr, extents)
-                verdict = _all(_agreement(left, right, domain, _list_extents(a, b)))
+                verdict = combine_verdicts(decide_agreement(left, right, domain, _list_extents(a, b)))
             if (point := verdict.witness) is not None:
                 lone = _lone_coordinate(first, second, domain, point) if name == "shape" else {}
                 verdict = Verdict("refuted", lone | point, name)
@@ -151,7 +151,7 @@ def _contents(
     """Whether two values of one shape give the same for each coordinate."""
     masks = valid_at(a, coords), valid_at(b, coords)
     if masks != (ALWAYS, ALWAYS):
-        yield from _agreement(*masks, domain, coords)
+        yield from decide_agreement(*masks, domain, coords)
         if NEVER in masks:
             return
         domain = domain.assuming(dict.fromkeys(mask for mask in masks if mask is not ALWAYS))
@@ -161,7 +161,7 @@ def _contents(
             yield from _strided_contents(domain, first, second, coords)
             return
     for left, right in zip(read_at(a, coords), read_at(b, coords), strict=True):
-        yield from _agreement(left, right, domain, coords)
+        yield from decide_agreement(left, right, domain, coords)
 
 
 def _start_and_strides(layout: Layout) -> Shape:

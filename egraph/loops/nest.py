@@ -236,6 +236,15 @@ def substitute_nest(nest: LoopNest, loops: Sequence[Var], moved: Mapping[Expr, E
     return build_nest(loops, follow(nest.indices), follow(nest.valid), follow(nest.original), facts)
 
 
+def copy_loops(loops: Sequence[Var], suffix: str, outer: Mapping[Expr, Expr] = {}) -> dict[Var, Var]:
+    """A copy of each loop under a longer name. Their ranges read the copies, and the values of `outer`."""
+    copies: dict[Var, Var] = {}
+    for loop in loops:
+        moved: dict[Expr, Expr] = {**outer, **dict(copies.items())}
+        copies[loop] = variable(loop.name + suffix, *substitute(range_of(loop), moved))
+    return copies
+
+
 def _fill(
     nest: LoopNest,
     loops: Sequence[Var],

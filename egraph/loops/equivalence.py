@@ -1,0 +1,357 @@
+"""Do two loop nests make the same visits in the same order?
+
+A proof pairs the visits, one group of adjacent loops at a time. For each point of the loops outside, both
+groups must make equally many visits, and a guessed map must take each visit of one to the visit of the other
+that has its position. Such a map is onto and keeps the order. The guess is `original`, or comes from the
+position itself. Masks and indices are then compared under that map.
+"""
+
+import contextlib
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from ..errors import ArgumentError, InternalError, LimitError, UndefinedError
+from ..expr.definedness import definedness
+from ..expr.functions import eq, logical_and, logical_or
+from ..expr.nodes import Const, Expr, Var, brief, const
+from ..expr.walk import conjuncts, describe_point, evaluate, names_in, postorder, substitute, variables
+from ..layout.equivalence import combine_verdicts, decide_agreement, value_at
+from ..layout.masks import ALWAYS, NEVER
+from ..prover.entries import fill_entries, list_room, unknown_tables
+from ..prover.problem import Point, holds, in_range
+from ..prover.sampling import sample_points
+from ..prover.satisfiability import require_satisfiable
+from ..prover.verdict import Verdict
+from ..simplifier.arguments import Facts, check_facts
+from ..simplifier.deciding import check_work
+from ..simplifier.domain import Domain
+from .nest import LoopNest, copy_loops, parts_of_nest, range_of, sizes_of_nest
+from .positions import Positions, find_positions
+
+_SAMPLED_SIZES = 24
+_SHARE_OF_A_GUESS = 4
+"""A claim about a guess gets the work divided by this."""
+
+
+class Comparison(NamedTuple):
+    verdict: Verdict
+    reason: str = ""
+    """What differs, in a refutation."""
+    details: Sequence[str] = ()
+    """Lines that show the witness, and what each side gives there."""
+
+
+def compare_nests(
+    a: LoopNest, b: LoopNest, assume: Facts = (), work: int | None = None, declared: Mapping[str, Expr] = {}
+) -> Comparison:
+    """A witness has the sizes and the loops of both. One of `b` is primed if `a` gives it another value."""
+    return _Pair(a, b, assume, check_work(work), declared).compare()
+
+
+class _Pair:
+    def __init__(
+        self, a: LoopNest, b: LoopNest, assume: Facts, work: int, declared: Mapping[str, Expr]
+    ) -> None:
+        self.nests = a, b
+        self.loops = {*a.loops, *b.loops}
+        sizes = variables([*sizes_of_nest(a), *sizes_of_nest(b)])
+        if both := sorted({size.name for size in sizes} & {loop.name for loop in self.loops}):
+            raise ArgumentError(f"{both[0]} is a loop in one nest and a size in the other: rename one")
+        names = {**declared, **names_in([*b.original]), **names_in(parts_of_nest(b))}
+        names |= {**names_in([*a.original]), **names_in(parts_of_nest(a))}
+        self.given: tuple[list[Expr], list[Expr]] = [], []
+        """The facts of `assume=` that hold at visits, over the loops of each nest."""
+        everywhere = [fact for fact in conjuncts(check_facts(assume, (), names)) if not self._file(fact)]
+        own = [[fact for fact in conjuncts(nest.facts) if not self._reads_loop(fact)] for nest in (a, b)]
+        tables = unknown_tables([*parts_of_nest(a), *parts_of_nest(b)])
+        domain = Domain(
+            variables([*sizes, *everywhere]), [*everywhere, *list_room(tables)], work, tables=tables
+        )
+        self.domain = _assume_either(domain, *own)
+        require_satisfiable(self.domain.facts, self.domain.sizes)
+        # The values of the first loops count too, if both nests stand for the same ones.
+        self.firsts = list(a.original) if set(a.original) == set(b.original) else []
+        self.proofs: list[Verdict] = []
+
+    def _reads_loop(self, fact: Expr) -> bool:
+        return not self.loops.isdisjoint(variables([fact]))
+
+    def _file(self, fact: Expr) -> bool:
+        """Keep a fact that reads loops with the nest that has them."""
+        read = set(variables([fact]))
+        if not (varying := read & {*self.loops, *self.nests[0].original, *self.nests[1].original}):
+            return False
+        for nest, given in zip(self.nests, self.given, strict=True):
+            if varying <= {*nest.loops, *nest.original}:
+                given += substitute([fact], {k: v for k, v in nest.original.items() if k not in nest.loops})
+                return True
+        raise ArgumentError(f"the fact `{brief(fact)}` reads loops of both nests: state it for one of them")
+
+    def compare(self) -> Comparison:
+        a, b = self.nests
+        if a.indices.keys() != b.indices.keys():
+            point = self.domain.decide(const(0)).witness or {}
+            lines = [f"{side} has {list(nest.indices)}" for side, nest in zip("ab", self.nests, strict=True)]
+            return Comparison(Verdict("refuted", point, "names"), "the names of the indices differ", lines)
+        for attempt in (self._by_original, self._by_groups, self._by_count):
+            with contextlib.suppress(UndefinedError, LimitError):  # A guess may divide by a literal 0.
+                if (found := attempt()) is not None:
+                    if found.verdict.status != "unknown":
+                        return found
+                    break  # The visits were paired, and there is only one way to do that.
+        return self._by_walking() or Comparison(self.domain.unknown())
+
+    def _by_original(self) -> Comparison | None:
+        for side in (0, 1):
+            first, other = self.nests[side], self.nests[1 - side]
+            is_own = list(first.original.items()) == [(loop, loop) for loop in first.loops]
+            if is_own and set(first.loops) == set(other.original):
+                return self._compare_visits(side, self._pair_groups(first, other, other.original))
+        return None
+
+    def _by_groups(self) -> Comparison | None:
+        # The loops that stay are variables, and the others become quotients, so the fewer the better.
+        side = int(len(self.nests[0].loops) > len(self.nests[1].loops))
+        for each in (side, 1 - side):
+            if (paired := self._pair_groups(self.nests[each], self.nests[1 - each], None)) is not None:
+                return self._compare_visits(each, paired)
+        return None
+
+    def _by_count(self) -> Comparison | None:
+        """All the loops as one group."""
+        a, b = (self._find_positions(nest.loops, ()) for nest in self.nests)
+        if a is None or b is None:
+            return None
+        verdict = combine_verdicts(decide_agreement(a.count, b.count, self.domain))
+        if (point := verdict.witness) is not None:
+            point = fill_entries(point, [a.count, b.count, *self.domain.sizes, *self.domain.facts])
+            return _refute_counts(point, [value_at(each.count, point) for each in (a, b)])
+        if verdict.status == "unknown":
+            return None
+        self.proofs.append(verdict)
+        if self._proves(eq(a.count, 0), ()):
+            return Comparison(combine_verdicts(self.proofs))
+        first = self.nests[0]
+        copies = copy_loops(first.loops, "'")
+        moved = self._find_positions(list(copies.values()), ())
+        guess = None if moved is None else self._pair_group(moved, b, (), None)
+        return self._compare_visits(0, guess and {loop: guess[copies[loop]] for loop in first.loops})
+
+    def _proves(self, claim: Expr, loops: Sequence[Var]) -> bool:
+        """Whether it is defined and true wherever these loops are running."""
+        domain = self.domain._replace(work=self.domain.work // _SHARE_OF_A_GUESS)
+        claims = dict.fromkeys((definedness(claim), claim))
+        return self._keep(domain.decide(each, loops) for each in claims if each is not ALWAYS)
+
+    def _keep(self, verdicts: Iterator[Verdict]) -> bool:
+        for verdict in verdicts:
+            if verdict.status != "proved":
+                return False
+            self.proofs.append(verdict)
+        return True
+
+    def _find_positions(self, loops: Sequence[Var], outer: Sequence[Var]) -> Positions | None:
+        return find_positions(loops, lambda claim, running: self._proves(claim, [*outer, *running]))
+
+    def _pair_groups(
+        self, first: LoopNest, other: LoopNest, original: Mapping[Var, Expr] | None
+    ) -> dict[Expr, Expr] | None:
+        """The loops of `first` at the position of each visit of `other`, if that is proved."""
+        paired: dict[Expr, Expr] = {}
+        done = 0
+        while len(paired) < len(first.loops) or done < len(other.loops):
+            group = self._pair_next(first.loops[len(paired) :], paired, other.loops, done, original)
+            if group is None:
+                return None
+            paired |= group[0]
+            done += group[1]
+        return paired
+
+    def _pair_next(
+        self,
+        left: Sequence[Var],
+        paired: Mapping[Expr, Expr],
+        loops: Sequence[Var],
+        done: int,
+        original: Mapping[Var, Expr] | None,
+    ) -> tuple[dict[Expr, Expr], int] | None:
+        """The values of the fewest of `left` that go with some of `loops` after `done`, and how many do."""
+        outer, right = loops[:done], loops[done:]
+        copies = copy_loops(left, "'", paired)
+        fresh = list(copies.values())
+        is_same = bool(left and right) and range_of(fresh[0]) == range_of(right[0])
+        if is_same and (original is None or original[left[0]] is right[0]):
+            return {left[0]: right[0]}, 1
+        found: dict[tuple[Var, ...], Positions | None] = {}
+        cuts = itertools.product(range(len(left) + 1), range(len(right) + 1))
+        # Loops that run once go with nothing, which is tried last.
+        for ours, theirs in sorted(cuts, key=lambda cut: (0 in cut, sum(cut))):
+            guess = None if original is None else {copies[loop]: original[loop] for loop in left[:ours]}
+            if not ours + theirs or (guess and not set(right[theirs:]).isdisjoint(variables(guess.values()))):
+                continue
+            groups = tuple(fresh[:ours]), tuple(right[:theirs])
+            for group in groups:
+                if group not in found:
+                    found[group] = self._find_positions(group, outer)
+            a, b = (found[group] for group in groups)
+            if a is None or b is None or not self._counts_agree(a.count, b.count, outer):
+                continue
+            if (values := self._pair_group(a, b, outer, guess)) is not None:
+                return {loop: values[copies[loop]] for loop in left[:ours]}, theirs
+        return None
+
+    def _counts_agree(self, a: Expr, b: Expr, outer: Sequence[Var]) -> bool:
+        if isinstance(a, Const) and isinstance(b, Const) and a is not b:
+            return False
+        domain = self.domain._replace(work=self.domain.work // _SHARE_OF_A_GUESS)
+        return self._keep(decide_agreement(a, b, domain, outer))
+
+    def _pair_group(
+        self, a: Positions, b: Positions, outer: Sequence[Var], guess: Mapping[Var, Expr] | None
+    ) -> dict[Expr, Expr] | None:
+        """The guess, if it takes each visit of `b` to the visit of `a` that has the same position."""
+        values: dict[Expr, Expr] = a.guess_point(b.position) if guess is None else dict(guess.items())
+        *inside, position = substitute([*in_range(*(level.loop for level in a.levels)), a.position], values)
+        running = [*outer, *(level.loop for level in b.levels)]
+        is_proved = all(self._proves(claim, running) for claim in (eq(position, b.position), *inside))
+        return values if is_proved else None
+
+    def _compare_visits(self, side: int, paired: dict[Expr, Expr] | None) -> Comparison | None:
+        """`paired` gives the loops of one side in those of the other."""
+        if paired is None:
+            return None
+        loops = self.nests[1 - side].loops
+
+        def move(which: int, exprs: Sequence[Expr]) -> list[Expr]:
+            return substitute(exprs, paired) if which == side else list(exprs)
+
+        domain = self.domain.assuming([*move(0, self.given[0]), *move(1, self.given[1])])
+        domain = domain._replace(sizes=[*domain.sizes, *loops])
+        domain = _assume_either(domain, *(move(k, conjuncts(self.nests[k].facts)) for k in (0, 1)))
+        a, b = (move(k, self._list_outputs(self.nests[k])) for k in (0, 1))
+        verdict = combine_verdicts(itertools.chain(self._decide_outputs(a, b, domain), self.proofs))
+        if (point := verdict.witness) is None:
+            return Comparison(verdict)
+        point = fill_entries(point, [*domain.sizes, *domain.facts, *paired.values(), *a, *b])
+        sizes = {name: value for name, value in point.items() if name not in {v.name for v in loops}}
+        visits = [
+            {loop.name: evaluate(move(k, [loop])[0], point) for loop in self.nests[k].loops} for k in (0, 1)
+        ]
+        if (found := self._refute_at(sizes, visits, verdict.method)) is None:
+            raise InternalError(f"the nests agree at the witness {brief(point)}: this is a fault in restride")
+        return found
+
+    def _list_outputs(self, nest: LoopNest) -> list[Expr]:
+        """Each first loop and then each index, after its mask."""
+        pairs = [(ALWAYS, nest.original[first]) for first in self.firsts]
+        pairs += [(nest.valid.get(name, ALWAYS), nest.indices[name]) for name in self.nests[0].indices]
+        return [part for pair in pairs for part in pair]
+
+    def _decide_outputs(self, a: Sequence[Expr], b: Sequence[Expr], domain: Domain) -> Iterator[Verdict]:
+        for at in range(0, len(a), 2):
+            yield from decide_agreement(a[at], b[at], domain)
+            masks = [mask for mask in dict.fromkeys((a[at], b[at])) if mask is not ALWAYS]
+            if NEVER not in masks:
+                yield from decide_agreement(a[at + 1], b[at + 1], domain.assuming(masks))
+
+    def _refute_at(self, sizes: Point, visits: Sequence[Point], method: str) -> Comparison | None:
+        """What differs between a visit of each nest, if anything does."""
+        points = [sizes | visit for visit in visits]
+        a, b = (self._read_visit(nest, point) for nest, point in zip(self.nests, points, strict=True))
+        if (name := next((name for name in a if a[name] != b[name]), None)) is None:
+            return None
+        reason = f"the values of {name} differ"
+        if name not in self.nests[0].indices:
+            reason = "the points come in another order"
+        elif "is padding" in (a[name], b[name]):
+            reason = f"the masks of {name} differ"
+        lines = _describe_sizes(sizes)
+        for side, visit, read in zip("ab", visits, (a, b), strict=True):
+            lines.append(
+                f"{side} is at {describe_point(visit) or 'its one visit'}, where {name} {read[name]}"
+            )
+        primed = {k + "'" * (visits[0].get(k, v) != v): v for k, v in visits[1].items()}
+        return Comparison(Verdict("refuted", _as_plain(sizes) | visits[0] | primed, method), reason, lines)
+
+    def _read_visit(self, nest: LoopNest, point: Point) -> dict[str, str]:
+        def read(mask: Expr, value: Expr) -> str:
+            if (is_valid := value_at(mask, point)) != 1:
+                return "is padding" if is_valid == 0 else "has an undefined mask"
+            return "is undefined" if (found := value_at(value, point)) is None else f"is {found}"
+
+        names = [*(f"the loop {first.name}" for first in self.firsts), *self.nests[0].indices]
+        outputs = self._list_outputs(nest)
+        return dict(zip(names, map(read, outputs[::2], outputs[1::2]), strict=True))
+
+    def _by_walking(self) -> Comparison | None:
+        """Run both nests side by side at some small sizes. Without sizes that is a proof too."""
+        domain, parts = self.domain, [part for nest in self.nests for part in parts_of_nest(nest)]
+        count = 1 if domain.is_static else _SAMPLED_SIZES
+        steps = domain.work // (_SHARE_OF_A_GUESS * count * (1 + len(postorder(parts))))
+        for sizes in sample_points(domain.sizes, domain.facts, count, domain.tables):
+            with contextlib.suppress(UndefinedError, LimitError):
+                walks = [_walk(nest.loops, sizes, steps) for nest in self.nests]
+                for done, visits in enumerate(itertools.zip_longest(*walks)):
+                    if None in visits:
+                        counts = [done if visit is None else f"over {done:,}" for visit in visits]
+                        return _refute_counts(sizes, counts)
+                    if self._is_assumed(sizes, visits) and (
+                        found := self._refute_at(sizes, visits, "enumeration")
+                    ):
+                        return found
+                if domain.is_static:
+                    return Comparison(Verdict("proved", None, "enumeration"))
+        return None
+
+    def _is_assumed(self, sizes: Point, visits: Sequence[Point]) -> bool:
+        points = [sizes | visit for visit in visits]
+        return all(map(holds, self.given, points)) and any(map(holds, (n.facts for n in self.nests), points))
+
+
+def _assume_either(domain: Domain, a: Sequence[Expr], b: Sequence[Expr]) -> Domain:
+    """The domain where the facts of either nest hold. So a fact that only one has narrows nothing."""
+
+    def follows(fact: Expr, others: Sequence[Expr]) -> bool:
+        known = domain.assuming(others)
+        return fact in known.facts or (bool(others) and known.proves(logical_and(definedness(fact), fact)))
+
+    shared = [fact for own, others in ((a, b), (b, a)) for fact in own if follows(fact, others)]
+    rests = [[fact for fact in own if fact not in shared] for own in (a, b)]
+    if all(rests):
+        shared.append(logical_or(*(logical_and(*map(definedness, rest), *rest) for rest in rests)))
+    return domain.assuming(fact for fact in dict.fromkeys(shared) if fact not in domain.facts)
+
+
+def _walk(loops: Sequence[Var], sizes: Point, steps: int) -> Iterator[Point]:
+    """The visits in order. A turn of any loop is a step."""
+    budget = itertools.count(steps, -1)
+
+    def enter(point: Point) -> Iterator[Point]:
+        if next(budget) < 0:
+            raise LimitError("the loops run too long")
+        if len(point) == len(loops):
+            yield point
+            return
+        loop = loops[len(point)]
+        for value in range(*(evaluate(end, sizes | point) for end in range_of(loop))):
+            yield from enter(point | {loop.name: value})
+
+    return enter({})
+
+
+def _as_plain(point: Point) -> Point:
+    return {name: dict(value) if isinstance(value, Mapping) else value for name, value in point.items()}
+
+
+def _describe_sizes(sizes: Point) -> list[str]:
+    return [f"with {text}"] if (text := describe_point(sizes)) else []
+
+
+def _refute_counts(sizes: Point, counts: Sequence[int | str | None]) -> Comparison:
+    lines = [
+        f"{side} has a loop with an undefined end" if count is None else f"{side} makes {count} visit(s)"
+        for side, count in zip("ab", counts, strict=True)
+    ]
+    verdict = Verdict("refuted", _as_plain(sizes), "visits")
+    return Comparison(verdict, "the numbers of visits differ", [*_describe_sizes(sizes), *lines])
