@@ -7,11 +7,12 @@ position itself. Masks and indices are then compared under that map.
 """
 
 import contextlib
+import functools
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from ..errors import ArgumentError, InternalError, LimitError, UndefinedError
+from ..errors import ArgumentError, ContradictionError, InternalError, LimitError, UndefinedError
 from ..expr.definedness import definedness
 from ..expr.functions import eq, logical_and, logical_or
 from ..expr.nodes import Const, Expr, Var, brief, const
@@ -47,6 +48,36 @@ def compare_nests(
 ) -> Comparison:
     """A witness has the sizes and the loops of both. One of `b` is primed if `a` gives it another value."""
     return _Pair(a, b, assume, check_work(work), declared).compare()
+
+
+class _Reasoner(NamedTuple):
+    """Claims about a guess, wherever the `outer` loops are running."""
+
+    domain: Domain
+    outer: Sequence[Var]
+    proofs: list[Verdict]
+
+    def proves(self, claim: Expr, loops: Sequence[Var] = ()) -> bool:
+        claims = [each for each in dict.fromkeys((definedness(claim), claim)) if each is not ALWAYS]
+        return self._keep(self.domain.decide(each, [*self.outer, *loops]) for each in claims)
+
+    def agree(self, a: Expr, b: Expr) -> bool:
+        if isinstance(a, Const) and isinstance(b, Const):
+            return a is b
+        return self._keep(decide_agreement(a, b, self.domain, self.outer))
+
+    def shorten(self, expr: Expr) -> Expr:
+        if expr.args and definedness(expr) is ALWAYS:
+            with contextlib.suppress(ContradictionError):
+                return self.domain.simplify([expr]).exprs[0]
+        return expr
+
+    def _keep(self, verdicts: Iterator[Verdict]) -> bool:
+        for verdict in verdicts:
+            if verdict.status != "proved":
+                return False
+            self.proofs.append(verdict)
+        return True
 
 
 class _Pair:
@@ -120,7 +151,8 @@ class _Pair:
 
     def _by_count(self) -> Comparison | None:
         """All the loops as one group."""
-        a, b = (self._find_positions(nest.loops, ()) for nest in self.nests)
+        reasoner = self._within(())
+        a, b = (find_positions(nest.loops, reasoner) for nest in self.nests)
         if a is None or b is None:
             return None
         verdict = combine_verdicts(decide_agreement(a.count, b.count, self.domain))
@@ -130,29 +162,16 @@ class _Pair:
         if verdict.status == "unknown":
             return None
         self.proofs.append(verdict)
-        if self._proves(eq(a.count, 0), ()):
+        if reasoner.proves(eq(a.count, 0)):
             return Comparison(combine_verdicts(self.proofs))
         first = self.nests[0]
         copies = copy_loops(first.loops, "'")
-        moved = self._find_positions(list(copies.values()), ())
-        guess = None if moved is None else self._pair_group(moved, b, (), None)
+        moved = find_positions(list(copies.values()), reasoner)
+        guess = None if moved is None else _pair_group(moved, b, reasoner, None)
         return self._compare_visits(0, guess and {loop: guess[copies[loop]] for loop in first.loops})
 
-    def _proves(self, claim: Expr, loops: Sequence[Var]) -> bool:
-        """Whether it is defined and true wherever these loops are running."""
-        domain = self.domain._replace(work=self.domain.work // _SHARE_OF_A_GUESS)
-        claims = dict.fromkeys((definedness(claim), claim))
-        return self._keep(domain.decide(each, loops) for each in claims if each is not ALWAYS)
-
-    def _keep(self, verdicts: Iterator[Verdict]) -> bool:
-        for verdict in verdicts:
-            if verdict.status != "proved":
-                return False
-            self.proofs.append(verdict)
-        return True
-
-    def _find_positions(self, loops: Sequence[Var], outer: Sequence[Var]) -> Positions | None:
-        return find_positions(loops, lambda claim, running: self._proves(claim, [*outer, *running]))
+    def _within(self, outer: Sequence[Var]) -> _Reasoner:
+        return _Reasoner(self.domain._replace(work=self.domain.work // _SHARE_OF_A_GUESS), outer, self.proofs)
 
     def _pair_groups(
         self, first: LoopNest, other: LoopNest, original: Mapping[Var, Expr] | None
@@ -183,39 +202,24 @@ class _Pair:
         is_same = bool(left and right) and range_of(fresh[0]) == range_of(right[0])
         if is_same and (original is None or original[left[0]] is right[0]):
             return {left[0]: right[0]}, 1
-        found: dict[tuple[Var, ...], Positions | None] = {}
+        reasoner = self._within(outer)
+        find = functools.cache(lambda group, key=None: find_positions(group, reasoner, key))
         cuts = itertools.product(range(len(left) + 1), range(len(right) + 1))
         # Loops that run once go with nothing, which is tried last.
         for ours, theirs in sorted(cuts, key=lambda cut: (0 in cut, sum(cut))):
-            guess = None if original is None else {copies[loop]: original[loop] for loop in left[:ours]}
-            if not ours + theirs or (guess and not set(right[theirs:]).isdisjoint(variables(guess.values()))):
+            guess: dict[Expr, Expr] | None = None
+            if original is not None:
+                guess = {copies[loop]: original[loop] for loop in left[:ours]}
+                if not set(right[theirs:]).isdisjoint(variables(guess.values())):
+                    continue
+            if not ours + theirs or (a := find(tuple(fresh[:ours]))) is None:
                 continue
-            groups = tuple(fresh[:ours]), tuple(right[:theirs])
-            for group in groups:
-                if group not in found:
-                    found[group] = self._find_positions(group, outer)
-            a, b = (found[group] for group in groups)
-            if a is None or b is None or not self._counts_agree(a.count, b.count, outer):
+            key = None if guess is None else reasoner.shorten(substitute([a.position], guess)[0])
+            if (b := find(tuple(right[:theirs]), key)) is None or not reasoner.agree(a.count, b.count):
                 continue
-            if (values := self._pair_group(a, b, outer, guess)) is not None:
+            if (values := _pair_group(a, b, reasoner, guess)) is not None:
                 return {loop: values[copies[loop]] for loop in left[:ours]}, theirs
         return None
-
-    def _counts_agree(self, a: Expr, b: Expr, outer: Sequence[Var]) -> bool:
-        if isinstance(a, Const) and isinstance(b, Const) and a is not b:
-            return False
-        domain = self.domain._replace(work=self.domain.work // _SHARE_OF_A_GUESS)
-        return self._keep(decide_agreement(a, b, domain, outer))
-
-    def _pair_group(
-        self, a: Positions, b: Positions, outer: Sequence[Var], guess: Mapping[Var, Expr] | None
-    ) -> dict[Expr, Expr] | None:
-        """The guess, if it takes each visit of `b` to the visit of `a` that has the same position."""
-        values: dict[Expr, Expr] = a.guess_point(b.position) if guess is None else dict(guess.items())
-        *inside, position = substitute([*in_range(*(level.loop for level in a.levels)), a.position], values)
-        running = [*outer, *(level.loop for level in b.levels)]
-        is_proved = all(self._proves(claim, running) for claim in (eq(position, b.position), *inside))
-        return values if is_proved else None
 
     def _compare_visits(self, side: int, paired: dict[Expr, Expr] | None) -> Comparison | None:
         """`paired` gives the loops of one side in those of the other."""
@@ -307,6 +311,17 @@ class _Pair:
     def _is_assumed(self, sizes: Point, visits: Sequence[Point]) -> bool:
         points = [sizes | visit for visit in visits]
         return all(map(holds, self.given, points)) and any(map(holds, (n.facts for n in self.nests), points))
+
+
+def _pair_group(
+    a: Positions, b: Positions, reasoner: _Reasoner, guess: dict[Expr, Expr] | None
+) -> dict[Expr, Expr] | None:
+    """The guess, if it takes each visit of `b` to the visit of `a` that has the same position."""
+    values = a.guess_point(b.position) if guess is None else guess
+    *inside, position = substitute([*in_range(*(level.loop for level in a.levels)), a.position], values)
+    running = [level.loop for level in b.levels]
+    is_proved = all(reasoner.proves(claim, running) for claim in (eq(position, b.position), *inside))
+    return values if is_proved else None
 
 
 def _assume_either(domain: Domain, a: Sequence[Expr], b: Sequence[Expr]) -> Domain:

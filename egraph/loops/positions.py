@@ -1,40 +1,44 @@
 """Counting the visits of some adjacent loops, and a visit's place among them, as expressions."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, Protocol, TypeAlias
 
 from ..expr.definedness import definedness
 from ..expr.extents import weighted_sum
 from ..expr.functions import eq, logical_and, logical_or, maximum, minimum, where
 from ..expr.intervals import intervals
-from ..expr.nodes import Expr, Var, as_expr, const
+from ..expr.nodes import Const, Expr, Var, as_expr, const, variable
 from ..expr.walk import postorder, substitute
+from ..layout.masks import ALWAYS, settle
 from .nest import range_of
 
-Prover: TypeAlias = Callable[[Expr, Sequence[Var]], bool]
-"""Whether a claim is proved to be defined and true wherever these loops, and those outside, are running."""
+Guess: TypeAlias = Callable[[Expr], Expr]
 
 _MOST_UNROLLED = 12
 
 
-class Level(NamedTuple):
-    """One loop, with those inside it."""
+class Reasoner(Protocol):
+    """It knows the loops outside, and takes the given ones to be running too."""
 
+    def proves(self, claim: Expr, loops: Sequence[Var]) -> bool:
+        """Whether the claim is proved to be defined and true."""
+
+    def shorten(self, expr: Expr) -> Expr:
+        """An expression with the same value and the same domain, wherever its variables are in range."""
+
+
+class Level(NamedTuple):
     loop: Var
-    count: Expr
-    """Their visits, at one point of the loops outside. It is defined just where all their ends are."""
     before: Expr
     """The visits at the loop's earlier values."""
-    guess: Callable[[Expr], Expr]
+    guess: Guess
     """The loop's value at a position. Nothing proves that it is."""
 
 
 class Positions(NamedTuple):
-    levels: Sequence[Level]
-
-    @property
-    def count(self) -> Expr:
-        return self.levels[0].count if self.levels else const(1)
+    count: Expr
+    """All the visits, at one point of the loops outside. It is defined just where the loops' ends are."""
+    levels: Sequence[Level] = ()
 
     @property
     def position(self) -> Expr:
@@ -45,23 +49,25 @@ class Positions(NamedTuple):
         point: dict[Expr, Expr] = {}
         for level in self.levels:
             (point[level.loop],) = substitute([level.guess(position)], point)
-            position = position - substitute([level.before], point)[0]
+            position = _minus(position, substitute([level.before], point)[0])
         return point
 
 
-def find_positions(loops: Sequence[Var], proves: Prover) -> Positions | None:
-    """None if some loop's inner visits vary in a way that has no sum here, as in a large triangle."""
-    levels: list[Level] = []
-    for depth, loop in reversed(list(enumerate(loops))):
-        inner = Positions(levels).count
-        if loop not in postorder([inner]):
-            level: Level | None = _sum_constant(loop, inner)
-        else:
-            level = _sum_varying(loop, inner, lambda claim: proves(claim, loops[: depth + 1]))  # noqa: B023
-        if level is None:
+def find_positions(loops: Sequence[Var], reasoner: Reasoner, key: Expr | None = None) -> Positions | None:
+    """None if some loop's inner visits vary in a way that has no sum here, as in a large triangle.
+
+    `key` is a guess at the position.
+    """
+    found, left = Positions(const(1)), list(loops)
+    while left:
+        outermost = _sum_pieces(left, found.count, reasoner, key) or _sum(left, found.count, reasoner, key)
+        if outermost is None:
             return None
-        levels.insert(0, level)
-    return Positions(levels)
+        found = Positions(reasoner.shorten(outermost.count), [*outermost.levels, *found.levels])
+        for _ in outermost.levels:
+            loop = left.pop()
+            key = None if key is None else _at(key, loop, range_of(loop)[0])
+    return found
 
 
 def _minus(a: Expr, b: Expr) -> Expr:
@@ -72,51 +78,88 @@ def _times(a: Expr, b: Expr) -> Expr:
     return a if b is const(1) else a * b
 
 
-def _sum_constant(loop: Var, inner: Expr) -> Level:
+def _at(expr: Expr, loop: Var, value: Expr) -> Expr:
+    return substitute([expr], {loop: value})[0]
+
+
+def _sum(loops: Sequence[Var], inner: Expr, reasoner: Reasoner, key: Expr | None) -> Positions | None:
+    """The last loop, around `inner` visits at each value."""
+    loop = loops[-1]
     low, high = range_of(loop)
     length = _minus(high, low)
-    # The ends of the inner loops need no value where this one is empty.
-    is_total = definedness(inner) is const(1)
-    count = _times(maximum(length, 0), inner) if is_total else where(low < high, length * inner, 0)
-    step = const(1) if inner is const(0) else inner
-    return Level(loop, count, _times(_minus(loop, low), inner), lambda position: low + position // step)
-
-
-def _sum_varying(loop: Var, inner: Expr, proves: Callable[[Expr], bool]) -> Level | None:
-    """Each guess at the sum is 0 at the first value. It is right if every step adds the inner visits."""
-    low, high = range_of(loop)
-
-    def at(expr: Expr, value: Expr) -> Expr:
-        return substitute([expr], {loop: value})[0]
-
-    if not proves(definedness(inner)):
+    if loop not in postorder([inner]):
+        # The ends of the inner loops need no value where this one is empty.
+        is_total = definedness(inner) is ALWAYS
+        count = _times(maximum(length, 0), inner) if is_total else where(low < high, length * inner, 0)
+        step = const(1) if inner is const(0) else inner
+        return Positions(count, [Level(loop, _times(_minus(loop, low), inner), lambda k: low + k // step)])
+    if not reasoner.proves(definedness(inner), loops):
         return None
-    for before, guess in _guess_sums(loop, lambda k: at(inner, low + k)):
-        if proves(logical_or(loop + 1 >= high, eq(at(before, loop + 1), before + inner))):
-            return Level(loop, where(low < high, at(before + inner, high - 1), 0), before, guess)
-    length = _minus(high, low)
-    if (most := intervals([length])[length][1]) > _MOST_UNROLLED:
-        return None
-    values = [low + k for k in range(int(most))]
-
-    def sum_below(end: Expr) -> Expr:
-        return sum((where(value < end, at(inner, value), 0) for value in values), const(0))
-
-    def guess_unrolled(position: Expr) -> Expr:
-        return sum((logical_and(value < high, position >= sum_below(value)) for value in values[1:]), low)
-
-    return Level(loop, sum_below(high), sum_below(loop), guess_unrolled) if values else None
+    # Each guess at the sum is 0 at the first value. It is right if every step adds the inner visits.
+    for before, guess in _guess_sums(loop, inner, key):
+        step_adds = logical_or(loop + 1 >= high, eq(_at(before, loop, loop + 1), before + inner))
+        if reasoner.proves(step_adds, loops):
+            count = where(low < high, _at(before + inner, loop, high - 1), 0)
+            return Positions(count, [Level(loop, before, guess)])
+    most = intervals([length])[length][1]
+    return _unroll(loop, inner, int(most)) if 0 < most <= _MOST_UNROLLED else None
 
 
-def _guess_sums(loop: Var, visits: Callable[[int], Expr]) -> Iterator[tuple[Expr, Callable[[Expr], Expr]]]:
-    """Whole tiles and then a tail; and the same after a head."""
+def _guess_sums(loop: Var, inner: Expr, key: Expr | None) -> Iterator[tuple[Expr, Guess]]:
+    """What the key says; whole tiles and then a tail; and the same after a head."""
     low, high = range_of(loop)
-    head = visits(0)
-    yield _minus(loop, low) * head, lambda position: minimum(low + position // maximum(head, 1), high - 1)
-    tile = visits(1)
+    if key is not None:
+        yield key - _at(key, loop, low), lambda k: low
+    head = _at(inner, loop, low)
+    yield _minus(loop, low) * head, lambda k: minimum(low + k // maximum(head, 1), high - 1)
+    tile = _at(inner, loop, low + 1)
     yield (
         where(loop > low, head + (loop - low - 1) * tile, 0),
-        lambda position: where(
-            position < head, low, minimum(low + 1 + (position - head) // maximum(tile, 1), high - 1)
-        ),
+        lambda k: where(k < head, low, minimum(low + 1 + (k - head) // maximum(tile, 1), high - 1)),
     )
+
+
+def _unroll(loop: Var, inner: Expr, most: int) -> Positions:
+    low, high = range_of(loop)
+    values = [low + k for k in range(most)]
+
+    def sum_below(end: Expr) -> Expr:
+        return sum((where(value < end, _at(inner, loop, value), 0) for value in values), const(0))
+
+    def guess(k: Expr) -> Expr:
+        return sum((logical_and(value < high, k >= sum_below(value)) for value in values[1:]), low)
+
+    return Positions(sum_below(high), [Level(loop, sum_below(loop), guess)])
+
+
+def _sum_pieces(loops: Sequence[Var], inner: Expr, reasoner: Reasoner, key: Expr | None) -> Positions | None:
+    """The last two loops as one, if the first only picks the stretches of a range that the second runs."""
+    if len(loops) < 2:
+        return None
+    *outer, piece, loop = loops
+    first, stop = range_of(piece)
+    if not (isinstance(first, Const) and isinstance(stop, Const)):
+        return None
+    low, high = range_of(loop)
+    most = stop.value - first.value
+    if not 0 < most <= _MOST_UNROLLED or piece in postorder([inner]) or piece not in postorder([low, high]):
+        return None
+    if not reasoner.proves(logical_and(definedness(low), definedness(high)), loops[:-1]):
+        return None
+    start, end = settle([_at(low, piece, first), _at(high, piece, stop - 1)], ())
+    stretches = _unroll(piece, maximum(high - low, 0), most)
+    if not (
+        reasoner.proves(eq(stretches.position + start, low), loops)
+        and reasoner.proves(eq(stretches.count, maximum(end - start, 0)), outer)
+    ):
+        return None
+    whole = variable(f"{loop.name}*", start, end)
+    key = None if key is None else _at(_at(key, piece, first), loop, whole)
+    if (found := _sum([*outer, whole], _at(inner, loop, whole), reasoner, key)) is None:
+        return None
+    (level,) = found.levels
+    levels = [
+        Level(piece, const(0), lambda k: stretches.levels[0].guess(level.guess(k) - start)),
+        Level(loop, _at(level.before, whole, loop), level.guess),
+    ]
+    return Positions(found.count, levels)
