@@ -31,25 +31,34 @@ class Case(NamedTuple):
 
     def domain(self) -> tuple[dict[str, Expr], list[Expr]]:
         """The variables of "vars" and the tables of "tables", by name, and the facts of "assume"."""
-        ranges, tables, facts = map(self.fields.get, ("vars", "tables", "assume"))
+        ranges, tables = map(self.fields.get, ("vars", "tables"))
         if not isinstance(tables, dict | None):
             raise ArgumentTypeError(
-                f'"tables" maps names to entries or lengths, such as {{"p": [0, 2, 1]}}; got {_show(tables)}'
+                '"tables" maps names to entries or lengths, such as {"p": [0, 2, 1]}; '
+                f"got {show_json(tables)}"
             )
         if not isinstance(ranges, dict | None):
-            raise ArgumentTypeError(f'"vars" maps names to ranges, such as {{"i": 8}}; got {_show(ranges)}')
+            raise ArgumentTypeError(
+                f'"vars" maps names to ranges, such as {{"i": 8}}; got {show_json(ranges)}'
+            )
+        names = declare_both(ranges or {}, tables or {})
+        return names, self.facts(names)
+
+    def facts(self, names: dict[str, Expr]) -> list[Expr]:
+        facts = self.fields.get("assume")
         facts = [] if facts is None else [facts] if isinstance(facts, str) else facts
         if not (isinstance(facts, list) and all(isinstance(fact, str) for fact in facts)):
-            raise ArgumentTypeError(f'"assume" lists facts as text, such as ["i < 4"]; got {_show(facts)}')
-        names = declare_both(ranges or {}, tables or {})
-        return names, [read_expression(fact, names, '"assume"') for fact in facts]
+            raise ArgumentTypeError(
+                f'"assume" lists facts as text, such as ["i < 4"]; got {show_json(facts)}'
+            )
+        return [read_expression(fact, names, '"assume"') for fact in facts]
 
     def expr(self, key: str, names: dict[str, Expr]) -> Expr:
         if key not in self.fields:
-            raise ArgumentError(f'the case has no "{key}"; its keys are {_show(list(self.fields))}')
+            raise ArgumentError(f'the case has no "{key}"; its keys are {show_json(list(self.fields))}')
         text = self.fields[key]
         if type(text) not in (str, int):
-            raise ArgumentTypeError(f'"{key}" is an expression as text, got {_show(text)}')
+            raise ArgumentTypeError(f'"{key}" is an expression as text, got {show_json(text)}')
         return read_expression(str(text), names, f'"{key}"')
 
 
@@ -151,7 +160,9 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     for key, value in pairs:
         if fields.setdefault(key, value) != value:
-            raise ValueError(f"{_show(key)} is given twice, as {_show(fields[key])} and {_show(value)}")
+            raise ValueError(
+                f"{show_json(key)} is given twice, as {show_json(fields[key])} and {show_json(value)}"
+            )
     return fields
 
 
@@ -165,5 +176,5 @@ def _finite(number: str) -> float:
     return value
 
 
-def _show(value: object) -> str:
+def show_json(value: object) -> str:
     return brief(json.dumps(value))

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ..errors import LimitError, RestrideError
+from ..errors import ArgumentError, ContradictionError, LimitError, RestrideError
 from ..expr.definedness import definedness
 from ..expr.extents import exact_quotient, is_literal, normalize
 from ..expr.intervals import Interval, intervals, may_be_undefined
@@ -20,11 +20,14 @@ from ..layout.index_map import IndexMap
 from ..layout.layout import Layout, address
 from ..layout.shapes import is_empty
 from ..layout.values import valid_at
+from ..loops.equivalence import compare_nests
+from ..loops.nest import LoopNest
 from ..prover.satisfiability import require_satisfiable
 from ..prover.verdict import Status, Verdict
 from ..simplifier.claims import nonempty
 from ..simplifier.deciding import check_work, decide
 from .domains import list_faults
+from .nests import facts_outside
 from .reading import DumpReader, Malformed, MapLiteral, Meaning, Unreadable, signatures
 from .roots import read_mask, read_records
 from .tables import Tables
@@ -32,6 +35,7 @@ from .terms import is_known
 from .vocabulary import BOUNDS, OPERATOR_OF
 
 _TAKE_LITERALS = ("IntLit", "IntVar", "TableVar", "BoolLit", "CoordVar", "BitWidthLit")
+_PARTS_OF_NESTS = ("Loop", "LoopList", "NamedIndex", "NamedIndexList")
 _PLAIN = Verdict("proved", None, "arithmetic")
 
 
@@ -202,11 +206,28 @@ class _Checker:
 
     def _compare(self, class_id: str, nodes: tuple[str, ...], subject: str, a: Meaning, b: Meaning) -> None:
         try:
-            self._settle(class_id, nodes, subject, list(self._claims(a, b)))
+            if a.sort == b.sort == "LoopNest":
+                self._compare_nests(class_id, nodes, subject, a.value, b.value)
+            else:
+                self._settle(class_id, nodes, subject, list(self._claims(a, b)))
         except Malformed as error:
             self.problems.append(Problem(class_id, "refuted", f"{subject}: {error}", nodes))
         except (Unreadable, LimitError) as error:
             self.problems.append(Problem(class_id, "unknown", f"{subject}: {error}", nodes))
+
+    def _compare_nests(
+        self, class_id: str, nodes: tuple[str, ...], subject: str, a: LoopNest, b: LoopNest
+    ) -> None:
+        try:
+            facts = facts_outside(self.reader.facts, a, b)
+            verdict, reason, details = compare_nests(a, b, facts, self.work, where_defined=True)
+        except (ArgumentError, ContradictionError) as error:
+            raise Unreadable(str(error)) from None
+        if verdict.status != "proved":
+            text = "; ".join([reason or verdict.method, *details])
+            self.problems.append(
+                Problem(class_id, verdict.status, f"{subject}: {text}", nodes, verdict.witness)
+            )
 
     def _is_never_defined(self, expr: Expr) -> bool:
         """Nothing is claimed of a term that has no point, such as a coordinate of an empty shape."""
@@ -277,6 +298,8 @@ class _Checker:
                 yield from _under_mask((x.valid, body[-1]), entries, "entries", filled, coords)
         elif isinstance(x, Table):
             raise Malformed("the tables differ")
+        elif a.sort in _PARTS_OF_NESTS:
+            raise Unreadable("loops and indices are compared only within nests")
         elif isinstance(x, tuple):
             yield from _pairwise(x, y, "items")
         elif isinstance(x, Expr):

@@ -22,7 +22,7 @@ def write_domain(declared: Sequence[Expr], facts: Sequence[Expr]) -> dict[str, A
     listed = sorted(tables([*declared, *facts]), key=lambda table: table.name)
     return {
         "version": VERSION,
-        "vars": {var.name: _write_range(var) for var in sizes},
+        "vars": {var.name: write_range(var) for var in sizes},
         "assume": list(dict.fromkeys([*map(str, facts), *multiples])),
         **({"multiples": steps} if steps else {}),  # A fact would not say whose range it is part of.
         **({"tables": {table.name: _write_table(table) for table in listed}} if listed else {}),
@@ -33,7 +33,7 @@ def _write_end(end: Expr | None) -> int | str | None:
     return None if end is None else end.value if isinstance(end, Const) else str(end)
 
 
-def _write_range(var: Var) -> object:
+def write_range(var: Var) -> object:
     low, high = _write_end(var.low), _write_end(var.high)
     return high if low == 0 and high is not None else [low, high]
 

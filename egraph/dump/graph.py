@@ -16,12 +16,14 @@ from ..layout.index_map import IndexMap
 from ..layout.layout import Layout
 from ..layout.simplifying import simplify_value
 from ..layout.values import Value, body_of, named_sizes, parts_of, sizes_of
+from ..loops.nest import LoopNest
 from ..prover.satisfiability import require_satisfiable
 from ..simplifier.arguments import Facts, SymPy, check_facts, check_options, list_facts
 from ..simplifier.outcome import UNTRACED, Options, Report, RewriteStep, sum_reports
 from .extracting import Extractor, keeps_width
 from .history import recover_history
 from .members import Members
+from .nests import list_leaves, price_nest, record_nest, write_nest
 from .recording import Recorder
 from .rewriting import FalseRules, UserRules
 from .roots import describe_result
@@ -37,7 +39,7 @@ if TYPE_CHECKING:
     from ..program.plans.plan import Plan
     from ..program.program import Program
 
-V = TypeVar("V", Expr, IndexMap, Layout, "Program")
+V = TypeVar("V", Expr, IndexMap, Layout, LoopNest, "Program")
 
 
 class Root(NamedTuple, Generic[V]):
@@ -56,7 +58,7 @@ class _Answer(NamedTuple):
 
 
 class EGraph(NotAnArray):
-    """Expressions, index maps, layouts and programs, each in one class with everything found equal to it.
+    """Expressions, index maps, layouts, loop nests and programs, each in a class with what was found equal.
 
     The facts in `assume` hold for the whole graph. Text among them may name the variables of any value that
     is added before the graph is first saturated or dumped. `rules` lists rules of your own, from `rs.rule`.
@@ -88,15 +90,17 @@ class EGraph(NotAnArray):
         self._given_rules = check_rules(rules)
         self._rules = UserRules(self._script, self._given_rules) if self._given_rules else None
         self._roots: list[tuple[Term | Listing, str | None]] = []
-        self._added: list[Value | Listing] = []
+        self._added: list[Value | LoopNest | Listing] = []
         self._saturations: list[tuple[int, float]] = []
         """For each `saturate`, how many values had been added, and its effort."""
-        self._names: dict[str, Value | Listing] = {}
+        self._names: dict[str, Value | LoopNest | Listing] = {}
         self._programs: dict[Listing, Term] = {}
         """The root of each program in the latest dump."""
         self._as_added: list[tuple[object, Listing]] = []
         """What `add` returned for each program, and how it stood then: it may have grown since."""
         self._answers: dict[Value, _Answer] = {}
+        self._nests: dict[LoopNest, tuple[LoopNest, float]] = {}
+        """The result for each nest, and the effort that found it."""
         self._findings: Recorder | None = None
         self._effort: float = 0
         self._dump: Serialized | None = None
@@ -106,6 +110,8 @@ class EGraph(NotAnArray):
     def add(self, value: Layout | Array, *, name: str | None = None) -> Root[Layout]: ...
     @overload
     def add(self, value: Program, *, name: str | None = None) -> Root[Program]: ...
+    @overload
+    def add(self, value: LoopNest, *, name: str | None = None) -> Root[LoopNest]: ...
     @overload
     def add(self, value: IndexMap, *, name: str | None = None) -> Root[IndexMap]: ...
     @overload
@@ -121,23 +127,26 @@ class EGraph(NotAnArray):
         added = _as_value(value, self._variables.values())
         self._insert(added, name)
         root = Root(added if isinstance(added, Value) else value, name)  # type: ignore[type-var]
-        if not isinstance(added, Value):
+        if not isinstance(added, Value | LoopNest):
             self._as_added.append((root, added))
         return root
 
-    def _insert(self, added: Value | Listing, name: str | None) -> None:
+    def _insert(self, added: Value | LoopNest | Listing, name: str | None) -> None:
         if not isinstance(name, str | None):
             raise ArgumentTypeError(f"name is a string, got the {type(name).__name__} {quote(name)}")
         if name is not None and self._names.get(name, added) != added:
             raise ArgumentError(
                 f"the name {quote(name)} is taken by `{brief(self._names[name])}`: choose another"
             )
-        free = sizes_of(added) if isinstance(added, Value) else added.sizes()
-        looked_up = tables(parts_of(added)) if isinstance(added, Value) else []
+        free, looked_up = _list_declared(added)
         leaves: list[Var | Table] = [*free, *looked_up]
         earlier = [self._variables.get(leaf.name, self._tables.get(leaf.name, leaf)) for leaf in leaves]
         variables([*earlier, *leaves])  # This refuses one name with two meanings.
-        if not isinstance(added, Value):
+        if isinstance(added, LoopNest):
+            with self._script.all_or_nothing():
+                self._roots.append((write_nest(self._script, added), name))
+            self._nests.setdefault(added, (added, 0))
+        elif not isinstance(added, Value):
             self._roots.append((added, name))
         else:
             with self._script.all_or_nothing():
@@ -178,6 +187,10 @@ class EGraph(NotAnArray):
                 is_worse = known.effort and DEFAULT_COST(*new) > DEFAULT_COST(*old)
                 answer = known if is_worse else _Answer(found, 0, steps, found)
                 self._answers[value] = answer._replace(effort=options.effort)
+        for nest, (best, spent) in self._nests.items():
+            if spent < options.effort:
+                result = record_nest(nest, findings, options)
+                self._nests[nest] = min([result, *[best] * bool(spent)], key=price_nest), options.effort
         self._saturations.append((len(self._added), options.effort))
         self._effort = max(self._effort, options.effort)
         rewritten = self._apply_user_rules(findings, options)
@@ -188,6 +201,8 @@ class EGraph(NotAnArray):
     def extract(self, root: Root[Program] | Program, *, cost: None = None) -> Plan: ...
     @overload
     def extract(self, root: Root[V], *, cost: Cost | None = None) -> V: ...
+    @overload
+    def extract(self, root: LoopNest, *, cost: Cost | None = None) -> LoopNest: ...
     @overload
     def extract(self, root: Value | str, *, cost: Cost | None = None) -> Value: ...
 
@@ -206,6 +221,8 @@ class EGraph(NotAnArray):
         """
         options = check_options(cost=cost, index_bits=self._index_bits)
         value = self._look_up(root)
+        if isinstance(value, LoopNest):
+            return self._extract_nest(value, options)
         if not isinstance(value, Value):
             if cost is not None:
                 raise ArgumentError(
@@ -228,6 +245,14 @@ class EGraph(NotAnArray):
             self._members = Members(dump)
         extractor = Extractor(self._members, self._script, options, is_exact=findings.is_exact)
         return extractor.extract(value, known, _facts_for(value, findings))
+
+    def _extract_nest(self, nest: LoopNest, options: Options) -> LoopNest:
+        """A part's price depends on its loop, which a class does not know. So the simplifier chooses."""
+        best, effort = self._nests[nest]
+        if self._findings is None or not effort or options.cost == DEFAULT_COST:
+            return best
+        self._dump = None
+        return record_nest(nest, self._findings, options._replace(effort=effort))
 
     def to_json(self) -> str:
         """The whole e-graph in egraph-serialize's JSON form, which docs/reference/dumps.md describes.
@@ -282,13 +307,16 @@ class EGraph(NotAnArray):
 
     def _describe(
         self,
-        value: Value | Listing,
+        value: Value | LoopNest | Listing,
     ) -> tuple[tuple[str, str, float, float], Sequence[RewriteStep]]:
         if isinstance(value, Value):
             result, (_, _, steps, reached) = self.extract(value), self._answers[value]
             if isinstance(result, Expr) and isinstance(reached, Expr) and reached is not result:
                 steps = [*steps, RewriteStep(reached, result, UNTRACED)]
             return describe_result(value, result), steps
+        if isinstance(value, LoopNest):
+            best = self._nests[value][0]
+            return (str(value), str(best), price_nest(value), price_nest(best)), ()
         from ..program.planner.planning import describe_plan
 
         seen = self._saturations[-1][0] if self._saturations else 0
@@ -355,7 +383,7 @@ class EGraph(NotAnArray):
         require_satisfiable(facts, declared)
         return facts
 
-    def _look_up(self, root: object) -> Value | Listing:
+    def _look_up(self, root: object) -> Value | LoopNest | Listing:
         if isinstance(root, str):
             if root not in self._names:
                 names = brief(", ".join(map(repr, self._names))) or "none"
@@ -365,12 +393,16 @@ class EGraph(NotAnArray):
             if returned is root:
                 return listing
         value = _as_value(root.value if isinstance(root, Root) else root, self._variables.values())
-        if value not in self._answers and all(value != root for root, _ in self._roots):
+        if (
+            value not in self._answers
+            and value not in self._nests
+            and all(value != root for root, _ in self._roots)
+        ):
             raise ArgumentError(f"`{brief(value)}` is not in this e-graph: pass what its `add` returned")
         return value
 
 
-def _as_value(value: object, known: Iterable[Var]) -> Value | Listing:
+def _as_value(value: object, known: Iterable[Var]) -> Value | LoopNest | Listing:
     from ..interop.arrays import layout_if_array
     from ..program.program import Program
 
@@ -381,15 +413,22 @@ def _as_value(value: object, known: Iterable[Var]) -> Value | Listing:
 
         (value,), _ = convert_terms([value], None, known)
     value = layout_if_array(value)
-    if isinstance(value, Layout | IndexMap):
+    if isinstance(value, Layout | IndexMap | LoopNest):
         return value
     if isinstance(value, bool) or hasattr(value, "__index__") or isinstance(value, Expr):
         return as_expr(value)
     advice = "; read text with rs.parse(text, vars=...)" if isinstance(value, str) else ""
     raise ArgumentTypeError(
-        "an e-graph holds expressions, index maps, layouts and programs, "
+        "an e-graph holds expressions, index maps, layouts, loop nests and programs, "
         f"got the {type(value).__name__} {quote(value)}{advice}"
     )
+
+
+def _list_declared(added: Value | LoopNest | Listing) -> tuple[Sequence[Var], Sequence[Table]]:
+    if isinstance(added, LoopNest):
+        leaves = list_leaves(added)
+        return [leaf for leaf in leaves if isinstance(leaf, Var)], tables(leaves)
+    return (sizes_of(added), tables(parts_of(added))) if isinstance(added, Value) else (added.sizes(), [])
 
 
 def _facts_for(value: Value, findings: Recorder) -> list[Expr]:

@@ -12,16 +12,14 @@ from ..expr.nodes import Expr, brief
 from ..expr.numpy_functions import NotAnArray
 from ..expr.parsing import Ranges
 from ..extract import Graph, read
-from ..layout.index_map import IndexMap
-from ..layout.layout import Layout
 from .checking import Findings, check_dump
 from .graph import EGraph
-from .reading import DumpReader, Unreadable
+from .reading import DumpReader, Readable, Unreadable
 from .roots import RootRecord, read_records
 
 
 class Dump(NotAnArray):
-    """The expressions, index maps and layouts of an e-graph file. `dump[id_or_name]` is one of them."""
+    """The expressions, maps, layouts and nests of an e-graph file. `dump[id_or_name]` is one of them."""
 
     def __init__(self, reader: DumpReader) -> None:
         self._reader = reader
@@ -37,7 +35,7 @@ class Dump(NotAnArray):
         """The facts under which the members of each class are equal."""
         return self._reader.facts
 
-    def __getitem__(self, id_or_name: str) -> Expr | IndexMap | Layout:
+    def __getitem__(self, id_or_name: str) -> Readable:
         try:
             return self._reader.required_value(self._graph.find_class(id_or_name))
         except Unreadable as error:
@@ -46,7 +44,7 @@ class Dump(NotAnArray):
             ) from None
 
     @property
-    def roots(self) -> tuple[Expr | IndexMap | Layout, ...]:
+    def roots(self) -> tuple[Readable, ...]:
         """The value of each entry of "root_eclasses"."""
         return tuple(self[root] for root in self._graph.roots)
 
@@ -64,7 +62,7 @@ class Dump(NotAnArray):
         return read_records(self._graph)
 
     @property
-    def values(self) -> dict[str, Expr | IndexMap | Layout]:
+    def values(self) -> dict[str, Readable]:
         """The value of every class that has one, by class id."""
         found = ((class_id, self._reader.value(class_id)) for class_id in self._graph.classes)
         return {class_id: value for class_id, value in found if value is not None}

@@ -58,7 +58,9 @@ def find_signed(nodes: Sequence[PricedNode]) -> set[str]:
         if eclass not in seen:
             seen.add(eclass)
             read = children[1:] if op == "IntFloorRem" else children  # It has its divisor's sign.
-            if op in ("IntVar", "IntLookup") or (op in OPERATOR_OF and not signed.isdisjoint(read)):
+            if op in ("IntVar", "LoopVar", "IntLookup") or (
+                op in OPERATOR_OF and not signed.isdisjoint(read)
+            ):
                 signed.add(eclass)
     return signed
 

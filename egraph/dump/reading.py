@@ -22,11 +22,14 @@ from ..layout.index_map import IndexMap, build_index_map
 from ..layout.layout import Form, Layout, build_layout, offset_formula
 from ..layout.masks import ALWAYS, as_mask, intersect
 from ..layout.shapes import check_rank
+from ..loops.nest import LoopNest
 from .domains import VERSION, read_domain
+from .nests import IndexLiteral, LoopLiteral, read_nest
 from .terms import FORM_OF, INTEGER, READ_ONLY, Terms, is_known, is_literal
 from .vocabulary import BOUNDS, OPERATOR_OF, constructors
 
 Extents: TypeAlias = tuple[Expr, ...]
+Readable: TypeAlias = Expr | IndexMap | Layout | LoopNest
 
 
 class MapLiteral(NamedTuple):
@@ -42,7 +45,7 @@ class MapLiteral(NamedTuple):
 class Meaning(NamedTuple):
     sort: str
     value: Any
-    """An Expr, a Table, a Layout, a MapLiteral, a tuple of Exprs, a number or a str, by the sort."""
+    """An Expr, a Table, a Layout, a MapLiteral, a nest or a part of one, a tuple, a number or a str."""
 
 
 class Unreadable(ArgumentError):
@@ -69,25 +72,26 @@ class DumpReader(Terms):
         self._taken = set(self.variables)
         self._coords: dict[Extents, tuple[Var, ...]] = {}
         self._shape_of: dict[Expr, Extents] = {}
+        self._loops: dict[tuple[str, Expr, Expr], Var] = {}
         self._meanings: dict[str, Meaning | str] | None = None
 
     def bounds(self, class_id: str) -> tuple[int | None, int | None]:
         """The inclusive bounds that the file records for a class. None is no bound."""
         return self._bounds.get(class_id, (None, None))
 
-    def value(self, class_id: str) -> Expr | IndexMap | Layout | None:
+    def value(self, class_id: str) -> Readable | None:
         """The chosen member of a class as a value, or None if it is not one."""
         try:
             return self.required_value(class_id)
         except Unreadable:
             return None
 
-    def required_value(self, class_id: str) -> Expr | IndexMap | Layout:
+    def required_value(self, class_id: str) -> Readable:
         sort, value = self.class_meaning(class_id)
         if isinstance(value, MapLiteral):
             shape = self.result_shape(value) or ()
             return build_index_map(shape, value.source, value.entries, self.coordinates(shape), value.valid)
-        if not isinstance(value, Expr | Layout) or isinstance(value, Table):
+        if not isinstance(value, Expr | Layout | LoopNest) or isinstance(value, Table):
             raise Unreadable(f"it is of the sort {sort}")
         return value
 
@@ -217,6 +221,16 @@ class DumpReader(Terms):
                 if len(entries) != len(source):
                     raise Malformed(f"there are {len(entries)} entries for the source {brief(source)}")
                 return MapLiteral(entries, source)
+            case "LoopLit", [name, low, high]:
+                if (name, low, high) not in self._loops:
+                    self._loops[name, low, high] = variable(self._fresh(check_name(name)), low, high)
+                return LoopLiteral(name, self._loops[name, low, high])
+            case "LoopVar", [loop]:
+                return loop.var
+            case (("IndexLit" | "MaskedIndexLit"), _):
+                return IndexLiteral(*args)
+            case "LoopNestLit", _:
+                return read_nest(*args)
             case "IndexMapCompose", [inner, outer]:
                 return self._compose(inner, outer)
         return args[0] if args else ()  # A wrapper, or the end of a list.

@@ -45,7 +45,7 @@ class Recorder:
         unite_values(self.script, root, result, self.everywhere.domain)
         self.is_exact &= (is_whole := self.everywhere.is_whole([root]))
         if is_whole:
-            _record(outcome, self._write)
+            record_outcome(outcome, self._write)
             self.script.unite(self._write(result), self._write(self.everywhere.twin(result)))
         elif tables([root]):
             return result  # A bound that relies on an index's range could unite a lookup with a literal.
@@ -75,7 +75,7 @@ class Recorder:
         self.is_exact &= is_whole(value, parts_of(value))
         if value.valid is not ALWAYS and is_whole(value, [value.valid]) and is_whole(result, [result.valid]):
             valid, chosen = valid_at(value, coords), valid_at(result, coords)
-            _record(inside.domain.simplify([valid], options._replace(record=True)), write)
+            record_outcome(inside.domain.simplify([valid], options._replace(record=True)), write)
             for equal in (chosen, inside.twin(chosen, coords)):
                 self.script.unite(write(valid), write(equal))
         # What holds of the result's formula in the padding too joins values that were spelled apart.
@@ -102,7 +102,7 @@ class Recorder:
         self.is_exact &= is_whole
         if is_whole and entries:
             outcome = inside.domain.simplify(entries, options._replace(record=True))
-            _record(outcome, write)
+            record_outcome(outcome, write)
             for entry, simpler, chosen in zip(entries, outcome.exprs, result.entries, strict=True):
                 self.script.unite(write(entry), write(inside.twin(simpler, coords)))
                 self.script.unite(write(entry), write_result(chosen))
@@ -216,7 +216,7 @@ class _LayoutRecorder:
         outcome = self.inside.domain.simplify([self.offset], options._replace(record=True))
         (best,) = outcome.exprs
         if self.is_whole:
-            _record(outcome, write)
+            record_outcome(outcome, write)
         self.unite(self.form, write(self.offset), write(best))
         if self.form == "bit_offset":
             if arithmetic.find_constant(best % bits, self.inside.facts) != 0:
@@ -242,7 +242,7 @@ class _LayoutRecorder:
         self.unite("element_offset", self.write(offset), self.write(regrouped))
 
 
-def _record(outcome: Outcome, write: TermWriter) -> None:
+def record_outcome(outcome: Outcome, write: TermWriter) -> None:
     for a, b in outcome.equalities:
         write.script.unite(write(a), write(b))
     for expr, (low, high) in outcome.ranges.items():

@@ -30,6 +30,12 @@ _WIDTH = 400
 _ATOM = ""
 """In place of the outermost operator, for text that never needs parentheses."""
 _WRAPPERS = ("IntLit", "BitWidthLit", "BoolLit", "IntCastFromBool", "ShapeLit")
+_NEST_FORMS = {
+    "LoopLit": "{} in range({}, {})",
+    "IndexLit": "{} = {}",
+    "MaskedIndexLit": "{} = {} if {}",
+    "LoopNestLit": "nest({}, {})",
+}
 
 
 def is_known(op: str) -> bool:
@@ -71,6 +77,12 @@ class Speller(ABC):
             return f"padded({bare}, {f'shape={shape}, ' * (op == PADDED[1])}valid={mask})", _ATOM
         if op == "CoordVar" and len(children) == 2:
             return f"c{self._class_text(children[1], budget - 1)[0]}", _ATOM
+        if op == "LoopVar" and len(children) == 1 and (loop := self.chosen.get(children[0])):
+            for name in self.graph.child_classes(loop)[:1]:
+                return self._class_text(name, budget)[0].strip('"'), _ATOM
+        if op in _NEST_FORMS and len(children) == _NEST_FORMS[op].count("{}") + 3 * (op == "LoopNestLit"):
+            shown = [self._class_text(child, budget)[0].strip('"') for child in children[:3]]
+            return _NEST_FORMS[op].format(*shown), _ATOM
         parts = self._share_budget(children[:_ITEMS_SHOWN], budget - 1)
         texts = [text for text, _ in parts] + ["..."] * (len(children) > _ITEMS_SHOWN)
         if op == "ShapeLit" and len(parts) == 1 and texts[0].startswith("["):
@@ -158,7 +170,7 @@ class Terms(Speller):
             kind = _FOREIGN
         elif node.op == "IntLit":
             size = 1
-        elif node.op == "CoordVar":
+        elif node.op in ("CoordVar", "LoopVar"):
             kind, size = max(kind, _VARYING), 2
         elif node.op in FORM_OF:  # The most specific form comes first.
             kind, size = max(kind, _LAYOUT), 4 + list(FORM_OF).index(node.op)

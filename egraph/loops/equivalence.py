@@ -9,16 +9,17 @@ position itself. Masks and indices are then compared under that map.
 import contextlib
 import functools
 import itertools
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from ..errors import ArgumentError, ContradictionError, InternalError, LimitError, UndefinedError
 from ..expr.definedness import definedness
 from ..expr.functions import eq, logical_and, logical_or
-from ..expr.nodes import Const, Expr, Var, brief, const
+from ..expr.nodes import Const, Expr, Var, brief, const, variable
 from ..expr.walk import conjuncts, describe_point, evaluate, names_in, postorder, substitute, variables
 from ..layout.equivalence import combine_verdicts, decide_agreement, value_at
-from ..layout.masks import ALWAYS, NEVER
+from ..layout.masks import ALWAYS, NEVER, settle
 from ..prover.entries import fill_entries, list_room, unknown_tables
 from ..prover.problem import Point, holds, in_range
 from ..prover.sampling import sample_points
@@ -28,9 +29,12 @@ from ..simplifier.arguments import Facts, check_facts
 from ..simplifier.deciding import check_work
 from ..simplifier.domain import Domain
 from .nest import LoopNest, copy_loops, parts_of_nest, range_of, sizes_of_nest
-from .positions import Positions, find_positions
+from .positions import Positions, find_positions, list_pieces
 
 _SAMPLED_SIZES = 24
+_FIRST_SIZES, _FIRST_WORK = 6, 12_000
+"""A short walk comes first: it refutes most wrong nests at once, and at their first difference."""
+_MOST_CASES = 9
 _SHARE_OF_A_GUESS = 4
 """A claim about a guess gets the work divided by this."""
 
@@ -44,10 +48,19 @@ class Comparison(NamedTuple):
 
 
 def compare_nests(
-    a: LoopNest, b: LoopNest, assume: Facts = (), work: int | None = None, declared: Mapping[str, Expr] = {}
+    a: LoopNest,
+    b: LoopNest,
+    assume: Facts = (),
+    work: int | None = None,
+    declared: Mapping[str, Expr] = {},
+    *,
+    where_defined: bool = False,
 ) -> Comparison:
-    """A witness has the sizes and the loops of both. One of `b` is primed if `a` gives it another value."""
-    return _Pair(a, b, assume, check_work(work), declared).compare()
+    """A witness has the sizes and the loops of both. One of `b` is primed if `a` gives it another value.
+
+    With `where_defined`, an index or a mask that has a value on one side only is no difference.
+    """
+    return _Pair(a, b, assume, check_work(work), declared, where_defined).compare()
 
 
 class _Reasoner(NamedTuple):
@@ -67,7 +80,7 @@ class _Reasoner(NamedTuple):
         return self._keep(decide_agreement(a, b, self.domain, self.outer))
 
     def shorten(self, expr: Expr) -> Expr:
-        if expr.args and definedness(expr) is ALWAYS:
+        if expr.args and ((defined := definedness(expr)) is ALWAYS or self.domain.proves(defined)):
             with contextlib.suppress(ContradictionError):
                 return self.domain.simplify([expr]).exprs[0]
         return expr
@@ -82,9 +95,15 @@ class _Reasoner(NamedTuple):
 
 class _Pair:
     def __init__(
-        self, a: LoopNest, b: LoopNest, assume: Facts, work: int, declared: Mapping[str, Expr]
+        self,
+        a: LoopNest,
+        b: LoopNest,
+        assume: Facts,
+        work: int,
+        declared: Mapping[str, Expr],
+        where_defined: bool,
     ) -> None:
-        self.nests = a, b
+        self.nests, self.where_defined = (a, b), where_defined
         self.loops = {*a.loops, *b.loops}
         sizes = variables([*sizes_of_nest(a), *sizes_of_nest(b)])
         if both := sorted({size.name for size in sizes} & {loop.name for loop in self.loops}):
@@ -125,19 +144,23 @@ class _Pair:
             point = self.domain.decide(const(0)).witness or {}
             lines = [f"{side} has {list(nest.indices)}" for side, nest in zip("ab", self.nests, strict=True)]
             return Comparison(Verdict("refuted", point, "names"), "the names of the indices differ", lines)
+        if (early := self._by_walking(_FIRST_SIZES, min(self.domain.work, _FIRST_WORK))) is not None:
+            return early
         for attempt in (self._by_original, self._by_groups, self._by_count):
             with contextlib.suppress(UndefinedError, LimitError):  # A guess may divide by a literal 0.
                 if (found := attempt()) is not None:
                     if found.verdict.status != "unknown":
                         return found
                     break  # The visits were paired, and there is only one way to do that.
-        return self._by_walking() or Comparison(self.domain.unknown())
+        return self._by_walking(_SAMPLED_SIZES, self.domain.work // _SHARE_OF_A_GUESS) or Comparison(
+            self.domain.unknown()
+        )
 
     def _by_original(self) -> Comparison | None:
         for side in (0, 1):
             first, other = self.nests[side], self.nests[1 - side]
             is_own = list(first.original.items()) == [(loop, loop) for loop in first.loops]
-            if is_own and set(first.loops) == set(other.original):
+            if is_own and {v.name for v in first.loops} == {v.name for v in other.original}:
                 return self._compare_visits(side, self._pair_groups(first, other, other.original))
         return None
 
@@ -233,11 +256,16 @@ class _Pair:
         domain = self.domain.assuming([*move(0, self.given[0]), *move(1, self.given[1])])
         domain = domain._replace(sizes=[*domain.sizes, *loops])
         domain = _assume_either(domain, *(move(k, conjuncts(self.nests[k].facts)) for k in (0, 1)))
-        a, b = (move(k, self._list_outputs(self.nests[k])) for k in (0, 1))
-        verdict = combine_verdicts(itertools.chain(self._decide_outputs(a, b, domain), self.proofs))
+        written = [self._list_outputs(nest) for nest in self.nests]
+        # An index is shortest in its own loops, where it may lose divisions that no rule would find later.
+        shortened = [*map(self._within(()).shorten, written[side])]
+        a, b = (move(k, shortened if k == side else written[k]) for k in (0, 1))
+        verdicts = self._decide_pieces(loops, a, b, domain)
+        verdict = combine_verdicts(itertools.chain(verdicts, self.proofs))
         if (point := verdict.witness) is None:
             return Comparison(verdict)
-        point = fill_entries(point, [*domain.sizes, *domain.facts, *paired.values(), *a, *b])
+        reading = [*domain.sizes, *domain.facts, *paired.values()]
+        point = fill_entries(point, [*reading, *move(0, written[0]), *move(1, written[1])])
         sizes = {name: value for name, value in point.items() if name not in {v.name for v in loops}}
         visits = [
             {loop.name: evaluate(move(k, [loop])[0], point) for loop in self.nests[k].loops} for k in (0, 1)
@@ -252,18 +280,43 @@ class _Pair:
         pairs += [(nest.valid.get(name, ALWAYS), nest.indices[name]) for name in self.nests[0].indices]
         return [part for pair in pairs for part in pair]
 
+    def _decide_pieces(
+        self, loops: Sequence[Var], a: Sequence[Expr], b: Sequence[Expr], domain: Domain
+    ) -> Iterator[Verdict]:
+        """The rules can use a loop's range only once the piece that picks it is a number."""
+        pieces: dict[Var, list[Expr]] = {}
+        for piece, loop in itertools.pairwise(loops):
+            if (values := list_pieces(piece, loop)) and math.prod(map(len, pieces.values())) <= _MOST_CASES:
+                pieces[piece] = values
+        for case in itertools.product(*pieces.values()):
+            chosen = dict(zip(pieces, case, strict=True))
+            moved: dict[Expr, Expr] = dict(chosen.items())
+            for loop in [loop for loop in loops if loop not in pieces]:
+                moved[loop] = variable(loop.name, *_fold(range_of(loop), moved))
+            sizes = [moved.get(var, var) for var in domain.sizes if var not in pieces]
+            inside = domain._replace(sizes=variables(sizes), facts=_fold(domain.facts, moved))
+            for verdict in self._decide_outputs(_fold(a, moved), _fold(b, moved), inside):
+                if (point := verdict.witness) is not None:
+                    point |= {piece.name: evaluate(value, {}) for piece, value in chosen.items()}
+                yield Verdict(verdict.status, point, verdict.method)
+
     def _decide_outputs(self, a: Sequence[Expr], b: Sequence[Expr], domain: Domain) -> Iterator[Verdict]:
+        def agree(at: int, domain: Domain) -> Iterator[Verdict]:
+            # The first verdict is about the values, where both sides have one.
+            return itertools.islice(decide_agreement(a[at], b[at], domain), 1 if self.where_defined else None)
+
         for at in range(0, len(a), 2):
-            yield from decide_agreement(a[at], b[at], domain)
+            yield from agree(at, domain)
             masks = [mask for mask in dict.fromkeys((a[at], b[at])) if mask is not ALWAYS]
             if NEVER not in masks:
-                yield from decide_agreement(a[at + 1], b[at + 1], domain.assuming(masks))
+                yield from agree(at + 1, domain.assuming(masks))
 
     def _refute_at(self, sizes: Point, visits: Sequence[Point], method: str) -> Comparison | None:
         """What differs between a visit of each nest, if anything does."""
         points = [sizes | visit for visit in visits]
         a, b = (self._read_visit(nest, point) for nest, point in zip(self.nests, points, strict=True))
-        if (name := next((name for name in a if a[name] != b[name]), None)) is None:
+        skipped = {name for name in a if self.where_defined and "undefined" in a[name] + b[name]}
+        if (name := next((name for name in a if a[name] != b[name] and name not in skipped), None)) is None:
             return None
         reason = f"the values of {name} differ"
         if name not in self.nests[0].indices:
@@ -288,17 +341,23 @@ class _Pair:
         outputs = self._list_outputs(nest)
         return dict(zip(names, map(read, outputs[::2], outputs[1::2]), strict=True))
 
-    def _by_walking(self) -> Comparison | None:
+    def _by_walking(self, count: int, work: int) -> Comparison | None:
         """Run both nests side by side at some small sizes. Without sizes that is a proof too."""
         domain, parts = self.domain, [part for nest in self.nests for part in parts_of_nest(nest)]
-        count = 1 if domain.is_static else _SAMPLED_SIZES
-        steps = domain.work // (_SHARE_OF_A_GUESS * count * (1 + len(postorder(parts))))
-        for sizes in sample_points(domain.sizes, domain.facts, count, domain.tables):
+        points = list(sample_points(domain.sizes, domain.facts, _SAMPLED_SIZES, domain.tables))
+        if not domain.tables:
+            points = list({tuple(point.values()): point for point in points}.values())
+        points.sort(key=lambda point: sum(abs(point[size.name]) for size in domain.sizes))
+        for sizes in points[:count]:
+            steps = work // (min(count, len(points)) * (1 + len(postorder(parts))))
             with contextlib.suppress(UndefinedError, LimitError):
                 walks = [_walk(nest.loops, sizes, steps) for nest in self.nests]
                 for done, visits in enumerate(itertools.zip_longest(*walks)):
                     if None in visits:
-                        counts = [done if visit is None else f"over {done:,}" for visit in visits]
+                        counts = [
+                            done if at is None else _count_on(walk, done + 1)
+                            for at, walk in zip(visits, walks, strict=True)
+                        ]
                         return _refute_counts(sizes, counts)
                     if self._is_assumed(sizes, visits) and (
                         found := self._refute_at(sizes, visits, "enumeration")
@@ -313,12 +372,24 @@ class _Pair:
         return all(map(holds, self.given, points)) and any(map(holds, (n.facts for n in self.nests), points))
 
 
+def _fold(exprs: Sequence[Expr], values: Mapping[Expr, Expr]) -> list[Expr]:
+    return (
+        settle(substitute(exprs, values), ())
+        if any(value.op == "const" for value in values.values())
+        else [*exprs]
+    )
+
+
 def _pair_group(
     a: Positions, b: Positions, reasoner: _Reasoner, guess: dict[Expr, Expr] | None
 ) -> dict[Expr, Expr] | None:
     """The guess, if it takes each visit of `b` to the visit of `a` that has the same position."""
     values = a.guess_point(b.position) if guess is None else guess
-    *inside, position = substitute([*in_range(*(level.loop for level in a.levels)), a.position], values)
+    if guess is None and a.is_rectangular:
+        return values
+    # The leading digit of a position is in range if the others are.
+    bounded = [level.loop for level in a.levels[a.is_rectangular :]]
+    *inside, position = substitute([*in_range(*bounded), a.position], values)
     running = [level.loop for level in b.levels]
     is_proved = all(reasoner.proves(claim, running) for claim in (eq(position, b.position), *inside))
     return values if is_proved else None
@@ -353,6 +424,15 @@ def _walk(loops: Sequence[Var], sizes: Point, steps: int) -> Iterator[Point]:
             yield from enter(point | {loop.name: value})
 
     return enter({})
+
+
+def _count_on(walk: Iterator[Point], done: int) -> int | str:
+    try:
+        for _ in walk:
+            done += 1
+    except (UndefinedError, LimitError):
+        return f"at least {done}"
+    return done
 
 
 def _as_plain(point: Point) -> Point:

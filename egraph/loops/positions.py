@@ -1,5 +1,6 @@
 """Counting the visits of some adjacent loops, and a visit's place among them, as expressions."""
 
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, Protocol, TypeAlias
 
@@ -33,6 +34,8 @@ class Level(NamedTuple):
     """The visits at the loop's earlier values."""
     guess: Guess
     """The loop's value at a position. Nothing proves that it is."""
+    step: Expr | None = None
+    """The visits at each value, if they do not vary."""
 
 
 class Positions(NamedTuple):
@@ -45,11 +48,18 @@ class Positions(NamedTuple):
         """How many visits come before the one at the loops' values."""
         return as_expr(weighted_sum((level.before, 1) for level in self.levels))
 
+    @property
+    def is_rectangular(self) -> bool:
+        """Then a position is a number whose digits are the loops' values, and `guess_point` is right."""
+        loops = [level.loop for level in self.levels]
+        return set(loops).isdisjoint(postorder([end for loop in loops for end in range_of(loop)]))
+
     def guess_point(self, position: Expr) -> dict[Expr, Expr]:
         point: dict[Expr, Expr] = {}
         for level in self.levels:
             (point[level.loop],) = substitute([level.guess(position)], point)
-            position = _minus(position, substitute([level.before], point)[0])
+            before, step = substitute([level.before, level.step if level.step is not None else ALWAYS], point)
+            position = _minus(position, before) if level.step is None else position % step
         return point
 
 
@@ -68,6 +78,18 @@ def find_positions(loops: Sequence[Var], reasoner: Reasoner, key: Expr | None = 
             loop = left.pop()
             key = None if key is None else _at(key, loop, range_of(loop)[0])
     return found
+
+
+def list_pieces(piece: Var, loop: Var) -> list[Expr]:
+    """The values of a short loop with literal ends, if the next loop's range reads it."""
+    first, stop = range_of(piece)
+    if isinstance(first, Const) and isinstance(stop, Const) and piece in postorder(range_of(loop)):
+        return (
+            [*map(const, range(first.value, stop.value))]
+            if stop.value - first.value <= _MOST_UNROLLED
+            else []
+        )
+    return []
 
 
 def _minus(a: Expr, b: Expr) -> Expr:
@@ -92,7 +114,8 @@ def _sum(loops: Sequence[Var], inner: Expr, reasoner: Reasoner, key: Expr | None
         is_total = definedness(inner) is ALWAYS
         count = _times(maximum(length, 0), inner) if is_total else where(low < high, length * inner, 0)
         step = const(1) if inner is const(0) else inner
-        return Positions(count, [Level(loop, _times(_minus(loop, low), inner), lambda k: low + k // step)])
+        before = _times(_minus(loop, low), inner)
+        return Positions(count, [Level(loop, before, lambda k: low + k // step, step)])
     if not reasoner.proves(definedness(inner), loops):
         return None
     # Each guess at the sum is 0 at the first value. It is right if every step adds the inner visits.
@@ -137,29 +160,29 @@ def _sum_pieces(loops: Sequence[Var], inner: Expr, reasoner: Reasoner, key: Expr
     if len(loops) < 2:
         return None
     *outer, piece, loop = loops
-    first, stop = range_of(piece)
-    if not (isinstance(first, Const) and isinstance(stop, Const)):
+    if not (values := list_pieces(piece, loop)) or piece in postorder([inner]):
         return None
-    low, high = range_of(loop)
-    most = stop.value - first.value
-    if not 0 < most <= _MOST_UNROLLED or piece in postorder([inner]) or piece not in postorder([low, high]):
-        return None
-    if not reasoner.proves(logical_and(definedness(low), definedness(high)), loops[:-1]):
-        return None
-    start, end = settle([_at(low, piece, first), _at(high, piece, stop - 1)], ())
-    stretches = _unroll(piece, maximum(high - low, 0), most)
-    if not (
-        reasoner.proves(eq(stretches.position + start, low), loops)
-        and reasoner.proves(eq(stretches.count, maximum(end - start, 0)), outer)
-    ):
-        return None
+    lows, highs = ([settle([_at(end, piece, value)], ())[0] for value in values] for end in range_of(loop))
+    first, start, end = values[0], lows[0], highs[-1]
+    claims = [eq(high, low) for high, low in zip(highs, lows[1:], strict=False) if high is not low]
+    claims += [low <= high for low, high in zip(lows, highs, strict=True)]
+    if not all(reasoner.proves(claim, outer) for claim in claims):
+        # A range that is empty may have its ends anywhere.
+        if not reasoner.proves(logical_and(*map(definedness, range_of(loop))), loops[:-1]):
+            return None
+        lengths = [maximum(high - low, 0) for low, high in zip(lows, highs, strict=True)]
+        *starts, end = itertools.accumulate(lengths, initial=start)
+        claims = [logical_or(a >= b, eq(a, at)) for a, b, at in zip(lows, highs, starts, strict=True)]
+        if not all(reasoner.proves(claim, outer) for claim in claims):
+            return None
+        lows, end = starts, reasoner.shorten(end)
     whole = variable(f"{loop.name}*", start, end)
     key = None if key is None else _at(_at(key, piece, first), loop, whole)
     if (found := _sum([*outer, whole], _at(inner, loop, whole), reasoner, key)) is None:
         return None
     (level,) = found.levels
     levels = [
-        Level(piece, const(0), lambda k: stretches.levels[0].guess(level.guess(k) - start)),
+        Level(piece, const(0), lambda k: sum((level.guess(k) >= low for low in lows[1:]), first)),
         Level(loop, _at(level.before, whole, loop), level.guess),
     ]
     return Positions(found.count, levels)

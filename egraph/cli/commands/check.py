@@ -58,6 +58,6 @@ def _lines(found: Findings) -> Iterator[str]:
 
 def _problem(problem: Problem) -> Iterator[str]:
     yield f"  class {problem.eclass}: {'undecided: ' * (problem.status == 'unknown')}{problem.message}"
-    if problem.witness is not None:
+    if problem.witness is not None and problem.values:
         point = describe_point(problem.witness) or "any point"
         yield f"    counterexample: {point} gives {' against '.join(map(str, problem.values))}"
