@@ -15,7 +15,7 @@ from ..codegen.nests import NestWriter, enclose
 from ..codegen.outputs import Output, lower
 from ..codegen.targets import C32, Target, get_target
 from ..codegen.unrolling import Run
-from ..errors import ArgumentError, ArgumentTypeError
+from ..errors import ArgumentError, ArgumentTypeError, LimitError
 from ..expr.functions import eq
 from ..expr.nodes import Expr, ExprLike, as_expr, brief, const, quote, variable
 from ..expr.parsing import Ranges, as_expression
@@ -35,6 +35,8 @@ from .reading import ValueLike, read_arguments, read_value
 Several: TypeAlias = "Sequence[ExprLike | SymPy | str] | Mapping[str, ExprLike | SymPy | str]"
 _Question: TypeAlias = tuple[list[Output], Sequence[Expr], list[str]]
 """What to emit, the facts, and the name of every variable that the caller's code may have."""
+
+_MOST_PYTHON_LOOPS = 20
 
 
 class Source(str):
@@ -137,6 +139,10 @@ def _emit_nest(nest: LoopNest, target: Target, written: str | None) -> Source:
         )
     if not isinstance(written, str | None):
         raise ArgumentTypeError(f"body is the text of the statements inside the loops, got {quote(written)}")
+    if not target.is_c and len(nest.loops) > _MOST_PYTHON_LOOPS:
+        raise LimitError(
+            f"Python nests at most {_MOST_PYTHON_LOOPS} loops, and this has {len(nest.loops)}: emit 'c'"
+        )
     body = Body(("/* body */" if target.is_c else "") if written is None else written, target)
     declared = list(names_in(parts_of_nest(nest)))
     # The body means the same before and after a split, so it cannot see the loops that a split made.

@@ -42,7 +42,9 @@ class Body:
 
     @property
     def may_be_copied(self) -> bool:
-        """Copies would repeat a label or a definition, or each have their own static variable."""
+        """Copies would repeat a label or a declaration, or each have their own static variable."""
+        if not self._target.is_c:
+            return self.reads.isdisjoint({"global", "nonlocal"})
         unique = {"static", "thread_local", "_Thread_local", "__thread", "__shared__", "asm", "__asm__"}
         has_label = re.search(r"(?:^|[;{}):]|\belse|\bdo)\s*(?!default\b)[A-Za-z_]\w*\s*:(?!:)", self._code)
-        return not self._target.is_c or not (has_label or "#" in self._code or self.words & unique)
+        return not (has_label or "#" in self._code or self.words & unique)

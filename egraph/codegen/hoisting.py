@@ -12,8 +12,8 @@ from ..expr.operators import LAZY
 from .terms import CodeNode, find_variables, order_nodes
 
 
-class Place(NamedTuple):
-    """Places compare in the order of the code."""
+class Site(NamedTuple):
+    """Sites compare in the order of the code."""
 
     depth: int
     """How many loops are around it."""
@@ -27,7 +27,7 @@ def place_terms(
     depths: Mapping[str, int],
     first: int,
     doubtful: Collection[int],
-) -> tuple[dict[CodeNode, Place], list[Place]]:
+) -> tuple[dict[CodeNode, Site], list[Site]]:
     """The earliest safe place of each term that may have a statement of its own, and the tests to make.
 
     `needs[k]` is read inside `first + k` loops: the next loop's bounds, or at last the results. `depths` has
@@ -35,20 +35,20 @@ def place_terms(
     """
     reads = find_variables([root for roots in needs for root in roots])
     least = {term: max([0, *[depths.get(var.name, 0) for var in read]]) for term, read in reads.items()}
-    places = {term: Place(depth) for term, depth in least.items() if term not in hazards}
-    gate, tests = Place(first), []
+    places = {term: Site(depth) for term, depth in least.items() if term not in hazards}
+    gate, tests = Site(first), []
     for loop, roots in enumerate(needs, first):
         for term in order_nodes(roots, lambda term: term.args[:1] if term.op in LAZY else term.args):
-            places.setdefault(term, max(Place(least[term]), gate))
+            places.setdefault(term, max(Site(least[term]), gate))
         if loop in doubtful:
-            gate = Place(max([gate.depth, *[least[root] for root in roots]]), loop)
+            gate = Site(max([gate.depth, *[least[root] for root in roots]]), loop)
             if gate.depth < loop:  # Just before its loop, a test is made only for a term that needs it.
                 tests.append(gate)
     # A temporary is signed, so it would undo a cast to unsigned.
     return {term: place for term, place in places.items() if term.args and term.op != "unsigned"}, tests
 
 
-def find_hoisted(roots: Sequence[CodeNode], here: Place, places: Mapping[CodeNode, Place]) -> list[CodeNode]:
+def find_hoisted(roots: Sequence[CodeNode], here: Site, places: Mapping[CodeNode, Site]) -> list[CodeNode]:
     """The largest parts of the roots that stand at earlier places."""
     order = order_nodes(roots, lambda term: () if places.get(term, here) < here else term.args)
     return [term for term in order if places.get(term, here) < here]

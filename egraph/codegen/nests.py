@@ -12,7 +12,7 @@ from ..expr.nodes import Expr, Table, Var, const
 from ..loops.nest import range_of
 from .bodies import Body
 from .hazards import find_hazards, require_32_bits
-from .hoisting import Place, find_hoisted, place_terms, refer_to
+from .hoisting import Site, find_hoisted, place_terms, refer_to
 from .lookups import find_tables
 from .outputs import Output, lower
 from .targets import C32, Target
@@ -21,7 +21,7 @@ from .text import write_assignment, write_temporaries
 from .unrolling import Run, find_full_end, is_plainly_empty, unroll
 
 
-class _Plan(NamedTuple):
+class _PlacedRun(NamedTuple):
     """A run that is lowered and placed."""
 
     first: int
@@ -32,9 +32,9 @@ class _Plan(NamedTuple):
     doubtful: Sequence[int]
     """The loops that may be empty."""
     hazards: set[CodeNode]
-    hoisted: dict[Place, dict[CodeNode, None]]
+    hoisted: dict[Site, dict[CodeNode, None]]
     """The terms that have a statement at each place, even outside the run."""
-    inner: Sequence[_Plan]
+    inner: Sequence[_PlacedRun]
 
 
 class NestWriter:
@@ -58,7 +58,7 @@ class NestWriter:
     def write(self, run: Run) -> list[str]:
         return self._write(self._plan(unroll(run) if self._body.may_be_copied else run, ()), {})
 
-    def _plan(self, run: Run, outer: Sequence[Var]) -> _Plan:
+    def _plan(self, run: Run, outer: Sequence[Var]) -> _PlacedRun:
         first, loops = len(outer), [*outer, *run.loops]
         wanted = [*[list(map(Output, range_of(loop))) for loop in run.loops], run.outputs]
         needs = [
@@ -80,18 +80,18 @@ class NestWriter:
         doubtful = [depth for depth, loop in enumerate(run.loops, first) if _may_be_empty(loop)]
         depths = {loop.name: depth for depth, loop in enumerate(loops, 1)}
         places, tests = place_terms(needs, hazards, depths, first, doubtful)
-        hoisted: dict[Place, dict[CodeNode, None]] = {place: {} for place in tests}
+        hoisted: dict[Site, dict[CodeNode, None]] = {place: {} for place in tests}
 
         def hoist(terms: Sequence[CodeNode]) -> None:
             for term in terms:
                 hoisted.setdefault(places[term], {})[term] = None
 
         hoist([bound for bounds in needs[:-1] for bound in bounds if bound.args])
-        hoist(find_hoisted(needs[-1], Place(len(loops)), places))
+        hoist(find_hoisted(needs[-1], Site(len(loops)), places))
         for place in sorted(set(places.values()), reverse=True):
             if place.depth >= first:
                 hoist(find_hoisted(list(hoisted.get(place, ())), place, places))
-        return _Plan(first, run.loops, needs, doubtful, hazards, hoisted, inner)
+        return _PlacedRun(first, run.loops, needs, doubtful, hazards, hoisted, inner)
 
     def _lower(
         self, outputs: Sequence[Output], around: Sequence[Var], facts: Sequence[Expr]
@@ -110,7 +110,7 @@ class NestWriter:
         unread = [Output(output.expr if output.expr in around else const(0)) for output in outputs]
         return lower(unread, (), self._renamed, self._target, is_frugal=True)
 
-    def _write(self, plan: _Plan, outside: dict[CodeNode, str]) -> list[str]:
+    def _write(self, plan: _PlacedRun, outside: dict[CodeNode, str]) -> list[str]:
         names, untested = dict(outside), list(plan.doubtful)
         blocks: list[tuple[str, list[str]]] = [("", [])]
 

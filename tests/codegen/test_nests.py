@@ -247,6 +247,12 @@ def test_bad_arguments(indices, target, options, cause):
         rs.emit(rs.LoopNest([rs.var("i", 4)], indices, valid={"a": "i > 0"}), target, **options)
 
 
+def test_what_python_would_not_compile():
+    assert rs.emit(pieces(1), "python", body="global total\ntotal += a").count("global") == 1
+    with pytest.raises(rs.LimitError, match="at most 20 loops"):
+        rs.emit(rs.LoopNest([rs.var(f"i{k}", 2) for k in range(21)], {}), "python")
+
+
 def test_only_a_nest_has_a_body():
     with pytest.raises(rs.ArgumentError, match="only a loop nest"):
         rs.emit(N, "c", body="")
