@@ -1,12 +1,11 @@
 """What splitting asks the simplifier: the normal form of a nest, and facts about its extents."""
 
 import contextlib
-import math
 from collections.abc import Mapping, Sequence
 
 from ..errors import ContradictionError, UndefinedError
 from ..expr.extents import Extent, exact_quotient, is_literal, is_plainly_nonnegative, normalize, plain
-from ..expr.intervals import intervals, may_be_undefined
+from ..expr.intervals import INF, intervals, may_be_undefined
 from ..expr.nodes import Const, Expr, Var, as_expr, const, variable
 from ..expr.operators import DIVISIONS
 from ..expr.walk import find_containing, postorder, substitute, tables, variables
@@ -14,6 +13,9 @@ from ..layout.masks import ALWAYS, NEVER, as_mask
 from ..simplifier import arithmetic
 from ..simplifier.inequalities import Inconsistent
 from .nest import LoopNest, build_nest, range_of, replace_loops, substitute_nest
+
+_RING = ("+", "-", "*", "neg")
+_NO_POINT = Inconsistent, ContradictionError, UndefinedError
 
 
 def extent_of(loop: Var) -> Extent:
@@ -30,7 +32,7 @@ def size_facts(nest: LoopNest) -> list[Expr]:
 def reduce_exprs(roots: Sequence[Expr], facts: Sequence[Expr]) -> list[Expr]:
     """The normal forms. Roots that no visit reads stay as they are."""
     if any(root.args for root in roots):
-        with contextlib.suppress(Inconsistent, ContradictionError, UndefinedError):
+        with contextlib.suppress(*_NO_POINT):
             if any(table.entries for table in tables(roots)):  # Their formulas may have divisions.
                 roots = arithmetic.simplify(roots, facts).exprs
             return arithmetic.find_normal_forms(roots, facts)
@@ -40,10 +42,10 @@ def reduce_exprs(roots: Sequence[Expr], facts: Sequence[Expr]) -> list[Expr]:
 def reduce_nest(nest: LoopNest) -> LoopNest:
     """The nest with its masks in normal form, each index under its mask, and ranges that divide a loop."""
     nest = _reduce_parts(nest)
-    if named := _name_extents(nest):
-        # The rules see that `i * e + j < e * e`, but not once `e` is `n - 2` and all is multiplied out.
-        there = {atom: size - gap for atom, (size, gap) in named.items()}
-        back = {size: atom + gap for atom, (size, gap) in named.items()}
+    if shifted := _shift_sizes(nest):
+        # The rules see that `n*n - 4*n + 4` is positive for `n >= 3` only once `n` is written as `e + 3`.
+        there = {atom: size + least for atom, (size, least) in shifted.items()}
+        back = {size: atom - least for atom, (size, least) in shifted.items()}
         nest = _reduce_parts(_replace_sizes(_reduce_parts(_replace_sizes(nest, there)), back))
     return nest
 
@@ -55,20 +57,26 @@ def find_divisions(nest: LoopNest, roots: Sequence[Expr]) -> list[Expr]:
     return [expr for expr in order if expr.op in DIVISIONS and expr in varying]
 
 
-def _name_extents(nest: LoopNest) -> dict[Expr, tuple[Expr, int]]:
-    """A new size for each extent or factor `atom + gap` whose atom is in a product that divides a loop."""
-    divisors = [each.args[1] for each in find_divisions(nest, [*nest.indices.values(), *nest.valid.values()])]
-    parts = postorder([expr for expr in postorder(divisors) if expr.op == "*"])
-    named: dict[Expr, tuple[Expr, int]] = {}
-    for extent in [*map(extent_of, nest.loops), *parts]:
-        if isinstance(extent, Expr) and extent.op in ("+", "-"):
-            atom, gap = extent.args
-            if isinstance(gap, Const) and atom in parts and set(nest.loops).isdisjoint(variables([atom])):
-                low, high = intervals([extent])[extent]
-                ends = [None if math.isinf(end) else const(int(end)) for end in (low, high + 1)]
-                size = variable(f"size {len(named)}", *ends)
-                named.setdefault(atom, (size, gap.value if extent.op == "+" else -gap.value))
-    return named
+def _shift_sizes(nest: LoopNest) -> dict[Expr, tuple[Expr, int]]:
+    """For each atom of a divisor that multiplies and subtracts: a size from 0, and its own least value."""
+    divisions = find_divisions(nest, [*nest.indices.values(), *nest.valid.values()])
+    atoms: dict[Expr, None] = {}
+    sizes = Sizes(nest)
+    for divisor in [as_expr(normalize(division.args[1])) for division in divisions]:
+        parts = postorder([divisor], lambda expr: expr.args if expr.op in _RING else ())
+        is_product = any(part.op == "*" and not isinstance(part.args[1], Const) for part in parts)
+        if is_product and divisor.op == "-" and sizes.is_defined(divisor):
+            atoms.update({part: None for part in parts if part.op not in _RING and part.op != "const"})
+    atoms = {atom: None for atom in atoms if set(nest.loops).isdisjoint(variables([atom]))}
+    ranges = intervals(atoms)
+    if atoms and sizes.facts:
+        with contextlib.suppress(*_NO_POINT):
+            ranges = intervals(atoms, arithmetic.find_ranges([*atoms], sizes.facts))
+    return {
+        atom: (variable(f"size {k}", const(0), None if high == INF else const(int(high - low) + 1)), int(low))
+        for k, (atom, (low, high)) in enumerate((atom, ranges[atom]) for atom in atoms)
+        if 0 < low <= high
+    }
 
 
 def _replace_sizes(nest: LoopNest, values: Mapping[Expr, Expr]) -> LoopNest:
@@ -142,6 +150,5 @@ class Sizes:
         if all(expr.op == "const" for expr in parts):
             return True
         return not self.facts and all(
-            expr.multiple_of == 1 if isinstance(expr, Var) else expr.op in ("const", "+", "-", "*", "neg")
-            for expr in parts
+            expr.multiple_of == 1 if isinstance(expr, Var) else expr.op in ("const", *_RING) for expr in parts
         )

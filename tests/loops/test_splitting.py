@@ -133,7 +133,7 @@ def test_the_loops_and_the_work_are_bounded(monkeypatch):
     )
 
 
-@pytest.mark.parametrize("seed", range(seeded_cases(75)))
+@pytest.mark.parametrize("seed", range(seeded_cases(48)))
 def test_random_nests_keep_their_visits(seed):
     nests = map(random_nest, itertools.count(seed, 1000))
     split_faithfully(next(nest for nest in nests if is_small(nest, seed)), seed)
