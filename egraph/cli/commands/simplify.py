@@ -127,7 +127,7 @@ def _code(
         if "index_bits" not in emission:
             raise
         # --index-bits promises no new overflow, which leaves the input free to have its own.
-        code = emit(result, vars=names, assume=facts, **{**emission, "index_bits": None})
+        code = emit(result, "c", statements=emission["statements"], vars=names, assume=facts)
         wide = {"int64_because": str(error)}
     return {
         "code": str(code),
