@@ -4,6 +4,7 @@ import sys
 from typing import TYPE_CHECKING
 
 from . import moved
+from .api.reading import parse
 from .api.simplifying import bounds, simplify, simplify_many
 from .errors import (
     ArgumentError,
@@ -37,7 +38,6 @@ from .expr.functions import (
 )
 from .expr.lookups import table
 from .expr.nodes import Expr
-from .expr.parsing import parse
 from .prover.verdict import Verdict
 
 if TYPE_CHECKING:

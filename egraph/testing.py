@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from .api.questions import compare_if_nests, read_pair
-from .api.reading import ValueLike
+from .api.reading import ValueLike, read_dialect
 from .api.reasons import describe_difference, describe_sides
 from .errors import Undecided
 from .expr.nodes import brief
@@ -31,6 +31,7 @@ def assert_equivalent(
     b: ValueLike | LoopNest,
     *,
     vars: Ranges | None = None,
+    dialect: str | None = None,
     assume: Facts = (),
     work: int | None = None,
 ) -> None:
@@ -47,6 +48,7 @@ def assert_equivalent(
       b is 8
     """
     __tracebackhide__ = True
+    (a, b), assume = read_dialect([a, b], vars, assume, dialect)
     _expect("proved", a, b, vars, assume, work)
 
 
@@ -55,6 +57,7 @@ def assert_not_equivalent(
     b: ValueLike | LoopNest,
     *,
     vars: Ranges | None = None,
+    dialect: str | None = None,
     assume: Facts = (),
     work: int | None = None,
 ) -> None:
@@ -63,6 +66,7 @@ def assert_not_equivalent(
     >>> assert_not_equivalent("i % 8", "i", vars={"i": 9})
     """
     __tracebackhide__ = True
+    (a, b), assume = read_dialect([a, b], vars, assume, dialect)
     _expect("refuted", a, b, vars, assume, work)
 
 

@@ -43,11 +43,13 @@ UPWARD = {
     "layout.layout.of": "interop.arrays.reading",
     "layout.layout.apply": "interop.arrays interop.arrays.applying",
     "layout.questions.overlaps": "api.questions",
+    # Other tools' maps are read beside the code that writes them.
+    "layout.index_map.parse": "interop.affine.reading",
     # Any operator or method takes a SymPy term as an operand, and any `assume=` takes one as a fact.
     "expr.nodes.as_expr": "interop.sympy.operands",
     "simplifier.arguments.check_facts": "interop.sympy.asking",
 }
-"""Released methods that must reach a later row, each with the module that it imports when it is called."""
+"""Methods that must reach a later row, each with the module that it imports when it is called."""
 
 
 def folder(module):

@@ -10,7 +10,7 @@ from ..codegen import text
 from ..codegen.bodies import Body
 from ..codegen.hazards import require_32_bits
 from ..codegen.lookups import define_table, find_tables, write_entries
-from ..codegen.names import choose_names, generate_names, is_usable, make_unused
+from ..codegen.names import choose_names, generate_names, is_usable, list_owners, make_unused
 from ..codegen.nests import NestWriter, enclose
 from ..codegen.outputs import Output, lower
 from ..codegen.targets import C32, Target, get_target
@@ -20,7 +20,7 @@ from ..expr.functions import eq
 from ..expr.nodes import Expr, ExprLike, as_expr, brief, const, quote, variable
 from ..expr.parsing import Ranges, as_expression
 from ..expr.walk import names_in, tables, variables
-from ..interop.arrays import is_array
+from ..interop.arrays import is_array, layout_if_array
 from ..layout.index_map import IndexMap
 from ..layout.layout import Layout
 from ..layout.masks import ALWAYS, NEVER
@@ -30,7 +30,7 @@ from ..prover.satisfiability import has_no_point, require_satisfiable
 from ..simplifier.arguments import Facts, SymPy, check_facts, check_satisfiable_facts
 from ..simplifier.claims import require, simplify_extent
 from ..simplifier.domain import is_always_empty
-from .reading import ValueLike, read_arguments, read_value
+from .reading import ValueLike, read_arguments, read_dialect, read_value
 
 Several: TypeAlias = "Sequence[ExprLike | SymPy | str] | Mapping[str, ExprLike | SymPy | str]"
 _Question: TypeAlias = tuple[list[Output], Sequence[Expr], list[str]]
@@ -56,6 +56,7 @@ def emit(
     *,
     statements: bool = False,
     vars: Ranges | None = None,
+    dialect: str | None = None,
     assume: Facts = (),
     index_bits: int | None = None,
     body: str | None = None,
@@ -70,7 +71,7 @@ def emit(
     the code reads but does not define.
 
     A loop nest gives its loops in C or Python, around `body`, which reads each index under its name and
-    each mask as `NAME_valid`.
+    each mask as `NAME_valid`. The targets "mlir" and "xla" give a map, as `IndexMap.parse` reads it.
 
     >>> print(emit("i // 3 + k // 3", "c", vars={"i": 100, "k": (None, None)}))
     i / 3 + (k / 3 - (int64_t)(k % 3 < 0))
@@ -88,6 +89,11 @@ def emit(
             src = t0 + j
             out.append(data[src])
     """
+    (value,), assume = read_dialect([value], vars, assume, dialect, with_coords=True)
+    if target in ("mlir", "xla"):
+        if statements or index_bits is not None or body is not None or isinstance(value, LoopNest | Mapping):
+            raise ArgumentError(f"{target!r} is one map: it has no statements, loops, body or index_bits")
+        return _emit_affine(value, target, vars, assume)
     language = get_target(target, index_bits)
     if not isinstance(statements, bool):
         raise ArgumentTypeError(f"statements is True or False, got {quote(statements)}")
@@ -111,7 +117,7 @@ def emit(
     terms = lower(outputs, facts, renamed | inlined, language)
     needed = {renamed.get(t.name, t.name): t for t in find_tables(terms) if t.name not in inlined}
     if statements:
-        taken = {*declared, *renamed.values(), *results}
+        taken = list_owners([*declared, *renamed.values(), *results])
         results = results or _name_results(len(terms) - is_padded, is_tuple, is_padded, taken)
         lines, values, terms = text.write_temporaries(terms, generate_names("t", taken), language)
         lines += [text.write_assignment(*pair, language) for pair in zip(results, values, strict=True)]
@@ -143,6 +149,8 @@ def _emit_nest(nest: LoopNest, target: Target, written: str | None) -> Source:
         raise LimitError(
             f"Python nests at most {_MOST_PYTHON_LOOPS} loops, and this has {len(nest.loops)}: emit 'c'"
         )
+    if members := [loop.name for loop in (*nest.original, *nest.loops) if "." in loop.name]:
+        raise ArgumentError(f"a loop cannot declare {members[0]}: give its variable a name without a dot")
     body = Body(("/* body */" if target.is_c else "") if written is None else written, target)
     declared = list(names_in(parts_of_nest(nest)))
     # The body means the same before and after a split, so it cannot see the loops that a split made.
@@ -165,7 +173,7 @@ def _emit_nest(nest: LoopNest, target: Target, written: str | None) -> Source:
     ]
     firsts = [name for name in firsts if is_usable(name, target)]
     outputs |= {name: Output(nest.original[name]) for name in firsts}
-    taken = {*declared, *visible, *outputs, *body.words, "range"}
+    taken = list_owners([*declared, *visible, *outputs, *body.words, "range"])
     renamed = choose_names(declared, target, taken)
     for name in declared:
         if (name in hidden and name in {*body.words, *outputs}) or name in needed_name:
@@ -195,6 +203,21 @@ def _emit_nest(nest: LoopNest, target: Target, written: str | None) -> Source:
     return source
 
 
+def _emit_affine(value: Any, target: str, ranges: Ranges | None, assume: Facts) -> Source:
+    from ..interop.affine.writing import write_map
+
+    is_several = isinstance(value, list | tuple)
+    given = value if is_several else layout_if_array(value)
+    outputs, facts, _ = (_read_several if is_several else _read_one)(given, ranges, assume)
+    entries = [output.expr for output in outputs if not output.is_mask]
+    valid = next((output.expr for output in outputs if output.is_mask), ALWAYS)
+    coords = formula_of(given).coords if isinstance(given, Layout | IndexMap) else ()
+    code, renamed = write_map(coords, entries, valid, facts, target)
+    source = Source(code)
+    source.renamed, source.results, source.tables = renamed, (), {}
+    return source
+
+
 def _write_tuple(parts: Sequence[str], target: Target) -> str:
     listed = ", ".join(parts)
     return f"{{{listed}}}" if target.is_c else f"({listed}{',' * (len(parts) == 1)})"
@@ -210,7 +233,7 @@ def _check_results(names: list[Any], declared: Collection[str], target: Target) 
     for name in names:
         if not (isinstance(name, str) and is_usable(name, target)):
             raise ArgumentError(f"{quote(name)} cannot name a result in {target.title}: choose another name")
-        if name in declared:
+        if name in list_owners(declared):
             raise ArgumentError(f"{name} names both a result and a variable: rename one of them")
     return names
 

@@ -28,7 +28,7 @@ from ..simplifier.claims import nonempty
 from ..simplifier.domain import Domain, is_always_empty
 from ..simplifier.outcome import REGROUPING, TABLE_FORMULA, UNTRACED, RewriteStep
 from .questions import read_pair
-from .reading import ValueLike
+from .reading import ValueLike, read_dialect
 from .reasons import simplify_side
 from .simplifying import simplify_with_report
 
@@ -88,6 +88,7 @@ def explain(
     b: ValueLike | None = None,
     *,
     vars: Ranges | None = None,
+    dialect: str | None = None,
     assume: Facts = (),
     work: int | None = None,
     cost: Cost | None = None,
@@ -102,6 +103,7 @@ def explain(
     mod-picks-low-digit: i % 4  ->  i
     """
     options = check_options(cost)
+    (a, b), assume = read_dialect([a, b], vars, assume, dialect)
     # Without `b` nothing is searched, and `work` goes unread.
     first, second, domain = read_pair(a, a if b is None else b, vars, assume, None if b is None else work)
     steps: list[RewriteStep] = []

@@ -5,9 +5,11 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from ..errors import ArgumentError, ArgumentTypeError
+from ..expr.dialects import get_dialect
 from ..expr.functions import where
 from ..expr.nodes import Expr, Table, Var, brief, quote
 from ..expr.parsing import Ranges, declare, read_unfolded
+from ..expr.translating import translate
 from ..expr.walk import names_in, postorder, variables
 from ..interop.arrays import Array, is_array, layouts_if_arrays
 from ..layout.equivalence import decide_equivalence
@@ -23,7 +25,7 @@ from ..prover.verdict import Verdict
 from ..simplifier.arguments import Facts, check_facts, check_satisfiable_facts
 from ..simplifier.deciding import check_work
 from ..simplifier.domain import Domain
-from .reading import ValueLike, as_value, read_arguments, read_value
+from .reading import ValueLike, as_value, read_arguments, read_dialect, read_value
 
 if TYPE_CHECKING:
     from ..loops.equivalence import Comparison
@@ -36,6 +38,7 @@ def equivalent(
     b: ValueLike | LoopNest,
     *,
     vars: Ranges | None = None,
+    dialect: str | None = None,
     assume: Facts = (),
     work: int | None = None,
 ) -> Verdict:
@@ -44,7 +47,7 @@ def equivalent(
     Layouts agree in shape, width and each coordinate's bit address; index maps in shape, source and entries.
     With padding, the masks agree, and addresses or entries count only where there is an element.
     Loop nests make the same visits in the same order.
-    A point at which only one side is defined refutes. `vars` gives the ranges for text, as in `parse`, and
+    A point at which only one side is defined refutes. `vars` and `dialect` are for text, as in `parse`, and
     `assume` lists conditions that hold. The verdict is "unknown" if a search needs more than `work` steps.
     An array stands for its `Layout.of`, so it counts from its own first element.
 
@@ -54,6 +57,7 @@ def equivalent(
     >>> equivalent(rows, Layout.column_major((2, 3), bits=16)).witness
     {'c1': 1, 'c0': 0}
     """
+    (a, b), assume = read_dialect([a, b], vars, assume, dialect)
     if (nests := compare_if_nests(a, b, vars, assume, work)) is not None:
         return nests.verdict
     return decide_equivalence(*read_pair(a, b, vars, assume, work))
@@ -117,6 +121,7 @@ def fits(
     bits: int = 32,
     *,
     vars: Ranges | None = None,
+    dialect: str | None = None,
     assume: Facts = (),
     work: int | None = None,
 ) -> Verdict:
@@ -134,11 +139,15 @@ def fits(
         raise ArgumentTypeError(f"bits is a width, so an integer such as 32; got {quote(bits)}")
     if not 1 <= bits <= _WIDEST:
         raise ArgumentError(f"bits is a width from 1 to {_WIDEST}, such as 32; got {brief(bits)}")
-    given, names, assume = read_value(value, vars, assume)
+    (given,), assume = read_dialect([value], vars, assume, dialect)
+    given, names, assume = read_value(given, vars, assume)
     if isinstance(given, Expr):
         facts = check_satisfiable_facts(assume, [given], names)
         domain = Domain(variables([given, *facts]), facts, check_work(work))
-        root, literals = read_unfolded(value, names) if isinstance(value, str) else (given, {})
+        if isinstance(value, str) and dialect is not None:
+            root, _, literals = translate(value, names_in(facts) | names, get_dialect(dialect), folds=False)
+        else:
+            root, literals = read_unfolded(value, names) if isinstance(value, str) else (given, {})
         return decide_fit([root], int(bits), domain, literals=literals)
     formula = formula_of(given)
     domain = check_domain(

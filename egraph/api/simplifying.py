@@ -23,7 +23,7 @@ from ..simplifier.arguments import (
     list_facts,
 )
 from ..simplifier.outcome import Options, Report, RewriteStep
-from .reading import ValueLike, read_arguments, read_value
+from .reading import ValueLike, read_arguments, read_dialect, read_value
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -39,36 +39,39 @@ Key = TypeVar("Key")
 
 # fmt: off
 @overload
-def simplify(value: tuple[ExprLike | str, ...], *, vars: Ranges | None = ..., assume: Facts = ...,
-             cost: Cost | None = ..., effort: float = ...,
+def simplify(value: tuple[ExprLike | str, ...], *, vars: Ranges | None = ..., dialect: str | None = ...,
+             assume: Facts = ..., cost: Cost | None = ..., effort: float = ...,
              index_bits: int | None = ...) -> tuple[Expr, ...]: ...
 @overload
-def simplify(value: list[Any], *, vars: Ranges | None = ..., assume: Facts = ...,
+def simplify(value: list[Any], *, vars: Ranges | None = ..., dialect: str | None = ..., assume: Facts = ...,
              cost: Cost | None = ..., effort: float = ..., index_bits: int | None = ...) -> list[Expr]: ...
 @overload
-def simplify(value: Mapping[Key, ExprLike | str], *, vars: Ranges | None = ..., assume: Facts = ...,
-             cost: Cost | None = ..., effort: float = ...,
+def simplify(value: Mapping[Key, ExprLike | str], *, vars: Ranges | None = ..., dialect: str | None = ...,
+             assume: Facts = ..., cost: Cost | None = ..., effort: float = ...,
              index_bits: int | None = ...) -> dict[Key, Expr]: ...
 @overload
-def simplify(value: LoopNest, *, vars: Ranges | None = ..., assume: Facts = ..., cost: Cost | None = ...,
-             effort: float = ..., index_bits: int | None = ...) -> LoopNest: ...
+def simplify(value: LoopNest, *, vars: Ranges | None = ..., dialect: str | None = ..., assume: Facts = ...,
+             cost: Cost | None = ..., effort: float = ..., index_bits: int | None = ...) -> LoopNest: ...
 @overload
-def simplify(value: Layout | Array, *, vars: Ranges | None = ..., assume: Facts = ...,
-             cost: Cost | None = ..., effort: float = ..., index_bits: int | None = ...) -> Layout: ...
+def simplify(value: Layout | Array, *, vars: Ranges | None = ..., dialect: str | None = ...,
+             assume: Facts = ..., cost: Cost | None = ..., effort: float = ...,
+             index_bits: int | None = ...) -> Layout: ...
 @overload
-def simplify(value: IndexMap, *, vars: Ranges | None = ..., assume: Facts = ..., cost: Cost | None = ...,
-             effort: float = ..., index_bits: int | None = ...) -> IndexMap: ...
+def simplify(value: IndexMap, *, vars: Ranges | None = ..., dialect: str | None = ..., assume: Facts = ...,
+             cost: Cost | None = ..., effort: float = ..., index_bits: int | None = ...) -> IndexMap: ...
 @overload
-def simplify(value: SymPy, *, vars: Ranges | None = ..., assume: Facts = ..., cost: Cost | None = ...,
-             effort: float = ..., index_bits: int | None = ...) -> Any: ...
+def simplify(value: SymPy, *, vars: Ranges | None = ..., dialect: str | None = ..., assume: Facts = ...,
+             cost: Cost | None = ..., effort: float = ..., index_bits: int | None = ...) -> Any: ...
 @overload
-def simplify(value: ExprLike | str, *, vars: Ranges | None = ..., assume: Facts = ...,
-             cost: Cost | None = ..., effort: float = ..., index_bits: int | None = ...) -> Expr: ...
+def simplify(value: ExprLike | str, *, vars: Ranges | None = ..., dialect: str | None = ...,
+             assume: Facts = ..., cost: Cost | None = ..., effort: float = ...,
+             index_bits: int | None = ...) -> Expr: ...
 # fmt: on
 def simplify(
     value: Any,
     *,
     vars: Ranges | None = None,
+    dialect: str | None = None,
     assume: Facts = (),
     cost: Cost | None = None,
     effort: float = 1,
@@ -76,7 +79,7 @@ def simplify(
 ) -> Any:
     """The cheapest equal value that is found. It is never dearer than the input.
 
-    `vars` gives the ranges for text, as in `parse`. `assume` lists conditions that hold. `cost` replaces the
+    `vars` and `dialect` are for text, as in `parse`. `assume` lists conditions that hold. `cost` replaces the
     default `CostModel`. `effort` scales the work budget. With `index_bits`, no intermediate of the result
     outgrows that signed width unless one of the input's does. A SymPy expression gives one back.
     A list, tuple or dict of expressions is simplified together, so that they share work. In a loop
@@ -90,6 +93,7 @@ def simplify(
     [i * 77 + j * 5 + k, i * 77 + j * 5 + k * 2]
     """
     options = check_options(cost, effort, index_bits)._replace(report=False)
+    (value,), assume = read_dialect([value], vars, assume, dialect)
     if is_sympy(value):
         from ..interop.sympy import asking
 
@@ -162,6 +166,7 @@ def simplify_many(
     *,
     executor: Executor | None = None,
     vars: Ranges | None = None,
+    dialect: str | None = None,
     assume: Facts = (),
     cost: Cost | None = None,
     effort: float = 1,
@@ -184,20 +189,31 @@ def simplify_many(
     # With SymPy, the ranges are read beside each value: they may name its symbols.
     ranges = dict(vars) if "sympy" in sys.modules and isinstance(vars, Mapping) else declare(vars)
     one = functools.partial(
-        simplify, vars=ranges, assume=list_facts(assume), cost=cost, effort=effort, index_bits=index_bits
+        simplify,
+        vars=ranges,
+        dialect=dialect,
+        assume=list_facts(assume),
+        cost=cost,
+        effort=effort,
+        index_bits=index_bits,
     )
     # An array is read here, as pickling would change its strides.
     return list(ordered_map(one, map(layout_if_array, values), executor))
 
 
 def bounds(
-    expr: ExprLike | SymPy | str, *, vars: Ranges | None = None, assume: Facts = ()
+    expr: ExprLike | SymPy | str,
+    *,
+    vars: Ranges | None = None,
+    dialect: str | None = None,
+    assume: Facts = (),
 ) -> tuple[int | Expr | None, int | Expr | None]:
     """Inclusive bounds, not always the tightest. Each is an int, an expression in the sizes, or None.
 
     >>> bounds("i*768 + j", vars={"n": (1, None), "i": "n", "j": 768})
     (0, n * 768 - 1)
     """
+    (expr,), assume = read_dialect([expr], vars, assume, dialect)
     if is_sympy(expr):
         from ..interop.sympy import asking
 

@@ -5,9 +5,10 @@ import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any, NoReturn
 
+from ..api.reading import read_in_dialect
 from ..errors import ArgumentError, RestrideError
 from ..expr.nodes import Expr, brief
-from ..expr.parsing import declare, read
+from ..expr.parsing import declare
 from ..expr.typography import hint
 
 
@@ -56,6 +57,11 @@ def add_domain(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--assume", action="append", default=[], metavar="FACT", help="such as 'n %% 16 == 0'"
     )
+    parser.add_argument(
+        "--dialect",
+        choices=("c", "triton", "python", "numpy"),
+        help="read expressions and facts as this language does",
+    )
 
 
 def add_outputs(parser: argparse.ArgumentParser) -> None:
@@ -72,7 +78,14 @@ def parse_positive(text: str) -> int:
 def read_domain(arguments: argparse.Namespace) -> tuple[dict[str, Expr], list[Expr]]:
     """The variables of `--var` and the tables of `--table`, by name, and the facts of `--assume`."""
     names = declare_both(_ranges(arguments.var), _tables(arguments.table))
-    return names, [read_expression(fact, names, "--assume") for fact in arguments.assume]
+    return names, read_facts(arguments.assume, names, "--assume", arguments.dialect)
+
+
+def read_facts(texts: Sequence[str], names: dict[str, Expr], place: str, dialect: str | None) -> list[Expr]:
+    facts: list[Expr] = []
+    for text in texts:
+        facts.append(read_expression(text, names, place, dialect, facts))
+    return facts
 
 
 def refuse_domain(arguments: argparse.Namespace) -> None:
@@ -95,10 +108,12 @@ def declare_both(ranges: Mapping[str, object], tables: Mapping[str, object]) -> 
     return declare({**ranges, **specs})
 
 
-def read_expression(text: str, names: dict[str, Expr], place: str) -> Expr:
+def read_expression(
+    text: str, names: dict[str, Expr], place: str, dialect: str | None = None, facts: Sequence[Expr] = ()
+) -> Expr:
     """Parse text, and say in any error where it came from."""
     try:
-        return read(text, names)
+        return read_in_dialect(text, names, dialect, facts)
     except RestrideError as error:
         raise type(error)(f"in {place}: {error}") from None
 

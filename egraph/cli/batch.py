@@ -24,6 +24,7 @@ def run_batch(
     path: str,
     answer: Answer,
     *,
+    dialect: str | None = None,
     jobs: int,
     warm_up: Callable[[], object],
     observe: Callable[[Mapping[str, Any]], None] = lambda row: None,
@@ -32,7 +33,7 @@ def run_batch(
 
     `observe` is called in this process on each row.
     """
-    pending = list(read_cases(read_text(path)))
+    pending = [case.in_dialect(dialect) for case in read_cases(read_text(path))]
     if not pending:
         print(f"restride: {'standard input' if path == '-' else path} holds no cases", file=sys.stderr)
     failures = 0

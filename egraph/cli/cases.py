@@ -4,14 +4,14 @@ import contextlib
 import json
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ..errors import ArgumentError, ArgumentTypeError
 from ..expr.nodes import Expr, brief
 from ..expr.operators import MAX_BITS
 from ..expr.typography import hint
-from .arguments import declare_both, read_expression
+from .arguments import declare_both, read_expression, read_facts
 from .files import UNDECODABLE
 
 _GAP = re.compile(r"[\s,\ufeff]*")  # Files joined by `cat` have a byte order mark in the middle.
@@ -28,6 +28,10 @@ class Case(NamedTuple):
     fields: Mapping[str, Any]
     fault: str | None = None
     """Why there are no fields."""
+
+    def in_dialect(self, default: str | None) -> "Case":
+        """Its own "dialect" comes before the command's."""
+        return self if default is None else self._replace(fields={"dialect": default, **self.fields})
 
     def domain(self) -> tuple[dict[str, Expr], list[Expr]]:
         """The variables of "vars" and the tables of "tables", by name, and the facts of "assume"."""
@@ -51,15 +55,15 @@ class Case(NamedTuple):
             raise ArgumentTypeError(
                 f'"assume" lists facts as text, such as ["i < 4"]; got {show_json(facts)}'
             )
-        return [read_expression(fact, names, '"assume"') for fact in facts]
+        return read_facts(facts, names, '"assume"', self.fields.get("dialect"))
 
-    def expr(self, key: str, names: dict[str, Expr]) -> Expr:
+    def expr(self, key: str, names: dict[str, Expr], facts: Sequence[Expr] = ()) -> Expr:
         if key not in self.fields:
             raise ArgumentError(f'the case has no "{key}"; its keys are {show_json(list(self.fields))}')
         text = self.fields[key]
         if type(text) not in (str, int):
             raise ArgumentTypeError(f'"{key}" is an expression as text, got {show_json(text)}')
-        return read_expression(str(text), names, f'"{key}"')
+        return read_expression(str(text), names, f'"{key}"', self.fields.get("dialect"), facts)
 
 
 def read_cases(text: str) -> Iterator[Case]:

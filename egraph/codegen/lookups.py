@@ -23,7 +23,7 @@ def write_entries(table: Table, target: Target) -> str | None:
 
 def define_table(table: Table, name: str, target: Target) -> str | None:
     """A statement that defines the table, unless the caller must. Triton has no constant arrays."""
-    if table.entries is None or target is TRITON:
+    if table.entries is None or target is TRITON or "." in name:
         return None
     if not target.is_c:
         return f"{name} = {write_entries(table, target)}"

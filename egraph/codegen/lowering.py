@@ -137,10 +137,13 @@ class TargetLowering:
             return self.literal(expr.value)
         if isinstance(expr, Var | Table):
             is_number = isinstance(expr, Var)
-            name = CodeNode(self.renamed.get(expr.name, expr.name), is_wide=self.target.is_c and is_number)
+            text = self.renamed.get(expr.name, expr.name)
+            # The caller cannot choose a member's type, and threadIdx.x is unsigned.
+            is_member = self.target.is_c and is_number and "." in text
+            name = CodeNode(text, is_wide=self.target.is_c and is_number and not is_member)
             name = self._made.setdefault((expr,), name)  # Copies of a loop have one name, but not one range.
             name.source = expr
-            return self.widen(name) if is_number and self._needs_64_bits(expr) else name
+            return self.widen(name) if is_member or (is_number and self._needs_64_bits(expr)) else name
         op, last = expr.op, expr.args[-1]
         if op == LOOKUP:
             table, index = self.terms[expr.args[0]], self.number(self.terms[last])

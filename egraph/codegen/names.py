@@ -3,8 +3,9 @@
 import itertools
 import keyword
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
+from ..expr.dialects import CUDA_UNSIGNED
 from .targets import Target
 
 # C23, C++23 and GNU keywords, CUDA's built-in variables, and macros that compilers or usual headers define.
@@ -34,11 +35,23 @@ def is_usable(name: str, target: Target) -> bool:
     return name.isidentifier() and not keyword.iskeyword(name) and name not in _RESERVED[target.name]
 
 
+def is_member(name: str, target: Target) -> bool:
+    """Whether it is a dotted name that code can read, though not declare."""
+    owner, *members = name.split(".")
+    is_built_in = target.is_c and CUDA_UNSIGNED.fullmatch(name) is not None
+    return is_built_in or (bool(members) and all(is_usable(part, target) for part in (owner, *members)))
+
+
+def list_owners(names: Iterable[str]) -> set[str]:
+    """The names, and what stands before the dot in each. A temporary may hide neither."""
+    return {part for name in names for part in (name, name.partition(".")[0])}
+
+
 def choose_names(names: Sequence[str], target: Target, reserved: Collection[str] = ()) -> dict[str, str]:
     """A new name for each one that the target cannot take. It differs from all the others, and `reserved`."""
-    taken, renamed = {*names, *reserved}, {}
-    for name in sorted(name for name in names if not is_usable(name, target)):
-        stem = re.sub(r"[^A-Za-z0-9_]", lambda match: f"u{ord(match[0]):04x}", name)
+    taken, renamed = list_owners([*names, *reserved]), {}
+    for name in sorted(name for name in names if not (is_usable(name, target) or is_member(name, target))):
+        stem = re.sub(r"[^A-Za-z0-9_]", lambda match: f"u{ord(match[0]):04x}", name.replace(".", "_"))
         stem = re.sub(r"_+", "_", stem).strip("_")
         stem = stem if stem[:1].isalpha() else f"v{stem}"
         renamed[name] = make_unused(f"{stem}_", taken)

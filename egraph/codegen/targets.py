@@ -66,7 +66,8 @@ TARGETS = {target.name: target for target in (PYTHON, NUMPY, C, TRITON)}
 def get_target(name: object, index_bits: object = None) -> Target:
     if not isinstance(name, str) or name not in TARGETS:
         raise ArgumentError(
-            f"the target is one of {', '.join(map(repr, TARGETS))} (CUDA and C++ take 'c'); got {quote(name)}"
+            f"the target is one of {', '.join(map(repr, TARGETS))} (CUDA and C++ take 'c'), or for a map "
+            f"'mlir' or 'xla'; got {quote(name)}"
         )
     if index_bits is None:
         return TARGETS[name]

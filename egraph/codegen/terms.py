@@ -6,10 +6,8 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, cast
 
 from ..expr.nodes import Expr, Var
-from ..expr.operators import COMPARISONS
+from ..expr.operators import COMPARISONS, OPPOSITE
 from ..expr.walk import find_containing, postorder
-
-_OPPOSITE = {"<": ">=", ">=": "<", ">": "<=", "<=": ">", "==": "!=", "!=": "=="}
 
 
 class CodeNode:
@@ -40,7 +38,7 @@ class CodeNode:
 
 
 def negate(flag: CodeNode, make: Callable[..., CodeNode] = CodeNode) -> CodeNode:
-    return make(_OPPOSITE[flag.op], *flag.args) if flag.op in _OPPOSITE else make("==", flag, make("0"))
+    return make(OPPOSITE[flag.op], *flag.args) if flag.op in OPPOSITE else make("==", flag, make("0"))
 
 
 def order_nodes(

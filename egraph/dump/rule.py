@@ -131,7 +131,7 @@ def _read(text: str, role: str, pattern: Expr | None = None) -> Expr:
             check_name(word)
             names[word] = variable(word, None, None)
     try:
-        expr = read(text, names)
+        expr = read(text, names, suggests=False)
     except RestrideError as error:
         raise type(error)(f"in the {role}: {error}") from None
     if pattern is not None and (unbound := set(variables([expr])) - set(variables([pattern]))):

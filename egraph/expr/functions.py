@@ -14,11 +14,12 @@ from .typography import hint
 def check_name(name: object) -> str:
     if not isinstance(name, str):
         raise ArgumentTypeError(f"a variable's name is a string, got {quote(name)}")
-    if not name.isidentifier() or unicodedata.normalize("NFKC", name) != name:
+    parts = name.split(".")  # A member, such as threadIdx.x, is one name.
+    if not all(map(str.isidentifier, parts)) or unicodedata.normalize("NFKC", name) != name:
         raise ArgumentError(
             f"{quote(name)} cannot name a variable: use letters, digits and underscores{hint(name)}"
         )
-    if keyword.iskeyword(name) or name in FUNCTIONS:
+    if any(map(keyword.iskeyword, parts)) or name in FUNCTIONS:
         raise ArgumentError(f"{name!r} cannot name a variable: the notation reserves it")
     return name
 

@@ -96,6 +96,7 @@ COMMUTATIVE = frozenset({"+", "*", "&", "|", "^", "min", "max", "==", "!="})
 QUOTIENT_OF = {"%": "//", "trem": "tdiv"}
 FLOORED = {"tdiv": "//", "trem": "%"}
 """What each truncating operator equals where its operands' signs agree."""
+OPPOSITE = {"<": ">=", ">=": "<", ">": "<=", "<=": ">", "==": "!=", "!=": "=="}
 LAZY = {"where": (1, 2), "and": (1, 0), "or": (0, 1)}
 """These read their first operand, and then only the one at these places: if it holds, and if it does not."""
 

@@ -1,14 +1,15 @@
 """Text to expressions.
 
 Python's own parser gives up at 200 parentheses and recurses along a sum, so this one keeps its own stacks.
+It reads the notation as it stands, and other languages through the tables of dialects.py.
 """
 
 import contextlib
 import graphlib
 import itertools
 import re
-from collections.abc import Iterable, Mapping
-from typing import Any, NoReturn, TypeAlias
+from collections.abc import Callable, Container, Iterable, Mapping
+from typing import Any, NamedTuple, NoReturn, TypeAlias
 
 from ..errors import ArgumentError, ArgumentTypeError, LimitError, ParseError, RestrideError
 from .functions import check_name, var
@@ -23,14 +24,17 @@ MAX_TEXT = 5_000_000
 
 Ranges: TypeAlias = "Mapping[Any, object] | Iterable[Var | Table]"
 
+WORD = r"[\w\x80-\x84\x86-\x9f\xa1-\U0010ffff]+"
+"""It takes in every character beyond ASCII, so that an error can name one."""
 _TOKEN = re.compile(
     r"[-+()%,]|"  # The commonest come first, which is quicker.
-    r"[0-9][\w.]*|\.[0-9]\w*|[\w\x80-\x84\x86-\x9f\xa1-\U0010ffff]+|//|\*\*|<<|>>|[<>=!]=|&&|\|\||\S"
+    rf"[0-9][\w.]*|\.[0-9]\w*|{WORD}(?:\.{WORD})*|//|\*\*|<<|>>|[<>=!]=|&&|\|\||\S"
 )
-_BINARY = {op: rank for op, rank in PRECEDENCE.items() if op not in PREFIXES}
-_PREFIX = {text.strip(): op for op, text in PREFIXES.items()}
-_COMPARISON = PRECEDENCE["<"]
-_END = ""
+_COMPARISON, UNARY = PRECEDENCE["<"], PRECEDENCE["neg"]
+LOOSEST = 0
+"""The precedence of a conditional expression. Only an open bracket ranks lower."""
+_OPEN = -1
+END = ""
 _BRACKETS = {"(": "parenthesis", ")": "parenthesis", "[": "bracket", "]": "bracket"}
 _ADVICE = {
     "[": "only a table can be indexed: make one with rs.table, and give it in vars",
@@ -43,19 +47,44 @@ _ADVICE = {
     "!": "! is not in the notation: use `not`",
     "?": "there is no ?: operator: use where(condition, a, b)",
 }
+_SIGNS_OF_DIALECTS = (
+    ("triton", "Triton", r"\b(tl|triton)\.\w+\s*[()]|\[[\s:,]*None"),
+    ("python", "Python", r"(?s)\bif\b.*\belse\b|\bnp\.\w+\(|\*\*"),
+    (
+        "c",
+        "C or CUDA",
+        r"\?|&&|\|\||!(?!=)|(?<!/)/(?!/)|::|\b(0\d+|(0x[\da-fA-F]+|\d+)[uUlL]+)\b"
+        r"|\b(int|long|unsigned|u?int\d+_t|size_t|static_cast)\b",
+    ),
+)
+
+_Waiting: TypeAlias = list[tuple[int, str, list[Any], int]]
+"""Each entry waits for one more operand: (precedence, operator, what it has so far, its token)."""
 
 
-def parse(text: str, *, vars: "Ranges | None" = None) -> Expr:
-    """Read an expression. Text is never run as code.
+class Grammar(NamedTuple):
+    """The tokens of a language, and how tightly they bind."""
 
-    `vars` maps each name to a range: `n` for `[0, n)`, or a pair `(start, stop)`. A bound is an integer,
-    None, an expression, or text over the other names. `vars` may also hold the variables themselves,
-    and tables, which JSON writes as `{"entries": [0, 2, 1]}` or `{"length": 64, "values": 99}`.
+    binary: Mapping[str, int]
+    prefixes: Mapping[str, tuple[str, int]]
+    """The operator of each, and its precedence."""
+    functions: Mapping[str, tuple[int, bool]]
+    """How many operands each takes, and whether it takes more."""
+    advice: Mapping[str, str]
+    """What to say of a token that has no place in the language."""
+    postfixes: Container[str] = frozenset()
+    conditional: tuple[str, ...] = ()
+    """The two words of a conditional expression."""
+    chains: bool = True
+    """Whether `a < b < c` means `a < b and b < c`."""
 
-    >>> parse("t = i*8 + j; t//3 + t%3", vars={"i": 4, "j": 8})
-    (i * 8 + j) // 3 + (i * 8 + j) % 3
-    """
-    return read(text, declare(vars))
+
+NOTATION = Grammar(
+    binary={op: rank for op, rank in PRECEDENCE.items() if op not in PREFIXES},
+    prefixes={text.strip(): (op, PRECEDENCE[op]) for op, text in PREFIXES.items()},
+    functions={name: (OPERATORS[name].arity, name in COMMUTATIVE) for name in FUNCTIONS},
+    advice=_ADVICE,
+)
 
 
 def declare(ranges: "Ranges | None") -> dict[str, Expr]:
@@ -105,7 +134,7 @@ def _declare_one(name: str, spec: object, names: Mapping[str, Expr]) -> Expr:
     if len(ends) != 2:
         raise ArgumentError(f"the range of {name} is a stop or a pair [start, stop], got {brief(spec)}")
     try:
-        low, high = [None if end is None else as_expression(end, names) for end in ends]
+        low, high = [None if end is None else _read_bound(end, names) for end in ends]
     except RestrideError as error:
         raise type(error)(f"in the range of {name}: {error}") from None
     return var(name, low, high)
@@ -122,72 +151,106 @@ def _declare_table(name: str, spec: Mapping[str, Any], names: Mapping[str, Expr]
         raise ArgumentTypeError(f"the entries of {name} are a list, got {quote(spec['entries'])}")
 
     def bound(end: Any) -> Any:
-        return None if end is None else as_expression(end, names)
+        return None if end is None else _read_bound(end, names)
 
     values = spec.get("values")
     return table(
         name,
-        spec["entries"] if "entries" in spec else as_expression(spec["length"], names),
+        spec["entries"] if "entries" in spec else _read_bound(spec["length"], names),
         values=tuple(map(bound, values)) if isinstance(values, list | tuple) else bound(values),
         injective=spec.get("injective", False),
     )
+
+
+def _read_bound(end: "ExprLike | str", names: Mapping[str, Expr]) -> Expr:
+    return read(end, names, suggests=False) if isinstance(end, str) else as_expr(end)
 
 
 def as_expression(value: "ExprLike | str", names: Mapping[str, Expr]) -> Expr:
     return read(value, names) if isinstance(value, str) else as_expr(value)
 
 
-def read(text: str, names: Mapping[str, Expr]) -> Expr:
-    """Parse text over variables that are already declared."""
+def read(text: str, names: Mapping[str, Expr], *, suggests: bool = True) -> Expr:
+    """Parse text over variables that are already declared. If it `suggests`, an error may name a dialect."""
+    result: Expr = Parser(check_text(text), names, suggests).statements()
+    return result
+
+
+def check_text(text: object) -> str:
     if not isinstance(text, str):
         raise ArgumentTypeError(f"expected text, got the {type(text).__name__} {quote(text)}")
     if len(text) > MAX_TEXT:
         raise LimitError(f"a text of {len(text):,} characters is past the limit of {MAX_TEXT:,}")
-    return _Parser(text, names).statements()
+    return text
 
 
-class _Parser:
-    def __init__(self, text: str, names: Mapping[str, Expr]) -> None:
-        self.text = text
-        self.tokens: list[str] = [*_TOKEN.findall(text), _END, _END]
-        self.leaves = dict(names)
+def _suggest_dialect(text: str) -> str:
+    for name, title, signs in _SIGNS_OF_DIALECTS:
+        if re.search(signs, text):
+            return f'; if this is {title}, pass dialect="{name}" (--dialect {name})'
+    return ""
+
+
+class Parser:
+    """Operator precedence over tokens. A dialect gives it other tokens, a grammar, and values of its own."""
+
+    grammar = NOTATION
+    apply: Callable[..., Any] = staticmethod(node)
+
+    def __init__(self, text: str, names: Mapping[str, Expr], suggests: bool = False) -> None:
+        self.text, self.suggests = text, suggests
+        self.leaves: dict[str, Any] = dict(names)
+        self.tokens = [*self.split_tokens(), END, END]
         self.at = 0
 
-    def fail(self, cause: str, at: int, *, may_lack_semicolon: bool = False) -> NoReturn:
+    def split_tokens(self) -> list[str]:
+        return _TOKEN.findall(self.text)
+
+    def find_offset(self, at: int) -> int:
         match = next(itertools.islice(_TOKEN.finditer(self.text), at, None), None)
-        offset = match.start() if match else len(self.text)
+        return match.start() if match else len(self.text)
+
+    def fail(self, cause: str, at: int, *, may_lack_semicolon: bool = False) -> NoReturn:
+        offset = self.find_offset(at)
         start = max(0, offset - 30)
         excerpt = " ".join(self.text[start : offset + 30].split())
         place = f"column {offset + 1} of `{'...' if start else ''}{excerpt}`"
-        mend = hint(self.tokens[at])
-        if not mend and may_lack_semicolon and "\n" in self.text[:offset].lstrip():
+        mend = hint(self.tokens[at]) or (_suggest_dialect(self.text) if self.suggests else "")
+        is_broken = may_lack_semicolon and self.grammar is NOTATION and "\n" in self.text[:offset].lstrip()
+        if not mend and is_broken:
             mend = "; a line break is only a space: end a binding with `;`, and join conditions with `and`"
         raise ParseError(f"{cause}, at {place}{mend}")
 
-    def statements(self) -> Expr:
-        tokens = self.tokens
-        while tokens[self.at + 1] == "=" and (name := tokens[self.at]).isidentifier():
-            if check_name(name) in self.leaves:
-                self.fail(f"the name {name} is already in use: bind a new one, or use == to compare", self.at)
-            self.at += 2
-            self.leaves[name] = self.expression()
-            if tokens[self.at] != ";":
+    def statements(self) -> Any:
+        while self.tokens[self.at + 1] == "=" and (name := self.tokens[self.at]).isidentifier():
+            self.leaves[name] = self.binding()
+            if self.tokens[self.at] != ";":
                 self.fail(
                     f"expected ; and an expression after the binding of {name}",
                     self.at,
                     may_lack_semicolon=True,
                 )
             self.at += 1
+        return self.last_statement()
+
+    def binding(self) -> Any:
+        """The value in `name = value`."""
+        if check_name(name := self.tokens[self.at]) in self.leaves:
+            self.fail(f"the name {name} is already in use: bind a new one, or use == to compare", self.at)
+        self.at += 2
+        return self.expression()
+
+    def last_statement(self) -> Any:
         result = self.expression()
-        if tokens[self.at] == ";" and tokens[self.at + 1] != _END:
+        if self.tokens[self.at] == ";" and self.tokens[self.at + 1] != END:
             self.fail("only the last statement may be a bare expression", self.at)
         return result
 
-    def expression(self) -> Expr:
+    def expression(self) -> Any:
         """Read up to a semicolon or the end."""
-        tokens, leaves, at = self.tokens, self.leaves, self.at
-        # Each entry waits for one more operand: (precedence, operator, what it has so far, its token).
-        waiting: list[tuple[int, str, list[Expr], int]] = []
+        tokens, leaves, at, apply = self.tokens, self.leaves, self.at, self.apply
+        binary, _, functions, advice, postfixes, conditional, chains = self.grammar
+        waiting: _Waiting = []
         while True:
             token = tokens[at]
             value = leaves.get(token)
@@ -199,54 +262,72 @@ class _Parser:
                 at += 1
             while True:
                 token = tokens[at]
-                rank = _BINARY.get(token, 1)
+                if token in postfixes:
+                    value, at = apply(token, value), at + 1
+                    continue
+                rank = binary.get(token, LOOSEST)
                 while waiting and waiting[-1][0] >= rank:
                     _, op, left, _ = waiting.pop()
                     if op == "chain":
-                        value = node("and", left[0], value)
+                        value = apply("and", left[0], value)
                         continue
-                    right, value = value, node(op, *left, value)
-                    if rank == _COMPARISON and op in COMPARISONS:  # a < b < c means a < b and b < c.
+                    right, value = value, apply(op, *left, value)
+                    if rank == _COMPARISON and op in COMPARISONS and chains:
                         if waiting and waiting[-1][1] == "chain":
-                            value = node("and", waiting.pop()[2][0], value)
+                            value = apply("and", waiting.pop()[2][0], value)
                         waiting.append((_COMPARISON - 1, "chain", [value], at))
                         value = right
                 if token != ")" and token != "]":
                     break
                 value = self.close(waiting, value, at)
                 at += 1
-            if token in _BINARY:
-                waiting.append((rank, token, [value], at))
-            elif token == "," and waiting and waiting[-1][1] not in ("(", "["):
+            if token in conditional:
+                self.continue_conditional(waiting, value, at)
+            elif token in binary:  # Only ** outranks a prefix, and it groups from the right.
+                waiting.append((rank if rank < UNARY else UNARY, token, [value], at))
+            elif token == "," and waiting and waiting[-1][1] in functions:
                 waiting[-1][2].append(value)
-            elif token not in (_END, ";"):
-                cause = _ADVICE.get(token) or f"expected an operator, found {brief(token)!r}"
-                is_open = any(entry[0] == 0 for entry in waiting)
-                self.fail(cause, at, may_lack_semicolon=token not in _ADVICE and not is_open)
+            elif token not in (END, ";"):
+                cause = advice.get(token) or f"expected an operator, found {brief(token)!r}"
+                is_open = any(entry[0] == _OPEN for entry in waiting)
+                self.fail(cause, at, may_lack_semicolon=token not in advice and not is_open)
             elif waiting:
-                self.fail(f"this {_BRACKETS[tokens[waiting[-1][3]]]} is never closed", waiting[-1][3])
+                self.fail(f"this {self.name_opening(waiting[-1][3])} is never closed", waiting[-1][3])
             else:
                 self.at = at
                 return value
             at += 1
 
-    def opening(self, at: int, waiting: list[tuple[int, str, list[Expr], int]]) -> tuple[int, Expr | None]:
+    def continue_conditional(self, waiting: _Waiting, value: Any, at: int) -> None:
+        """Its two words enclose the middle operand as brackets do."""
+        first, second = self.grammar.conditional
+        if self.tokens[at] == first:
+            waiting.append((_OPEN, first, [value], at))
+        elif waiting and waiting[-1][1] == first:
+            waiting.append((LOOSEST, first, [*waiting.pop()[2], value], at))
+        else:
+            self.fail(f"this `{second}` follows no `{first}`", at)
+
+    def name_opening(self, at: int) -> str:
+        return _BRACKETS.get(self.tokens[at]) or "`{}` without its `{}`".format(*self.grammar.conditional)
+
+    def opening(self, at: int, waiting: _Waiting) -> tuple[int, Any]:
         """Read a literal, or something that opens an operand. Gives the next position."""
         token = self.tokens[at]
         if token == "(":
-            waiting.append((0, "(", [], at))
-        elif type(table := self.leaves.get(token)) is Table:
+            waiting.append((_OPEN, "(", [], at))
+        elif type(self.leaves.get(token)) is Table:
             if self.tokens[at + 1] != "[":
-                self.fail(f"{token} is a table, not a number: index it, as in {token}[i]", at)
-            waiting.append((0, "[", [table], at + 1))
+                return at + 1, self.bare_table(at)
+            waiting.append((_OPEN, "[", [], at + 1))
             return at + 2, None
-        elif token in _PREFIX:
-            op = _PREFIX[token]
-            if op == "not" and (self.tokens[at - 1] == "+" or (waiting and waiting[-1][0] > PRECEDENCE[op])):
+        elif token in self.grammar.prefixes:
+            op, rank = self.grammar.prefixes[token]
+            if token == "not" and (self.tokens[at - 1] == "+" or (waiting and waiting[-1][0] > rank)):
                 self.fail("put this `not` and its operand in parentheses", at)
-            waiting.append((PRECEDENCE[op], op, [], at))
-        elif token in FUNCTIONS and self.tokens[at + 1] == "(":
-            waiting.append((0, token, [], at + 1))
+            waiting.append((rank, op, [], at))
+        elif token in self.grammar.functions and self.tokens[at + 1] == "(":
+            waiting.append((_OPEN, token, [], at + 1))
             return at + 2, None
         elif token == ")" and self.tokens[at - 1] == ",":  # A trailing comma in a call.
             return at, waiting[-1][2].pop()
@@ -255,23 +336,34 @@ class _Parser:
             return at + 1, self.leaves[token]
         return at + 1, None
 
-    def literal(self, at: int) -> Expr:
-        token = self.tokens[at]
+    def bare_table(self, at: int) -> Any:
+        token = brief(self.tokens[at])
+        self.fail(f"{token} is a table, not a number: index it, as in {token}[i]", at)
+
+    def look_up(self, token: str, index: Any) -> Any:
+        return node(LOOKUP, self.leaves[token], index)
+
+    def call(self, name: str, operands: list[Any]) -> Any:
+        return fold(name, operands) if name in COMMUTATIVE else node(name, *operands)
+
+    def literal(self, at: int) -> Any:
+        token, functions = self.tokens[at], self.grammar.functions
         if token in ("True", "False"):
             return const(int(token == "True"))
-        if token.isidentifier() and token not in _BINARY:
+        if token.replace(".", "_").isidentifier() and token[0] != "." and token not in self.grammar.binary:
             if self.tokens[at + 1] == "(":
-                self.fail(f"unknown function {brief(token)} (there are {', '.join(sorted(FUNCTIONS))})", at)
-            if token in FUNCTIONS:
+                self.fail(f"unknown function {brief(token)} (there are {', '.join(sorted(functions))})", at)
+            if token in functions:
                 self.fail(f"{token} is a function: put its operands in parentheses", at)
             if self.tokens[at + 1] == "[":
                 self.fail(f"unknown table {brief(token)}: make it with rs.table, and give it in vars", at)
-            known = brief(", ".join(name for name in self.leaves if name.isidentifier())) or "none"
+            known = brief(", ".join(name for name in self.leaves if name[:1].isidentifier())) or "none"
             cause = f"unknown name {brief(token)}: give it a range (declared: {known})"
             self.fail(cause, at, may_lack_semicolon=(token, "=") in itertools.pairwise(self.tokens[:at]))
         if not token.lstrip(".")[:1].isdigit():
             found = repr(brief(token)) if token else "the end"
-            self.fail(_ADVICE[token] if token == "!" else f"expected an operand, found {found}", at)
+            advice = self.grammar.advice.get(token) if token == "!" else None
+            self.fail(advice or f"expected an operand, found {found}", at)
         if len(token) > MAX_BITS and token.isdecimal():  # Python's int() would refuse it too.
             raise LimitError(f"an integer of {len(token):,} digits is past the limit of {MAX_BITS:,} bits")
         try:
@@ -286,33 +378,31 @@ class _Parser:
             self.fail(f"{brief(token)} is {cause}", at)
         return const(value)
 
-    def close(self, waiting: list[tuple[int, str, list[Expr], int]], last: Expr, at: int) -> Expr:
+    def close(self, waiting: _Waiting, last: Any, at: int) -> Any:
         kind = _BRACKETS[self.tokens[at]]
         if not waiting:
             self.fail(f"this {kind} closes nothing", at)
         _, name, operands, start = waiting.pop()
-        if (opened := _BRACKETS[self.tokens[start]]) != kind:
+        if (opened := self.name_opening(start)) != kind:
             self.fail(f"this {kind} cannot close a {opened}", at)
         if name == "[":
-            return node(LOOKUP, *operands, last)
+            return self.look_up(self.tokens[start - 1], last)
         if name == "(":
             return last
         operands.append(last)
-        arity, takes_more = OPERATORS[name].arity, name in COMMUTATIVE
-        if takes_more and len(operands) > arity:
-            return fold(name, operands)
-        if len(operands) != arity:
+        arity, takes_more = self.grammar.functions[name]
+        if len(operands) < arity or (len(operands) > arity and not takes_more):
             self.fail(
                 f"{name} takes {arity}{' or more' * takes_more} operands, got {len(operands)}", start - 1
             )
-        return node(name, *operands)
+        return self.call(name, operands)
 
 
 def read_unfolded(text: str, names: Mapping[str, Expr]) -> tuple[Expr, dict[Expr, Expr]]:
     """Valid text with a variable for each literal, so that no operator is folded, and those literals."""
     literals: dict[Expr, Expr] = {}
 
-    class Unfolded(_Parser):
+    class Unfolded(Parser):
         def opening(self, at: int, waiting: list[Any]) -> tuple[int, Expr | None]:
             if self.tokens[at] != "-" or not self.tokens[at + 1][:1].isdigit():
                 return super().opening(at, waiting)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 from ..errors import ArgumentError, ArgumentTypeError, OutOfRangeError, UndefinedError
@@ -97,6 +97,29 @@ class IndexMap(Viewable):
         from .positions import map_positions
 
         return map_positions(positions, source, padding)
+
+    @staticmethod
+    def parse(
+        text: str,
+        *,
+        shape: OneOrMany | None = None,
+        source: OneOrMany | None = None,
+        symbols: Mapping[str, ExprLike] | None = None,
+    ) -> IndexMap:
+        """Read MLIR's `affine_map`, which needs a `shape`, or XLA's indexing map, whose domain gives one.
+
+        XLA's constraints give `valid`. By default the `source` just holds the entries' bounds. A symbol is
+        what `symbols` says, or the variable of that name in `shape` or `source`, or else a new variable:
+        in MLIR a size, and in XLA one with the range that the domain gives it.
+
+        >>> IndexMap.parse("affine_map<(d0, d1) -> (d0 floordiv 3, d0 mod 3 * 5 + d1)>", shape=(12, 5))
+        IndexMap.from_function((12, 5), lambda c1, c0: (c1 // 3, c1 % 3 * 5 + c0), source=(4, 15))
+        >>> IndexMap.parse("(d0) -> (d0 floordiv 2), domain: d0 in [0, 6], d0 mod 2 in [0, 0]").valid
+        c0 % 2 == 0
+        """
+        from ..interop.affine.reading import read_map
+
+        return read_map(text, shape, source, symbols)
 
     @staticmethod
     def identity(shape: OneOrMany) -> IndexMap:

@@ -183,7 +183,7 @@ def test_text_past_a_limit_is_refused(text):
         ("a + zz", "unknown name zz: give it a range (declared: a, b, c), at column 5"),
         ("abs(a)", "unknown function abs"),
         ("__import__('os')", "unknown function __import__"),
-        ("a.real", "expected an operator, found '.'"),
+        ("a.real", "unknown name a.real"),
         ("a if b else c", "use where("),
         ("a ? b : c", "use where("),
         ("a && b", "use `and`"),

@@ -47,7 +47,7 @@ def run(arguments: argparse.Namespace) -> Status:
         raise ArgumentError("standard input holds one expression: write the other as an argument")
     names, facts = read_domain(arguments)
     a, b = (
-        read_expression(read_text("-") if text == "-" else text, names, place)
+        read_expression(read_text("-") if text == "-" else text, names, place, arguments.dialect, facts)
         for place, text in (("A", arguments.a), ("B", arguments.b))
     )
     question = read_pair(a, b, names, facts, arguments.work)
@@ -74,7 +74,14 @@ def _run_batch(arguments: argparse.Namespace) -> Status:
     def note(row: Mapping[str, Any]) -> None:
         seen.add(row.get("status", "error"))
 
-    status = run_batch(arguments.batch, answer, jobs=arguments.jobs or 1, warm_up=_warm_up, observe=note)
+    status = run_batch(
+        arguments.batch,
+        answer,
+        dialect=arguments.dialect,
+        jobs=arguments.jobs or 1,
+        warm_up=_warm_up,
+        observe=note,
+    )
     return status or next(
         (VERDICT_STATUSES[name] for name in ("refuted", "unknown") if name in seen), Status.DONE
     )
@@ -83,7 +90,7 @@ def _run_batch(arguments: argparse.Namespace) -> Status:
 def _answer(case: Case, *, work: int, detailed: bool) -> dict[str, Any]:
     start = time.process_time()
     names, facts = case.domain()
-    a, b = case.expr("expr", names), case.expr("other", names)
+    a, b = case.expr("expr", names, facts), case.expr("other", names, facts)
     # As for `simplify --batch`, a case's domain ends where its "expr" is undefined.
     verdict = equivalent(a, b, vars=names, assume=[*facts, definedness(a)], work=work)
     details = {"method": verdict.method, "ms": round((time.process_time() - start) * 1000, 3)}

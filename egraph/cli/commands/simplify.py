@@ -8,11 +8,11 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from ...api.reading import read_in_dialect
 from ...api.simplifying import simplify, simplify_with_report
 from ...errors import ArgumentError, LimitError
 from ...expr.cost import DEFAULT_COST
 from ...expr.nodes import Expr, const
-from ...expr.parsing import read
 from ...simplifier.outcome import Report, RewriteStep
 from ..arguments import add_domain, add_outputs, parse_positive, read_domain, refuse_domain
 from ..cases import Case
@@ -71,7 +71,9 @@ def run(arguments: argparse.Namespace) -> Status:
         other = "--explain" if arguments.explain else "--emit"
         raise ArgumentError(f"with --dump -, the dump is the only output: name a file, or drop {other}")
     names, facts = read_domain(arguments)
-    expr = read(read_text("-") if arguments.expr == "-" else arguments.expr, names)
+    expr = read_in_dialect(
+        read_text("-") if arguments.expr == "-" else arguments.expr, names, arguments.dialect, facts
+    )
     steps: list[RewriteStep] | None = [] if arguments.explain else None
     result, report = _simplify(expr, facts, steps, options)
     code = _code(result, names, facts, emission)
@@ -184,7 +186,9 @@ def _run_batch(
     answer = functools.partial(
         _answer, options=options, emission=emission, detailed=arguments.json, explain=arguments.explain
     )
-    return run_batch(arguments.batch, answer, jobs=arguments.jobs or 1, warm_up=_warm_up)
+    return run_batch(
+        arguments.batch, answer, dialect=arguments.dialect, jobs=arguments.jobs or 1, warm_up=_warm_up
+    )
 
 
 def _answer(
@@ -197,7 +201,7 @@ def _answer(
 ) -> dict[str, Any]:
     start = time.process_time()  # Not the thread's: egglog 13.2 may work on another.
     names, facts = case.domain()
-    expr = case.expr("expr", names)
+    expr = case.expr("expr", names, facts)
     if not (detailed or explain or "rules" in options):  # Counting the rules' matches takes time.
         result = simplify(expr, assume=facts, **options)
         ms = _milliseconds_since(start)

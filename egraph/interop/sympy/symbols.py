@@ -63,7 +63,9 @@ def name_of(symbol: Any) -> str:
     name = symbol if isinstance(symbol, str) else symbol.name
     if isinstance(symbol, sympy.Dummy):
         name = f"{name}_{symbol.dummy_index}"
-    if not name.isidentifier() or unicodedata.normalize("NFKC", name) != name:
+    parts = name.split(".")
+    is_member = all(part.isidentifier() and not keyword.iskeyword(part) for part in parts)
+    if not (name.isidentifier() or is_member) or unicodedata.normalize("NFKC", name) != name:
         name = re.sub(r"^[0-9]|[^A-Za-z0-9_]|^$", lambda odd: f"_{odd[0].encode().hex()}_", name)
     return f"{name}_" if keyword.iskeyword(name) or name in FUNCTIONS else name
 

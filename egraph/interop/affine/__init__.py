@@ -1,0 +1,1 @@
+"""MLIR's affine maps and XLA's indexing maps, in and out."""
