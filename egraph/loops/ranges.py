@@ -62,7 +62,7 @@ def cut_ranges(nest: LoopNest) -> LoopNest:
     """A nest that visits the same points in the same order, with fewer switches in its innermost loop."""
     if not any(expr.op in SWITCHES for expr in postorder([*nest.indices.values(), *nest.valid.values()])):
         return nest
-    room = MAX_PIECES
+    room = int(MAX_PIECES / math.prod(max(_count_values(loop), 1) for loop in _list_piece_loops(nest)))
     for depth in reversed(range(len(nest.loops))):
         if _count_values(nest.loops[depth]) > _SHORT:
             pieces = _Cutter(nest, depth).cut(room)
@@ -77,11 +77,12 @@ def cut_ranges(nest: LoopNest) -> LoopNest:
 
 def is_selection(expr: Expr, nest: LoopNest) -> bool:
     """Whether it is `where(piece == k, ...)`, for a loop that the next one's range selects on in that way."""
-    piece = _find_selector(expr)
-    return any(
-        outer is piece and piece in map(_find_selector, range_of(inner))
-        for outer, inner in itertools.pairwise(nest.loops)
-    )
+    return (piece := _find_selector(expr)) is not None and piece in _list_piece_loops(nest)
+
+
+def _list_piece_loops(nest: LoopNest) -> list[Var]:
+    pairs = itertools.pairwise(nest.loops)
+    return [outer for outer, inner in pairs if outer in map(_find_selector, range_of(inner))]
 
 
 def _find_selector(expr: Expr) -> Expr | None:

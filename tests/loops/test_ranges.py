@@ -196,7 +196,7 @@ def test_the_pieces_are_limited():
         index = rs.where(i < edge, i * edge, index)
     nest = rs.LoopNest([i], {"src": index})
     cut = cut_ranges(nest)
-    assert count_pieces(cut) == MAX_PIECES
+    assert count_pieces(cut) == count_pieces(cut_ranges(cut)) == MAX_PIECES
     assert_same_visits(nest, cut)
 
 
