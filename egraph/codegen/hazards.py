@@ -17,7 +17,7 @@ from ..expr.walk import describe_point, evaluate, find_containing, postorder, va
 from ..prover.satisfiability import require_satisfiable
 from ..simplifier.domain import Domain
 from .targets import C32, Target
-from .terms import CodeNode, find_holding, order_nodes
+from .terms import CASTS, CodeNode, find_holding, order_nodes
 
 _TRUNCATED = {floored: op for op, floored in FLOORED.items()}
 
@@ -29,7 +29,7 @@ def read_back(roots: Sequence[CodeNode], target: Target) -> dict[CodeNode, Expr]
         args = [values[arg] for arg in term.args]
         if not args:
             values[term] = const(int(term.op)) if term.source is None else term.source
-        elif term.op in ("widen", "unsigned"):
+        elif term.op == "widen" or term.op in CASTS:
             values[term] = args[0]
         else:
             values[term] = node(_TRUNCATED.get(term.op, term.op) if target.is_c else term.op, *args)
@@ -63,7 +63,10 @@ def find_hazards(
             return term.op == LOOKUP
         bits = target.bits if term.is_wide else min(target.bits, 32)
         first, last = ranges[values[term.args[0]]], ranges[values[term.args[-1]]]
+        if term.op == "narrow":  # It could make a divisor 0.
+            return not fits_width(first, 32)
         if term.op in _TRUNCATED:
+            bits = 32 if term.args[0].op == "narrow" else bits
             may_trap = bits and first[0] <= -(1 << bits - 1) and last[0] <= -1 <= last[1]
             return bool(may_trap) or last[0] <= 0 <= last[1]
         if term.op in SHIFTS and (last[0] < 0 or last[1] >= (bits or MAX_BITS)):

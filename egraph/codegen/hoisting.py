@@ -9,7 +9,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from ..expr.operators import LAZY
-from .terms import CodeNode, find_variables, order_nodes
+from .terms import CASTS, CodeNode, find_variables, order_nodes
 
 
 class Site(NamedTuple):
@@ -44,8 +44,7 @@ def place_terms(
             gate = Site(max([gate.depth, *[least[root] for root in roots]]), loop)
             if gate.depth < loop:  # Just before its loop, a test is made only for a term that needs it.
                 tests.append(gate)
-    # A temporary is signed, so it would undo a cast to unsigned.
-    return {term: place for term, place in places.items() if term.args and term.op != "unsigned"}, tests
+    return {term: place for term, place in places.items() if term.args and term.op not in CASTS}, tests
 
 
 def find_hoisted(roots: Sequence[CodeNode], here: Site, places: Mapping[CodeNode, Site]) -> list[CodeNode]:

@@ -20,7 +20,7 @@ from ..expr.operators import (
 )
 from ..expr.walk import always_read, postorder
 from .ranges import outgrows
-from .targets import C32, PYTHON, TRITON, Target
+from .targets import C32, PYTHON, TRITON, C, Target
 from .terms import CodeNode, negate
 
 _TYPED_BY_FIRST = SHIFTS | {LOOKUP}
@@ -40,7 +40,10 @@ class TargetLowering:
         renamed: Mapping[str, str],
         target: Target,
         made: dict[tuple[object, ...], CodeNode],
+        narrows: bool = False,
     ) -> None:
+        self.narrows = narrows and target is C
+        """Whether to divide by a variable in 32 bits where it can. That may be three times as quick."""
         self.ranges, self.renamed, self.target, self._made = ranges, renamed, target, made
         self.read = set(always_read(whole))
         self.terms: dict[Expr, CodeNode] = {}
@@ -293,10 +296,14 @@ class TargetLowering:
         signs_agree = min(top[0], bottom[0]) >= 0 or max(top[1], bottom[1]) <= 0
         if signs_agree:
             op = FLOORED.get(op, op)
-        if (special := self._by_positive(op, a, d, top, bottom)) is not None:
+        is_narrow = self.narrows and 0 <= bottom[0] < bottom[1] < 1 << 31 and fits_width(top, 32)
+        if not is_narrow and (special := self._by_positive(op, a, d, top, bottom)) is not None:
             return special
         is_risky = self._may_fail(expr)
-        quotient, rest = (self.make(symbol, a, d, is_risky=is_risky) for symbol in ("//", "%"))
+        operands = [self.make("narrow", term) for term in (a, d)] if is_narrow else [a, d]
+        quotient, rest = (self.make(symbol, *operands, is_risky=is_risky) for symbol in ("//", "%"))
+        if is_narrow:
+            quotient, rest = (self.make("widen", term, is_wide=True) for term in (quotient, rest))
         truncates = op in FLOORED
         if op == "cdiv" and not self.target.bits:
             return self.make("neg", self.make("//", self.make("neg", a), d, is_risky=is_risky))

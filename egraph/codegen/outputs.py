@@ -42,7 +42,8 @@ def lower(
 ) -> list[CodeNode]:
     """A term for each output. Calls with one `made` share terms. In 32 bits, `require_32_bits` comes next.
 
-    If it `is_frugal`, only the ranges that the target's code depends on are studied.
+    If it `is_frugal`, only the ranges that the target's code depends on are studied, and C divides in
+    32 bits where it can.
     """
     find = functools.partial(find_needed_ranges, bits=target.bits) if is_frugal else find_ranges
     whole = [output.whole for output in outputs]
@@ -50,7 +51,7 @@ def lower(
     if target.bits == 64:
         require_64_bits(whole, facts, ranges, target)
     made = {} if made is None else made
-    outside = TargetLowering(whole, ranges, renamed, target, made)
+    outside = TargetLowering(whole, ranges, renamed, target, made, is_frugal)
 
     def lower_under_mask(output: Output) -> CodeNode:
         """The mask is a fact, which saves correcting a division. Only what may then fail gets a guard."""
@@ -59,7 +60,7 @@ def lower(
             narrowed = find([output.expr], [*facts, output.valid])
         except (ContradictionError, UndefinedError):  # The mask may never hold.
             narrowed = intervals([output.expr])
-        inside = TargetLowering([output.expr], narrowed, renamed, target, made)
+        inside = TargetLowering([output.expr], narrowed, renamed, target, made, is_frugal)
         term = inside.lower_condition(output.expr) if output.is_mask else inside.lower_number(output.expr)
         hazards = find_hazards([term], target, ranges, narrowed)
         for hazard in hazards:

@@ -45,6 +45,7 @@ _C = {
     "or": "{0} || {1}",
     "widen": "(int64_t){0}",
     "unsigned": "(uint64_t){0}",
+    "narrow": "(int32_t){0}",
 }
 _C32 = {**_C, "widen": "(int32_t){0}", "unsigned": "(uint32_t){0}"}
 _NUMPY = {**_calls("np"), "lookup": "{0}[{1}].astype(np.int64)", "extend": "np.append({0}, 0)"}

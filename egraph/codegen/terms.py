@@ -9,6 +9,9 @@ from ..expr.nodes import Expr, Var
 from ..expr.operators import COMPARISONS, OPPOSITE
 from ..expr.walk import find_containing, postorder
 
+CASTS = frozenset({"unsigned", "narrow"})
+"""To an unsigned integer, and to 32 bits. A temporary, which is signed and wide, would undo either."""
+
 
 class CodeNode:
     """An operator with the meaning that it has in the target. A leaf's `op` is its text."""

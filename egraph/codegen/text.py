@@ -11,13 +11,13 @@ from ..expr.printing import binds_looser, fill_form, join_pieces
 from .constexprs import with_types
 from .guards import add_guards
 from .targets import TRITON, Target
-from .terms import CodeNode, order_nodes
+from .terms import CASTS, CodeNode, order_nodes
 
 MAX_LENGTH = 1_000_000
 """The longest single expression, in characters."""
 
 _STATEMENT_DEPTH = 24
-_UNARY = frozenset({"neg", "~", "widen", "unsigned"})
+_UNARY = frozenset({"neg", "~", "widen", *CASTS})
 _ARITHMETIC = frozenset({"+", "-", "*", "//", "%"})
 _ASSOCIATIVE = frozenset({"&", "|", "^", "and", "or"})
 
@@ -107,7 +107,7 @@ def _worth_naming(
     for term in order:
         depths[term] = max([1 + depths[arg] * (arg not in named) for arg in term.args], default=0)
         # A temporary is signed, so it would undo a cast to unsigned.
-        if term.args and term.op != "unsigned" and (uses[term] > 1 or depths[term] > _STATEMENT_DEPTH):
+        if term.args and term.op not in CASTS and (uses[term] > 1 or depths[term] > _STATEMENT_DEPTH):
             named.add(term)
     return named
 

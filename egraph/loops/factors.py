@@ -25,7 +25,7 @@ from ..expr.walk import find_containing, postorder
 from .nest import LoopNest, range_of
 from .reducing import Sizes, extent_of
 
-_UNROLLED = 16
+UNROLLED = 16
 """The longest loop that a C compiler unrolls whole, which folds the divisions of its variable."""
 _HOT = 32
 """A division is cheap enough if at least so many visits share its result."""
@@ -181,7 +181,7 @@ def _split_with_ends(digit: _Digit, nest: LoopNest, sizes: Sizes) -> Split | Non
         return Split(loop, divisor, None)
     if not _is_outside(rest, nest.loops[0], nest):  # The division only moves into the bounds.
         is_long = _magnitude(divisor) >= _LEAST_RAGGED and _magnitude(extent) >= 2 * _magnitude(divisor)
-        if digit.shared_by >= _HOT or not is_long or _magnitude(extent) <= _UNROLLED:
+        if digit.shared_by >= _HOT or not is_long or _magnitude(extent) <= UNROLLED:
             return None
     return Split(loop, divisor, None, sizes.reduce(plain(rest % divisor)))
 
@@ -192,7 +192,7 @@ def _split_by_period(digit: _Digit, sizes: Sizes) -> Split | None:
     if digit.shared_by >= _HOT or period is None or is_literal(period, 1):
         return None
     is_wrap = exact_quotient(digit.divisor, digit.weight) is not None
-    return _split_by(digit.loop, period, sizes) if is_wrap or _magnitude(period) <= _UNROLLED else None
+    return _split_by(digit.loop, period, sizes) if is_wrap or _magnitude(period) <= UNROLLED else None
 
 
 def _is_outside(value: Extent | None, loop: Var, nest: LoopNest) -> bool:

@@ -16,8 +16,12 @@ from ..expr.functions import minimum
 from ..expr.nodes import Expr, Var, as_expr, const, variable
 from ..expr.operators import COMPARISONS
 from ..expr.walk import postorder, substitute
+from .factors import UNROLLED
 from .nest import LoopNest, build_nest, range_of, replace_loops
 from .reducing import Sizes, extent_of
+
+_LEAP = 16
+"""A stride that puts each element of 4 bytes in a cache line of its own."""
 
 
 def merge_loops(nest: LoopNest, depth: int, name: str, sizes: Sizes) -> LoopNest | None:
@@ -30,6 +34,8 @@ def merge_loops(nest: LoopNest, depth: int, name: str, sizes: Sizes) -> LoopNest
     read = [*nest.indices.values(), *nest.valid.values(), *ends]
     drifts = _find_drifts([*read, *nest.original.values()], outer, inner, extent)
     if not all(is_literal(drifts.get(expr, 1), 0) for expr in read):
+        return None
+    if inner is nest.loops[-1] and _is_better_unrolled(nest, extent):
         return None
     # The inner range is now computed even if the outer loop is empty, and two negative extents give no visit.
     if not sizes.is_defined(*range_of(inner)) or not (sizes.at_least(extent, 0) or sizes.at_least(count, 0)):
@@ -54,6 +60,16 @@ def merge_loops(nest: LoopNest, depth: int, name: str, sizes: Sizes) -> LoopNest
         for first, value in nest.original.items()
     }
     return build_nest(still.loops, still.indices, still.valid, original, substitute(exact.facts, inside))
+
+
+def _is_better_unrolled(nest: LoopNest, extent: Extent) -> bool:
+    """Whether the innermost loop is short, and an index leaps in it. A long one is vectorised at a loss."""
+    if not isinstance(extent, int) or extent > UNROLLED:
+        return False
+    parts = [linear_parts(index, nest.loops[-1:]) for index in nest.indices.values()]
+    strides = [part[1][0] for part in parts if part is not None]
+    is_affine = len(strides) == len(parts) and not nest.valid
+    return is_affine and any(isinstance(stride, int) and abs(stride) >= _LEAP for stride in strides)
 
 
 def _read_tile(outer: Var, inner: Var) -> tuple[Extent, Extent | None] | None:

@@ -256,3 +256,11 @@ def test_what_python_would_not_compile():
 def test_only_a_nest_has_a_body():
     with pytest.raises(rs.ArgumentError, match="only a loop nest"):
         rs.emit(N, "c", body="")
+
+
+def test_a_division_by_a_size_is_made_in_32_bits_only_where_it_fits(tmp_path):
+    d, i = rs.size("d", max=99), rs.var("i", -5, 6)
+    small = rs.LoopNest([i], {"a": (i // d << 30) * 8 + i % d})
+    large = rs.LoopNest([i], {"a": (i << 30) // d})
+    assert "(int32_t)d" in rs.emit(small, "c") and "int32_t" not in rs.emit(large, "c")
+    check(tmp_path, [(nest, [{"d": 1}, {"d": 3}], 64) for nest in (small, large)])
