@@ -45,7 +45,7 @@ def nest_over(values: Mapping[str, Layout | IndexMap], assume: Facts) -> LoopNes
             indices[name] = _in_elements(name, entries[0], value.bits, [*facts, mask])
         else:
             indices[name] = entries[0]
-    return LoopNest(loops, indices, valid=valid, assume=facts or None)
+    return LoopNest(loops, indices, valid=valid, assume=facts)
 
 
 def _check_shapes(

@@ -14,7 +14,7 @@ from ..expr.walk import describe_range, names_in, operands_and_bounds, substitut
 from ..layout.index_map import IndexMap
 from ..layout.layout import Layout
 from ..layout.masks import as_mask
-from ..simplifier.arguments import Facts, check_facts, check_satisfiable_facts
+from ..simplifier.arguments import Facts, check_facts, check_satisfiable_facts, list_facts
 
 Key = TypeVar("Key", str, Var)
 
@@ -79,7 +79,7 @@ class LoopNest:
         *,
         valid: Mapping[str, ExprLike | str] | None = None,
         original: Mapping[Var, ExprLike | str] | None = None,
-        assume: Facts = None,
+        assume: Facts = (),
     ) -> None:
         checked = _check_loops(loops)
         given = [_check_mapping(indices, "indices"), _check_mapping({} if valid is None else valid, "valid")]
@@ -102,7 +102,7 @@ class LoopNest:
                 )
 
     @staticmethod
-    def over(values: Mapping[str, Layout | IndexMap], *, assume: Facts = None) -> LoopNest:
+    def over(values: Mapping[str, Layout | IndexMap], *, assume: Facts = ()) -> LoopNest:
         """A loop for each axis of layouts of one shape, around their offsets in elements.
 
         An index map counts as reading its row-major source. Padding gives `valid`.
@@ -116,7 +116,7 @@ class LoopNest:
 
         return nest_over(_check_mapping(values, "the argument of over"), assume)
 
-    def split(self, *, assume: Facts = None) -> LoopNest:
+    def split(self, *, assume: Facts = ()) -> LoopNest:
         """A nest that visits the same points in the same order, with loops that leave fewer divisions.
 
         >>> import restride as rs
@@ -199,10 +199,10 @@ def taken_names(nest: LoopNest) -> set[str]:
 
 def facts_of(nest: LoopNest, assume: Facts) -> tuple[Expr, ...]:
     """The nest's own facts, and then those of an `assume=` argument, which may name the first loops too."""
-    if assume is None:
+    if not (listed := list_facts(assume)):
         return nest.facts
     parts = parts_of_nest(nest)
-    given = check_facts(assume, parts, names_in(list(nest.original)))
+    given = check_facts(listed, parts, names_in(list(nest.original)))
     facts = tuple(dict.fromkeys([*nest.facts, *substitute(given, dict(nest.original.items()))]))
     variables([*parts, *facts])
     # Facts that leave a loop empty are no contradiction.
