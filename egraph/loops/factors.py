@@ -40,7 +40,7 @@ class Split(NamedTuple):
 
     loop: Var
     factor: Extent
-    count: Extent | None
+    quotient: Extent | None
     """The extent over the factor. It is None if there is a head or a tail."""
     shift: Extent = 0
 
@@ -141,7 +141,7 @@ def _list_factors(divisor: Extent, extent: Extent, rest: Extent) -> Iterator[Ext
     shared = common_factor([divisor, extent, rest])
     if isinstance(divisor, Expr):  # As `n - 2` in `3 * n - 6`.
         primitive = exact_quotient(divisor, common_factor([divisor]))
-        yield normalize(shared * (primitive or 1) if isinstance(primitive, int) else shared * primitive)
+        yield shared if primitive is None else normalize(shared * primitive)
     yield shared
 
 

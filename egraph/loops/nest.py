@@ -181,6 +181,11 @@ def range_of(loop: Var) -> tuple[Expr, Expr]:
     return loop.low, loop.high
 
 
+def with_range(loop: Var, ends: Sequence[Expr]) -> Var:
+    low, high = ends
+    return variable(loop.name, low, high)
+
+
 def parts_of_nest(nest: LoopNest) -> list[Expr]:
     """Its loops, indices, masks, the values of `original`, and its facts."""
     return [*nest.loops, *nest.indices.values(), *nest.valid.values(), *nest.original.values(), *nest.facts]
@@ -221,7 +226,7 @@ def replace_loops(nest: LoopNest, start: int, new: Sequence[Var], values: Mappin
     moved: dict[Expr, Expr] = dict(values.items())
     loops = [*nest.loops[:start], *new]
     for loop in nest.loops[start + len(values) :]:
-        loops.append(variable(loop.name, *substitute(range_of(loop), moved)))
+        loops.append(with_range(loop, substitute(range_of(loop), moved)))
         moved[loop] = loops[-1]
     return substitute_nest(nest, loops, moved)
 

@@ -12,7 +12,7 @@ from ..expr.walk import find_containing, postorder, substitute, tables, variable
 from ..layout.masks import ALWAYS, NEVER, as_mask
 from ..simplifier import arithmetic
 from ..simplifier.inequalities import Inconsistent
-from .nest import LoopNest, build_nest, range_of, replace_loops, substitute_nest
+from .nest import LoopNest, build_nest, range_of, replace_loops, substitute_nest, with_range
 
 _RING = ("+", "-", "*", "neg")
 _NO_POINT = Inconsistent, ContradictionError, UndefinedError
@@ -83,7 +83,7 @@ def _replace_sizes(nest: LoopNest, values: Mapping[Expr, Expr]) -> LoopNest:
     moved, loops = dict(values), []
     for loop in nest.loops:
         ends = substitute(range_of(loop), moved)
-        loops.append(variable(loop.name, *[as_expr(normalize(end)) for end in ends]))
+        loops.append(with_range(loop, [as_expr(normalize(end)) for end in ends]))
         moved[loop] = loops[-1]
     return substitute_nest(nest, loops, moved)
 
@@ -92,7 +92,7 @@ def _reduce_parts(nest: LoopNest) -> LoopNest:
     for depth in range(len(nest.loops)):
         loop = nest.loops[depth]
         if find_divisions(nest, ends := range_of(loop)):
-            reduced = variable(loop.name, *reduce_exprs(ends, size_facts(nest)))
+            reduced = with_range(loop, reduce_exprs(ends, size_facts(nest)))
             nest = replace_loops(nest, depth, [reduced], {loop: reduced})
     masks = list(dict.fromkeys(nest.valid.values()))
     reduced_masks = dict(zip(masks, map(as_mask, reduce_exprs(masks, nest.facts)), strict=True))

@@ -96,7 +96,7 @@ def _split_loop(nest: LoopNest, split: Split, names: _Names) -> LoopNest:
     outer = variable(names.derive(loop), const(0), as_expr(count))
     low: Extent = 0
     high: Extent = factor
-    if split.count is None:
+    if split.quotient is None:
         low = 0 if is_literal(shift, 0) else maximum(0, shift - outer * factor)
         is_whole = isinstance(end, int) and isinstance(factor, int) and end % factor == 0
         high = factor if is_whole else minimum(factor, end - outer * factor)
