@@ -34,7 +34,7 @@ def parse(text: str, *, vars: Ranges | None = None, dialect: str | None = None, 
 
     >>> parse("t = i*8 + j; t//3 + t%3", vars={"i": 4, "j": 8})
     (i * 8 + j) // 3 + (i * 8 + j) % 3
-    >>> parse("t > 3 ? threadIdx.x / 8 : t % 5", vars={"t": (-8, 8), "threadIdx.x": 128}, dialect="c")
+    >>> parse("t > 3 ? threadIdx.x / 8 : t % 5", vars={"t": 8, "threadIdx.x": 128}, dialect="c")
     where(t > 3, tdiv(threadIdx.x, 8), trem(t, 5))
     """
     names = declare(vars)

@@ -57,6 +57,10 @@ def add_domain(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--assume", action="append", default=[], metavar="FACT", help="such as 'n %% 16 == 0'"
     )
+    add_dialect(parser)
+
+
+def add_dialect(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--dialect",
         choices=("c", "triton", "python", "numpy"),

@@ -13,7 +13,7 @@ from ..loops.nest import LoopNest
 from .cases import Case, read_cases, show_json
 from .files import read_text
 
-_KEYS = ("id", "vars", "tables", "assume", "loops", "indices", "valid", "original")
+_KEYS = ("id", "vars", "tables", "assume", "loops", "indices", "valid", "original", "dialect")
 _EXAMPLES = {
     "vars": '{"i": 8}',
     "indices": '{"src": "i * 2"}',
@@ -22,7 +22,9 @@ _EXAMPLES = {
 }
 
 
-def read_nest(path: str, assume: Sequence[str] = ()) -> tuple[LoopNest, Mapping[str, Any]]:
+def read_nest(
+    path: str, assume: Sequence[str] = (), dialect: str | None = None
+) -> tuple[LoopNest, Mapping[str, Any]]:
     """The nest, with these facts after its own, and the file's fields."""
     source = "standard input" if path == "-" else path
     cases = list(itertools.islice(read_cases(read_text(path)), 2))
@@ -32,7 +34,7 @@ def read_nest(path: str, assume: Sequence[str] = ()) -> tuple[LoopNest, Mapping[
         if len(cases) != 1:
             found = f"another starts on line {cases[1].line}" if cases else "it is empty"
             raise ArgumentError(f"a file holds one nest, but {found}")
-        return _read_case(cases[0], assume), cases[0].fields
+        return _read_case(cases[0].in_dialect(dialect), assume), cases[0].fields
     except RestrideError as error:
         raise type(error)(f"{source}: {error}") from None
 
@@ -84,12 +86,19 @@ def _read_case(case: Case, assume: Sequence[str]) -> LoopNest:
             )
     firsts = _declare_loops({name: entry["range"] for name, entry in original.items()}, outside)
     known = {**firsts, **names}
+    dialect = fields.get("dialect")
+    facts = [*case.facts(known), *Case(0, {"assume": list(assume)}).in_dialect(dialect).facts(known)]
+
+    def read_formula(holder: Mapping[str, Any], key: str, masks: Sequence[Expr] = ()) -> Expr:
+        return Case(0, {key: holder[key]}).in_dialect(dialect).expr(key, names, [*facts, *masks])
+
+    masks = {name: read_formula(valid, name) for name in valid}
     return LoopNest(
         [loops[name] for name in order],
-        {name: Case(0, indices).expr(name, names) for name in indices},
-        valid={name: Case(0, valid).expr(name, names) for name in valid},
-        original={firsts[k]: Case(0, entry).expr("value", names) for k, entry in original.items()} or None,
-        assume=[*case.facts(known), *Case(0, {"assume": list(assume)}).facts(known)] or None,
+        {name: read_formula(indices, name, [masks[name]] if name in masks else []) for name in indices},
+        valid=masks,
+        original={firsts[k]: read_formula(entry, "value") for k, entry in original.items()} or None,
+        assume=facts or None,
     )
 
 

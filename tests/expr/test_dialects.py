@@ -203,6 +203,7 @@ def test_meanings(dialect, text, meaning):
     [
         ("c", "threadIdx.x - 1", "unsigned, because of threadIdx.x, and may wrap around"),
         ("c", "(int64_t)(threadIdx.x - 1)", "unsigned"),
+        ("c", "a > 3 ? threadIdx.x : a", "unsigned, because of threadIdx.x"),
         ("c", "a < 1u", "unsigned, because of 1u"),
         ("c", "(size_t)a / 2", "unsigned, because of size_t"),
         ("c", "big * threadIdx.x", "wrap around"),
@@ -279,6 +280,10 @@ def test_the_commands_take_a_dialect():
     domain = ["--var", "threadIdx.x=8", "--dialect", "c", "--assume", "!!threadIdx.x"]
     assert command(["simplify", "(threadIdx.x - 1) / 8", *domain]) == (0, "0\n")
     assert command(["equiv", "threadIdx.x - 1 < 7", "1", *domain])[0] == 0
+    assert "(3,)" in command(["layout", "--shape", "7/2", "--bits", "8", "--dialect", "c"])[1]
+    nest = {"vars": {"i": 4}, "loops": ["i"], "indices": {"at": "(i - 1u) / 4"}, "valid": {"at": "!!i"}}
+    written = command(["loops", "-", "--dialect", "c"], json.dumps(nest).encode())[1]
+    assert json.loads(written)["indices"] == {"at": "0"}
     cases = [{"expr": "-7 / 2"}, {"expr": "-7 // 2", "dialect": "python"}, {"expr": "1", "dialect": 3}]
     rows = command(["simplify", "--batch", "-", "--dialect", "c"], json.dumps(cases).encode())[1].splitlines()
     assert [json.loads(row).get("expr") for row in rows] == ["-3", "-4", None]

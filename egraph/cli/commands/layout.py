@@ -1,6 +1,7 @@
 """`restride layout`."""
 
 import argparse
+import functools
 import json
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -58,7 +59,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> Status:
     names, facts = read_domain(arguments)
-    layout = _layout(arguments, names)
+    layout = _layout(
+        arguments, functools.partial(read_expression, names=names, dialect=arguments.dialect, facts=facts)
+    )
     require_satisfiable(facts, [*map(as_expr, layout.shape), *layout.exprs])
     description = _description(layout, facts)
     if arguments.dump is not None:
@@ -68,28 +71,28 @@ def run(arguments: argparse.Namespace) -> Status:
     return Status.DONE
 
 
-def _layout(arguments: argparse.Namespace, names: dict[str, Expr]) -> Layout:
+def _layout(arguments: argparse.Namespace, read: Callable[..., Expr]) -> Layout:
     if arguments.dtype is None and arguments.bits is None:
         raise ArgumentError("a layout needs the width of its elements: pass --dtype f16 or --bits 16")
     bits = width(arguments.bits, arguments.dtype)
-    shape = [read_expression(text, names, "--shape") for text in split_entries(arguments.shape)]
+    shape = [read(text, place="--shape") for text in split_entries(arguments.shape)]
     if arguments.strides is None:
         strides: Sequence[Extent] = Layout.row_major(shape, bits=bits).strides or ()
     else:
-        strides = [read_expression(text, names, "--strides") for text in split_entries(arguments.strides)]
-    start = read_expression(arguments.offset, names, "--offset")
+        strides = [read(text, place="--strides") for text in split_entries(arguments.strides)]
+    start = read(arguments.offset, place="--offset")
     layout = Layout.strided(shape, strides, bits=bits, offset=start)
     if arguments.pad is not None:
-        layout = layout.pad([_widths(text, names) for text in split_entries(arguments.pad)])
+        layout = layout.pad([_widths(text, read) for text in split_entries(arguments.pad)])
     if arguments.tile is not None:
-        block = [read_expression(text, names, "--tile") for text in split_entries(arguments.tile)]
+        block = [read(text, place="--tile") for text in split_entries(arguments.tile)]
         layout = layout.tile(block, pad=True)
     return layout
 
 
-def _widths(text: str, names: dict[str, Expr]) -> list[Expr]:
+def _widths(text: str, read: Callable[..., Expr]) -> list[Expr]:
     before, colon, after = text.partition(":")
-    return [read_expression(width, names, "--pad") for width in (before, after if colon else before)]
+    return [read(width, place="--pad") for width in (before, after if colon else before)]
 
 
 def _description(layout: Layout, facts: Sequence[Expr]) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from ...errors import ArgumentError
 from ...loops.equivalence import compare_nests
 from ...loops.nest import LoopNest
 from ...simplifier.deciding import DEFAULT_WORK
-from ..arguments import add_outputs, parse_positive
+from ..arguments import add_dialect, add_outputs, parse_positive
 from ..dumps import write_dump
 from ..nest_file import read_nest, write_nest
 from ..status import VERDICT_STATUSES, Status
@@ -34,6 +34,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     add("--effort", type=float, metavar="X", help="scales the work (default: 1)")
     add("--assume", action="append", default=[], metavar="FACT", help="such as 'n %% 16 == 0'")
+    add_dialect(parser)
     add_outputs(parser)
     add("--compare", metavar="OTHER", help="only decide whether this nest makes the same visits")
     add("--work", type=int, metavar="N", help=f"with --compare, steps per search (default: {DEFAULT_WORK})")
@@ -48,7 +49,7 @@ def run(arguments: argparse.Namespace) -> Status:
         raise ArgumentError("--body is the code inside the loops: add --emit c or python")
     if arguments.emit and arguments.dump == "-":
         raise ArgumentError("with --dump -, the dump is the only output: name a file, or drop --emit")
-    nest, fields = read_nest(arguments.file, arguments.assume)
+    nest, fields = read_nest(arguments.file, arguments.assume, arguments.dialect)
     effort, bits = 1 if arguments.effort is None else arguments.effort, arguments.index_bits
     result = simplify(nest.split() if arguments.split else nest, effort=effort, index_bits=bits)
     written, code = write_nest(result, fields), _emit(result, arguments) if arguments.emit else {}
@@ -81,7 +82,7 @@ def _compare(arguments: argparse.Namespace) -> Status:
         raise ArgumentError(f"--compare takes both nests as written: drop --{given[0].replace('_', '-')}")
     if arguments.file == arguments.compare == "-":
         raise ArgumentError("standard input holds one nest: name a file for the other")
-    a, b = (read_nest(path)[0] for path in (arguments.file, arguments.compare))
+    a, b = (read_nest(path, (), arguments.dialect)[0] for path in (arguments.file, arguments.compare))
     verdict, reason, details = compare_nests(a, b, arguments.assume, arguments.work)
     if arguments.json:
         print(json.dumps({"status": verdict.status, "witness": verdict.witness, "method": verdict.method}))
