@@ -35,7 +35,7 @@ from .lookups import known_table
 from .nodes import Const, Expr, Table, Var, brief, const, fold, is_condition, node, variable
 from .operators import COMPARISONS, DIVISIONS, FLOORED, LOOKUP, MAX_BITS, OPERATORS, SHIFTS
 from .parsing import END, LOOSEST, UNARY, Parser, check_text
-from .walk import postorder
+from .walk import always_read, postorder
 
 _MODULAR = frozenset({"+", "-", "*", "neg", "~", "&", "|", "^"})
 _ON_MASKS = frozenset({"&", "|", "^", "min", "max"}) | COMPARISONS
@@ -173,6 +173,9 @@ class _Translator(Parser):
                 break
         self.check_numbers([result])
         self.check_axes(result)
+        for part in always_read([result.expr]) if self.dialect in (PYTHON, NUMPY) else ():
+            if part.op == LOOKUP and self.find_range(part.args[1])[1] < 0:
+                self.refuse(f"`{brief(part)}` has a negative index: add the table's length to it")
         result = self.exact(result)
         return result._replace(provisos=(*provisos, *result.provisos))
 
@@ -429,8 +432,6 @@ class _Translator(Parser):
     def look_up(self, token: str, index: _Operand) -> _Operand:
         self.check_numbers([index])
         table, index = self.leaves[token], self.exact(index)
-        if self.dialect in (PYTHON, NUMPY) and self.find_range(index.expr)[1] < 0:
-            index = self.confine(index, (0, math.inf), "is a negative index, which counts from the end")
         entry = node(LOOKUP, table, index.expr)
         if token.startswith("np.append"):
             entry = node("where", node("==", index.expr, table.length), _ZERO, entry)

@@ -15,7 +15,7 @@ from helpers.brute_force import all_points, brute_value
 from helpers.emitted import edge_cases, expected, random_cases
 from helpers.expressions import random_expr
 from helpers.fuzzing import command
-from helpers.sizes import seeded_cases
+from helpers.sizes import STEP, seeded_cases, thinned
 
 import restride as rs
 from restride.expr.walk import names_in
@@ -46,7 +46,7 @@ def accepted(texts, dialect, ranges=RANGES):
             continue
 
 
-@pytest.mark.parametrize(("compiler", "kind"), [("gcc", "int"), ("clang", "int64_t")])
+@pytest.mark.parametrize(("compiler", "kind"), thinned([("gcc", "int"), ("clang", "int64_t")]))
 def test_c_means_what_compilers_say(compiler, kind, tmp_path):
     if shutil.which(compiler) is None:
         pytest.skip(f"needs {compiler}")
@@ -107,6 +107,7 @@ def test_python_means_what_eval_says(dialect):
     assert compared > 4 * len(texts)
 
 
+@pytest.mark.skipif(STEP > 1, reason="starting Triton takes seconds: set RESTRIDE_FULL=1")
 def test_triton_means_what_its_interpreter_says(tmp_path, monkeypatch):
     pytest.importorskip("triton")
     pytest.importorskip("torch")
@@ -156,7 +157,7 @@ def lookup_cases(rng, count):
 def test_what_is_emitted_reads_back(target, bits):
     rng, count = random.Random(1), 0
     cases = [*random_cases(rng, seeded_cases(30)), *lookup_cases(rng, seeded_cases(30))]
-    for case in cases + ([] if bits else edge_cases(every=600 // seeded_cases(30) or 1)):
+    for case in cases + ([] if bits else edge_cases(every=400 // seeded_cases(30) or 1)):
         expr, facts, points = case
         try:
             code = rs.emit(expr, target, assume=facts, index_bits=bits)
