@@ -7,6 +7,8 @@ docs/benchmarks.md.
 NAMES = (
     "instructions",
     "corpus",
+    "loops",
+    "kernels",
     "stream",
     "startup",
     "chains",

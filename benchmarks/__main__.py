@@ -22,6 +22,7 @@ def _arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     add("--every", type=int, default=1, metavar="N", help="run one in N of the cases, for a quick look")
     add("--shared", type=Path, default=ROOT.parent / "shared", metavar="DIR", help="holds the outside files")
     add("--against", metavar="DIR|REV", help="a checkout or git revision of restride, for `stream` to time")
+    add("--seed", type=int, default=0, metavar="N", help="for the new chains of `loops` (default: 0)")
     output = parser.add_mutually_exclusive_group().add_argument
     output("--plots", type=Path, default=ROOT / "build", metavar="DIR", help="for plots (default: build)")
     output("--write-docs", action="store_true", help="rewrite the tables and plots of docs/benchmarks.md")
@@ -52,7 +53,9 @@ def _publish(name: str, result: Result, arguments: argparse.Namespace) -> None:
 def main(argv: Sequence[str] | None = None) -> int:
     """1 if an answer is wrong, 2 if something that was asked for by name could not be done, else 0."""
     arguments = _arguments(argv)
-    settings = Settings(arguments.shared.resolve(), arguments.peers, arguments.every, arguments.against)
+    settings = Settings(
+        arguments.shared.resolve(), arguments.peers, arguments.every, arguments.against, arguments.seed
+    )
     figures: list[Figure] = []
     wrong: list[str] = []
     is_incomplete = False

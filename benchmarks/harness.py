@@ -24,6 +24,8 @@ class Settings(NamedTuple):
     """Do one part in this many of the work."""
     against: str | None = None
     """A checkout or a git revision of restride, for `stream` to compare with."""
+    seed: int = 0
+    """For the chains that `loops` makes."""
 
 
 class Figure(NamedTuple):

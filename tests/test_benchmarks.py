@@ -2,17 +2,20 @@
 
 import json
 import re
+import shutil
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 from helpers.corpus import corpus
 from helpers.files import ROOT
 
-from benchmarks import NAMES, cases, contenders, instructions, report
+from benchmarks import NAMES, cases, contenders, instructions, kernels, loops, report
 from benchmarks import corpus as benchmark
 from benchmarks.__main__ import main
 from benchmarks.contenders import Answer
+from benchmarks.tools import loops as timer
 from benchmarks.tools import peers, sass, score
 from restride.simplifier import findings
 
@@ -61,6 +64,25 @@ def test_instructions_are_counted_by_a_real_compiler(tmp_path, capsys):
     assert [counts[text] for text in texts[:2]] == [0, 1] and 1 < counts[texts[2]] < counts[texts[3]]
     assert main(["--only", "instructions", "--every", "1000", "--shared", str(tmp_path)]) == 0
     assert re.search(r"\| all +\| 5 +\| [1-9]", capsys.readouterr().out)
+
+
+def test_run_times_are_geometric_means_and_new_chains_have_no_target():
+    def row(family, ours):
+        return {"id": f"{family}/a"}, {"ours": ours, "input": 8, "best peer": 2}
+
+    rows = [row("views", 0.5), row("views", 8), row("dynamic", 0.5), row("new", 6)]
+    shown = [(figure.measured, figure.met) for figure in loops.figures(rows)]
+    assert shown == [("1.000", False), ("0.250", True), ("3.000", None), ("33.3%", False)]
+
+
+@pytest.mark.skipif(not shutil.which("gcc"), reason="it needs gcc")
+def test_compiled_loops_are_checked_against_numpy():
+    case = loops.make_chain(0, 1, symbolic=True)
+    assert case["expr"] != loops.make_chain(1, 1, symbolic=True)["expr"]
+    with pytest.raises(ValueError, match="the kernel of ours is wrong"):
+        timer.measure([case], [{"id": case["id"], "expr": "0"}])
+    ours, any_size, numpy = (run() for run in kernels.list_contenders("Padded im2col", (1, 4, 5)).values())
+    assert np.array_equal(ours, numpy) and np.array_equal(any_size, numpy)
 
 
 def test_missing_outside_files_are_named(tmp_path, capsys):
@@ -117,7 +139,7 @@ def test_the_tools_work_without_restride():
     code = """
 import sys
 sys.modules["restride"] = None
-from benchmarks.tools import peers, sass, score
+from benchmarks.tools import loops, peers, sass, score
 print(score.refutation({"id": "a", "expr": "x % 8", "vars": {"x": 9}}, peers.render(peers.parse("x"))))
 """
     printed = subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True)

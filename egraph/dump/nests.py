@@ -121,5 +121,6 @@ def read_nest(
 def _restore_names(loops: Sequence[LoopLiteral]) -> Mapping[Expr, Var]:
     named: dict[Expr, Var] = {}
     for name, var in loops:
-        named[var] = variable(name, *substitute(range_of(var), named))
+        low, high = substitute(range_of(var), named)
+        named[var] = variable(name, low, high)
     return named

@@ -19,7 +19,7 @@ from ..expr.functions import eq, logical_and, logical_or
 from ..expr.nodes import Const, Expr, Var, brief, const, variable
 from ..expr.walk import conjuncts, describe_point, evaluate, names_in, postorder, substitute, variables
 from ..layout.equivalence import combine_verdicts, decide_agreement, value_at
-from ..layout.masks import ALWAYS, NEVER, settle
+from ..layout.masks import ALWAYS, NEVER
 from ..prover.entries import fill_entries, list_room, unknown_tables
 from ..prover.problem import Point, holds, in_range
 from ..prover.sampling import sample_points
@@ -29,7 +29,7 @@ from ..simplifier.arguments import Facts, check_facts
 from ..simplifier.deciding import check_work
 from ..simplifier.domain import Domain
 from .nest import LoopNest, copy_loops, parts_of_nest, range_of, sizes_of_nest
-from .positions import Positions, find_positions, list_pieces
+from .positions import Positions, find_positions, fold_at, list_pieces
 
 _SAMPLED_SIZES = 24
 _FIRST_SIZES, _FIRST_WORK = 6, 12_000
@@ -178,14 +178,14 @@ class _Pair:
         a, b = (find_positions(nest.loops, reasoner) for nest in self.nests)
         if a is None or b is None:
             return None
-        verdict = combine_verdicts(decide_agreement(a.count, b.count, self.domain))
+        verdict = combine_verdicts(decide_agreement(a.visits, b.visits, self.domain))
         if (point := verdict.witness) is not None:
-            point = fill_entries(point, [a.count, b.count, *self.domain.sizes, *self.domain.facts])
-            return _refute_counts(point, [value_at(each.count, point) for each in (a, b)])
+            point = fill_entries(point, [a.visits, b.visits, *self.domain.sizes, *self.domain.facts])
+            return _refute_counts(point, [value_at(each.visits, point) for each in (a, b)])
         if verdict.status == "unknown":
             return None
         self.proofs.append(verdict)
-        if reasoner.proves(eq(a.count, 0)):
+        if reasoner.proves(eq(a.visits, 0)):
             return Comparison(combine_verdicts(self.proofs))
         first = self.nests[0]
         copies = copy_loops(first.loops, "'")
@@ -238,7 +238,7 @@ class _Pair:
             if not ours + theirs or (a := find(tuple(fresh[:ours]))) is None:
                 continue
             key = None if guess is None else reasoner.shorten(substitute([a.position], guess)[0])
-            if (b := find(tuple(right[:theirs]), key)) is None or not reasoner.agree(a.count, b.count):
+            if (b := find(tuple(right[:theirs]), key)) is None or not reasoner.agree(a.visits, b.visits):
                 continue
             if (values := _pair_group(a, b, reasoner, guess)) is not None:
                 return {loop: values[copies[loop]] for loop in left[:ours]}, theirs
@@ -288,14 +288,22 @@ class _Pair:
         for piece, loop in itertools.pairwise(loops):
             if (values := list_pieces(piece, loop)) and math.prod(map(len, pieces.values())) <= _MOST_CASES:
                 pieces[piece] = values
+        # A piece's ends can hide that it lies within the whole range, which a division may depend on.
+        for piece, loop in itertools.pairwise(loops):
+            if piece in pieces:
+                first, last = (fold_at(range_of(loop), {piece: pieces[piece][k]}) for k in (0, -1))
+                domain = domain.assuming(
+                    filter(self._within(loops).proves, (loop >= first[0], loop < last[1]))
+                )
         for case in itertools.product(*pieces.values()):
             chosen = dict(zip(pieces, case, strict=True))
             moved: dict[Expr, Expr] = dict(chosen.items())
             for loop in [loop for loop in loops if loop not in pieces]:
-                moved[loop] = variable(loop.name, *_fold(range_of(loop), moved))
+                low, high = fold_at(range_of(loop), moved)
+                moved[loop] = variable(loop.name, low, high)
             sizes = [moved.get(var, var) for var in domain.sizes if var not in pieces]
-            inside = domain._replace(sizes=variables(sizes), facts=_fold(domain.facts, moved))
-            for verdict in self._decide_outputs(_fold(a, moved), _fold(b, moved), inside):
+            inside = domain._replace(sizes=variables(sizes), facts=fold_at(domain.facts, moved))
+            for verdict in self._decide_outputs(fold_at(a, moved), fold_at(b, moved), inside):
                 if (point := verdict.witness) is not None:
                     point |= {piece.name: evaluate(value, {}) for piece, value in chosen.items()}
                 yield Verdict(verdict.status, point, verdict.method)
@@ -370,14 +378,6 @@ class _Pair:
     def _is_assumed(self, sizes: Point, visits: Sequence[Point]) -> bool:
         points = [sizes | visit for visit in visits]
         return all(map(holds, self.given, points)) and any(map(holds, (n.facts for n in self.nests), points))
-
-
-def _fold(exprs: Sequence[Expr], values: Mapping[Expr, Expr]) -> list[Expr]:
-    return (
-        settle(substitute(exprs, values), ())
-        if any(value.op == "const" for value in values.values())
-        else [*exprs]
-    )
 
 
 def _pair_group(

@@ -246,7 +246,8 @@ def copy_loops(loops: Sequence[Var], suffix: str, outer: Mapping[Expr, Expr] = {
     copies: dict[Var, Var] = {}
     for loop in loops:
         moved: dict[Expr, Expr] = {**outer, **dict(copies.items())}
-        copies[loop] = variable(loop.name + suffix, *substitute(range_of(loop), moved))
+        low, high = substitute(range_of(loop), moved)
+        copies[loop] = variable(loop.name + suffix, low, high)
     return copies
 
 

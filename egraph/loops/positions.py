@@ -1,16 +1,17 @@
 """Counting the visits of some adjacent loops, and a visit's place among them, as expressions."""
 
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple, Protocol, TypeAlias
 
 from ..expr.definedness import definedness
 from ..expr.extents import weighted_sum
 from ..expr.functions import eq, logical_and, logical_or, maximum, minimum, where
 from ..expr.intervals import intervals
-from ..expr.nodes import Const, Expr, Var, as_expr, const, variable
+from ..expr.nodes import Const, Expr, Var, as_expr, const, node, variable
+from ..expr.operators import LAZY, branches
 from ..expr.walk import postorder, substitute
-from ..layout.masks import ALWAYS, settle
+from ..layout.masks import ALWAYS, NEVER
 from .nest import range_of
 
 Guess: TypeAlias = Callable[[Expr], Expr]
@@ -39,7 +40,7 @@ class Level(NamedTuple):
 
 
 class Positions(NamedTuple):
-    count: Expr
+    visits: Expr
     """All the visits, at one point of the loops outside. It is defined just where the loops' ends are."""
     levels: Sequence[Level] = ()
 
@@ -70,10 +71,10 @@ def find_positions(loops: Sequence[Var], reasoner: Reasoner, key: Expr | None = 
     """
     found, left = Positions(const(1)), list(loops)
     while left:
-        outermost = _sum_pieces(left, found.count, reasoner, key) or _sum(left, found.count, reasoner, key)
+        outermost = _sum_pieces(left, found.visits, reasoner, key) or _sum(left, found.visits, reasoner, key)
         if outermost is None:
             return None
-        found = Positions(reasoner.shorten(outermost.count), [*outermost.levels, *found.levels])
+        found = Positions(reasoner.shorten(outermost.visits), [*outermost.levels, *found.levels])
         for _ in outermost.levels:
             loop = left.pop()
             key = None if key is None else _at(key, loop, range_of(loop)[0])
@@ -90,6 +91,16 @@ def list_pieces(piece: Var, loop: Var) -> list[Expr]:
             else []
         )
     return []
+
+
+def fold_at(exprs: Sequence[Expr], values: Mapping[Expr, Expr]) -> list[Expr]:
+    """`substitute`, less the branches that a literal then rules out. What was undefined stays so."""
+    made = dict(values)
+    for expr in postorder(exprs):
+        if args := [made.get(arg, arg) for arg in expr.args]:
+            is_settled = expr.op in LAZY and isinstance(args[0], Const)
+            made[expr] = branches(expr.op, args)[args[0] is NEVER] if is_settled else node(expr.op, *args)
+    return [made.get(expr, expr) for expr in exprs]
 
 
 def _minus(a: Expr, b: Expr) -> Expr:
@@ -133,6 +144,11 @@ def _guess_sums(loop: Var, inner: Expr, key: Expr | None) -> Iterator[tuple[Expr
     low, high = range_of(loop)
     if key is not None:
         yield key - _at(key, loop, low), lambda k: low
+    # A tail is written `min(whole, what is left)`.
+    clamps = [expr for expr in postorder([inner]) if expr.op == "min" and loop in postorder([expr])]
+    wholes = {clamp: arg for clamp in clamps for arg in clamp.args if loop not in postorder([arg])}
+    if loop not in postorder(full := substitute([inner], wholes)):
+        yield _minus(loop, low) * full[0], lambda k: low + k // maximum(full[0], 1)
     head = _at(inner, loop, low)
     yield _minus(loop, low) * head, lambda k: minimum(low + k // maximum(head, 1), high - 1)
     tile = _at(inner, loop, low + 1)
@@ -162,7 +178,7 @@ def _sum_pieces(loops: Sequence[Var], inner: Expr, reasoner: Reasoner, key: Expr
     *outer, piece, loop = loops
     if not (values := list_pieces(piece, loop)) or piece in postorder([inner]):
         return None
-    lows, highs = ([settle([_at(end, piece, value)], ())[0] for value in values] for end in range_of(loop))
+    lows, highs = ([fold_at([end], {piece: value})[0] for value in values] for end in range_of(loop))
     first, start, end = values[0], lows[0], highs[-1]
     claims = [eq(high, low) for high, low in zip(highs, lows[1:], strict=False) if high is not low]
     claims += [low <= high for low, high in zip(lows, highs, strict=True)]
@@ -185,4 +201,4 @@ def _sum_pieces(loops: Sequence[Var], inner: Expr, reasoner: Reasoner, key: Expr
         Level(piece, const(0), lambda k: sum((level.guess(k) >= low for low in lows[1:]), first)),
         Level(loop, _at(level.before, whole, loop), level.guess),
     ]
-    return Positions(found.count, levels)
+    return Positions(found.visits, levels)

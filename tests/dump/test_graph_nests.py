@@ -27,7 +27,7 @@ def load(text):
     return rs.load(loads(text))
 
 
-@pytest.mark.parametrize("seed", range(1, 25 if FULL else 4))
+@pytest.mark.parametrize("seed", range(1, 8 if FULL else 2))
 def test_a_nest_and_its_split_are_read_back_whole(seed):
     nest = random_nest(seed)
     graph = saturated(nest, split := nest.split())

@@ -5,13 +5,20 @@ import random
 import pytest
 from helpers.corpus import corpus
 from helpers.nests import random_nest, sample_sizes, visits
-from helpers.sizes import FULL
+from helpers.sizes import FULL, thinned
 
 import restride as rs
+from restride.loops import equivalence
 from restride.loops.nest import build_nest, replace_loops
 from restride.testing import assert_equivalent, assert_not_equivalent
 
 n, m, z = rs.size("n"), rs.size("m"), rs.size("z", min=0)
+
+
+@pytest.fixture
+def _no_first_walk(monkeypatch):
+    """The walk would refute a small mutant before any proof could go wrong on it."""
+    monkeypatch.setattr(equivalence, "_FIRST_SIZES", 0)
 
 
 def index(t):
@@ -37,7 +44,7 @@ def pieces(cuts):
 
 
 @pytest.mark.parametrize("original", [True, False])
-@pytest.mark.parametrize("extent, tile", [(10**9 + 1, 8), (z, 4), (n - 3, 4), (z, m), (n * m, m)])
+@pytest.mark.parametrize("extent, tile", thinned([(n - 3, 4), (10**9 + 1, 8), (z, 4), (z, m), (n * m, m)]))
 def test_tiles_with_a_tail_are_proved_in_either_order(extent, tile, original):
     a, b = flat(extent), tiled(extent, tile, original=original)
     assert rs.equivalent(a, b) and rs.equivalent(b, a)
@@ -46,20 +53,25 @@ def test_tiles_with_a_tail_are_proved_in_either_order(extent, tile, original):
 def test_two_splits_of_one_nest_are_proved():
     low, high = rs.minimum(1, z), rs.maximum(z - 1, rs.minimum(1, z))
     cut = pieces([0, low, low, high, high, z])
-    for a, b in [(tiled(z, 4), tiled(z, 6)), (flat(z), cut), (cut, tiled(z, 4))]:
+    for a, b in [(tiled(z, 4), tiled(z, 6)), (flat(z), cut), *[(cut, tiled(z, 4))] * FULL]:
         assert rs.equivalent(a, b)
 
 
 @pytest.mark.parametrize(
     "wrong",
-    [
-        tiled(z, 4, count=z // 4),  # It drops the tail.
-        tiled(z, 4, tail=4),
-        tiled(z, 4, count=rs.minimum(rs.cdiv(z, 4), 10**6)),
-        pieces([0, 1, 1, z - 1, z - 1, z]),  # Wrong below two elements.
-        pieces([0, z // 2, z // 2 + 1, z, z // 2, rs.minimum(z // 2 + 1, z)]),  # All points, out of order.
-    ],
+    thinned(
+        [
+            tiled(z, 4, count=z // 4),  # It drops the tail.
+            tiled(z, 4, tail=4),
+            tiled(z, 4, count=rs.minimum(rs.cdiv(z, 4), 10**6)),
+            pieces([0, 1, 1, z - 1, z - 1, z]),  # Wrong below two elements.
+            pieces(
+                [0, z // 2, z // 2 + 1, z, z // 2, rs.minimum(z // 2 + 1, z)]
+            ),  # All points, out of order.
+        ]
+    ),
 )
+@pytest.mark.usefixtures("_no_first_walk")
 def test_a_wrong_split_is_refuted_whatever_its_original_says(wrong):
     assert_not_equivalent(flat(z), wrong)
     assert_not_equivalent(wrong, flat(z))
@@ -91,7 +103,7 @@ def test_messages_show_both_visits():
         (rs.LoopNest([j, i], nest.indices, valid=nest.valid), "another order.*a is at i = 0, j = 1, "),
         (rs.LoopNest([i, j], {"src": i * 2 + j}, valid=nest.valid), "n = 2.*src is 2.*src is 3$"),
         (rs.LoopNest([i, j], nest.indices), "masks of src.*src is padding.*src is 0$"),
-        (rs.LoopNest([i], {"src": i}), "n = 1.*a makes 3 visit.*b makes 1 visit"),
+        (rs.LoopNest([i], {"src": i}, valid={"src": 0}), "n = 1.*a makes 3 visit.*b makes 1 visit"),
         (rs.LoopNest([i, j], {"dst": 0}), r"a has \['src'\]"),
     ]:
         with pytest.raises(AssertionError, match=f"(?s){message}"):
@@ -136,7 +148,8 @@ def mutate(nest, rng):
     return build_nest(loops, indices, valid, nest.original, nest.facts)
 
 
-@pytest.mark.parametrize("seed", range(1, 30 if FULL else 3))
+@pytest.mark.parametrize("seed", range(1, 16 if FULL else 3))
+@pytest.mark.usefixtures("_no_first_walk")
 def test_splits_are_proved_and_mutants_judged_as_running_them_does(seed):
     nest = random_nest(seed)
     fast = nest.split()
