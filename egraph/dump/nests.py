@@ -33,7 +33,7 @@ class IndexLiteral(NamedTuple):
     valid: Expr | None = None
 
 
-class NestWriter(TermWriter):
+class LoopWriter(TermWriter):
     def loop(self, loop: Var, name: str | None = None) -> Term:
         """From now on the variable is written as this loop's. The loops in its range must come first."""
         low, high = range_of(loop)
@@ -45,7 +45,7 @@ class NestWriter(TermWriter):
 
 
 def write_nest(script: Script, nest: LoopNest) -> Term:
-    write = NestWriter(script)
+    write = LoopWriter(script)
     loops, firsts = ([write.loop(loop) for loop in each] for each in (nest.loops, nest.original))
     indices = [
         script.term("MaskedIndexLit", f'"{name}"', write(index), write(nest.valid[name]))
@@ -81,7 +81,7 @@ def record_nest(nest: LoopNest, findings: Recorder, options: Options) -> LoopNes
     script, known = findings.script, findings.everywhere
     result = simplify_nest(with_facts(nest, facts_outside(known.facts, nest) or None), options)
     script.unite(write_nest(script, nest), write_nest(script, result))
-    write, copies = NestWriter(script), copy_loops(nest.loops, "'")  # No fact can have such a name.
+    write, copies = LoopWriter(script), copy_loops(nest.loops, "'")  # No fact can have such a name.
     for loop, copy in copies.items():
         write.loop(copy, loop.name)
     for part in substitute([*nest.valid.values(), *nest.indices.values()], dict(copies.items())):

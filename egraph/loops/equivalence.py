@@ -60,10 +60,10 @@ def compare_nests(
 
     With `where_defined`, an index or a mask that has a value on one side only is no difference.
     """
-    return _Pair(a, b, assume, check_work(work), declared, where_defined).compare()
+    return _TwoNests(a, b, assume, check_work(work), declared, where_defined).compare()
 
 
-class _Reasoner(NamedTuple):
+class _Within(NamedTuple):
     """Claims about a guess, wherever the `outer` loops are running."""
 
     domain: Domain
@@ -93,7 +93,7 @@ class _Reasoner(NamedTuple):
         return True
 
 
-class _Pair:
+class _TwoNests:
     def __init__(
         self,
         a: LoopNest,
@@ -193,8 +193,8 @@ class _Pair:
         guess = None if moved is None else _pair_group(moved, b, reasoner, None)
         return self._compare_visits(0, guess and {loop: guess[copies[loop]] for loop in first.loops})
 
-    def _within(self, outer: Sequence[Var]) -> _Reasoner:
-        return _Reasoner(self.domain._replace(work=self.domain.work // _SHARE_OF_A_GUESS), outer, self.proofs)
+    def _within(self, outer: Sequence[Var]) -> _Within:
+        return _Within(self.domain._replace(work=self.domain.work // _SHARE_OF_A_GUESS), outer, self.proofs)
 
     def _pair_groups(
         self, first: LoopNest, other: LoopNest, original: Mapping[Var, Expr] | None
@@ -352,10 +352,7 @@ class _Pair:
     def _by_walking(self, count: int, work: int) -> Comparison | None:
         """Run both nests side by side at some small sizes. Without sizes that is a proof too."""
         domain, parts = self.domain, [part for nest in self.nests for part in parts_of_nest(nest)]
-        points = list(sample_points(domain.sizes, domain.facts, _SAMPLED_SIZES, domain.tables))
-        if not domain.tables:
-            points = list({tuple(point.values()): point for point in points}.values())
-        points.sort(key=lambda point: sum(abs(point[size.name]) for size in domain.sizes))
+        points = _sample_small_sizes(domain)
         for sizes in points[:count]:
             steps = work // (min(count, len(points)) * (1 + len(postorder(parts))))
             with contextlib.suppress(UndefinedError, LimitError):
@@ -381,7 +378,7 @@ class _Pair:
 
 
 def _pair_group(
-    a: Positions, b: Positions, reasoner: _Reasoner, guess: dict[Expr, Expr] | None
+    a: Positions, b: Positions, reasoner: _Within, guess: dict[Expr, Expr] | None
 ) -> dict[Expr, Expr] | None:
     """The guess, if it takes each visit of `b` to the visit of `a` that has the same position."""
     values = a.guess_point(b.position) if guess is None else guess
@@ -407,6 +404,19 @@ def _assume_either(domain: Domain, a: Sequence[Expr], b: Sequence[Expr]) -> Doma
     if all(rests):
         shared.append(logical_or(*(logical_and(*map(definedness, rest), *rest) for rest in rests)))
     return domain.assuming(fact for fact in dict.fromkeys(shared) if fact not in domain.facts)
+
+
+def _sample_small_sizes(domain: Domain) -> list[Point]:
+    """Different points, the nearest to the origin first."""
+    points = list(sample_points(domain.sizes, domain.facts, _SAMPLED_SIZES, domain.tables))
+    if points:
+        least = points[0]
+        near = [size <= least[size.name] + size.multiple_of for size in domain.sizes]
+        points += sample_points(domain.sizes, [*domain.facts, *near], _FIRST_SIZES * 2, domain.tables)
+    # A table's entries are drawn as they are read, so two draws at one size differ.
+    draws = itertools.cycle((0, 1) if domain.tables else (0,))
+    distinct = {(*(point[size.name] for size in domain.sizes), next(draws)): point for point in points}
+    return [distinct[key] for key in sorted(distinct, key=lambda key: sum(map(abs, key)))]
 
 
 def _walk(loops: Sequence[Var], sizes: Point, steps: int) -> Iterator[Point]:
