@@ -14,6 +14,7 @@ NAMES = (
     "chains",
     "memory",
     "properties",
+    "swizzles",
     "tracing",
     "extraction",
     "growth",

@@ -42,6 +42,7 @@ from .prover.verdict import Verdict
 
 if TYPE_CHECKING:
     from . import experimental, hardware, testing
+    from .api.drawing import draw
     from .api.emitting import emit
     from .api.explaining import explain
     from .api.questions import equivalent, fits, overlaps
@@ -84,6 +85,7 @@ __all__ = [
     "bounds",
     "cdiv",
     "concat",
+    "draw",
     "emit",
     "eq",
     "equivalent",
@@ -127,6 +129,7 @@ if not TYPE_CHECKING:  # A type checker would take this to allow any name.
         "Program": ".program.program",
         "Tensor": ".program.tensor",
         "concat": ".layout.joining",
+        "draw": ".api.drawing",
         "emit": ".api.emitting",
         "equivalent": ".api.questions",
         "experimental": None,

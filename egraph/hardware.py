@@ -4,14 +4,17 @@
 (8, 1)
 """
 
+from collections.abc import Sequence
+
 from .errors import ArgumentTypeError
 from .expr.nodes import quote
 from .interop.arrays import Array, layout_if_array
-from .layout.hardware.banks import BankConflicts, count_conflicts
+from .layout.hardware.banks import BankConflicts, check_hardware, count_conflicts
 from .layout.hardware.cute_reading import from_cute
 from .layout.hardware.cute_writing import write_cute
 from .layout.hardware.storage_formats import awq, blocked, gptq, packed
 from .layout.hardware.swizzle import Unit, apply_swizzle
+from .layout.index_map import IndexMap
 from .layout.layout import Layout
 
 __all__ = [
@@ -19,6 +22,7 @@ __all__ = [
     "awq",
     "bank_conflicts",
     "blocked",
+    "find_swizzle",
     "from_cute",
     "gptq",
     "packed",
@@ -27,18 +31,42 @@ __all__ = [
 ]
 
 
-def bank_conflicts(access: Layout | Array) -> BankConflicts:
-    """The conflicts of one load or store, whose layout has the shape `(threads,)` or `(threads, vector)`.
+def bank_conflicts(access: Layout | Array, *, banks: int = 32, warp_size: int = 32) -> BankConflicts:
+    """The conflicts of a load or store, whose layout has the shape `(threads,)` or `(threads, ..., values)`.
 
-    A warp is served in phases of 32 threads, or of 16 or 8 if each accesses 8 or 16 bytes. Padding
-    takes no part.
+    The last axis is cut into the widest vectors that are whole, one for each instruction. A bounded variable
+    is a loop index, and the worst iteration is described. Padding takes no part.
 
     >>> bank_conflicts(Layout.row_major((32, 8), dtype="f16"))
     BankConflicts(phases=(1, 1, 1, 1))
-    >>> bank_conflicts(Layout.row_major((32, 32), dtype="f32")[:, 0]).ways
-    32
+    >>> found = bank_conflicts(Layout.row_major((32, 2), dtype="f32")[:, 0])
+    >>> found.ways, found.collisions[0]
+    (2, Collision(instruction=0, bank=0, threads=(0, 16)))
     """
-    return count_conflicts(_as_layout(access))
+    return count_conflicts(_as_layout(access), *check_hardware(banks, warp_size))
+
+
+def find_swizzle(
+    tile: Layout | Array, accesses: Sequence[IndexMap], *, banks: int = 32, warp_size: int = 32
+) -> Layout:
+    """The tile laid out for the fewest bank conflicts that are found, over all accesses together.
+
+    An access is an index map from `(threads, ..., values)` into the tile, and its vectors stay whole.
+    Ties go to the tile as it is, then a CuTe swizzle, then other XORs of bits, then the least padding.
+
+    >>> tile = Layout.row_major((32, 32), dtype="f32")
+    >>> rows = IndexMap.identity((32, 32))[..., None]  # Each thread takes a row, an element at a time.
+    >>> to_cute(find_swizzle(tile, [rows, rows.swapaxes(0, 1)]))
+    'Sw<5,0,5> o _0 o (32,32):(32,1)'
+    """
+    from .layout.hardware.swizzle_search import search_layouts
+
+    if not isinstance(accesses, list | tuple) or not all(isinstance(each, IndexMap) for each in accesses):
+        raise ArgumentTypeError(
+            f"accesses is a list of index maps into the tile, got {quote(accesses)}: "
+            "make each with rs.IndexMap.from_function((threads, values), ..., source=tile.shape)"
+        )
+    return search_layouts(_as_layout(tile), accesses, *check_hardware(banks, warp_size))
 
 
 def to_cute(layout: Layout | Array) -> str | None:

@@ -36,6 +36,8 @@ def returned_types():
         dump.check(),
         rs.explain("i", vars={"i": 8}),
         rs.emit(1, "c"),
+        rs.draw(rs.IndexMap.identity(2)),
+        rs.hardware.bank_conflicts(rs.Layout.strided(2, 32, bits=32)).collisions[0],
     ]
     values += [
         program.baselines(),

@@ -16,7 +16,7 @@ from .grid import draw_grid
 from .stories import read_stories
 
 MOST_GRIDS = 200
-"""A grid takes up to 30 kB of the page."""
+"""A grid takes up to 60 kB of the page."""
 _LONGEST_TEXT = 400
 
 

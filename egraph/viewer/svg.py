@@ -1,11 +1,27 @@
 """The little that the still pictures share. They bring their own background, so any theme can show them."""
 
 import html
+import os
 from collections.abc import Iterable
+
+from ..extract.files import write_whole
 
 CHARACTER = 6.7
 """The width in pixels of one character of the pictures' font."""
 QUIET = "#5b6572"
+
+
+class Picture(str):
+    """SVG text, which a notebook shows as a picture."""
+
+    __slots__ = ()
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the picture to a file, whole or not at all."""
+        write_whole(os.fspath(path), self)
+
+    def _repr_svg_(self) -> str:
+        return str(self)
 
 
 def escape(text: str) -> str:

@@ -21,6 +21,7 @@ from ...simplifier.claims import nonempty
 from ...simplifier.deciding import decide
 from ..arguments import add_domain, add_outputs, parse_positive, read_domain, read_expression, split_entries
 from ..dumps import write_dump
+from ..files import write_text
 from ..status import Status
 
 SUMMARY = "show every form and property of a strided layout"
@@ -53,6 +54,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--pad", metavar="A:B,...", help="padding before and after each axis, such as 0,1:2")
     parser.add_argument("--tile", metavar="A,B,...", help="then cut into such blocks, padding the last ones")
+    parser.add_argument("--svg", metavar="FILE", help="also draw the whole layout")
+    parser.add_argument(
+        "--color", choices=("address", "bank", "thread"), help="what --svg shows (default: address)"
+    )
     add_domain(parser)
     add_outputs(parser)
 
@@ -63,12 +68,27 @@ def run(arguments: argparse.Namespace) -> Status:
         arguments, functools.partial(read_expression, names=names, dialect=arguments.dialect, facts=facts)
     )
     require_satisfiable(facts, [*map(as_expr, layout.shape), *layout.exprs])
+    picture = _draw(arguments, layout, facts)
     description = _description(layout, facts)
+    if picture is not None:
+        write_text(arguments.svg, picture)
     if arguments.dump is not None:
         write_dump(arguments.dump, "layout", layout, facts)
-    if arguments.dump != "-":
+    if "-" not in (arguments.dump, arguments.svg):
         print(json.dumps(description, default=str) if arguments.json else _table(description))
     return Status.DONE
+
+
+def _draw(arguments: argparse.Namespace, layout: Layout, facts: Sequence[Expr]) -> str | None:
+    if arguments.svg is None:
+        if arguments.color is not None:
+            raise ArgumentError("--color is for a picture: pass --svg FILE too")
+        return None
+    if arguments.svg == arguments.dump:
+        raise ArgumentError(f"--svg and --dump would both write {arguments.svg}: give each its own file")
+    from ...api.drawing import draw
+
+    return draw(layout, color=arguments.color or "address", assume=facts)
 
 
 def _layout(arguments: argparse.Namespace, read: Callable[..., Expr]) -> Layout:
