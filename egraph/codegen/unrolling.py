@@ -90,7 +90,8 @@ def _fix(run: Run, values: Mapping[Expr, Expr]) -> Run:
     """The run with values in place of variables from outside it."""
     moved, loops = dict(values), []
     for loop in run.loops:
-        loops.append(variable(loop.name, *_fold(substitute(range_of(loop), moved))))
+        low, high = _fold(substitute(range_of(loop), moved))
+        loops.append(variable(loop.name, low, high))
         moved[loop] = loops[-1]
     folded = [_fold(substitute(output[:2], moved)) for output in run.outputs]
     outputs = [

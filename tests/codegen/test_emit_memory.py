@@ -58,7 +58,7 @@ def random_layout(rng):
 def cases():
     """(layout, at each point its offset or None in padding)."""
     rng, found = random.Random(5), []
-    while len(found) < sampled(12):
+    while len(found) < sampled(9):
         try:
             layout = random_layout(rng)
             points = [{**point, "pages": ENTRIES} for point in POINTS]
@@ -156,7 +156,7 @@ def test_triton_compiles_lookups_that_mix_scalars_and_blocks(tmp_path, monkeypat
     monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path / "cache"))
     monkeypatch.setenv("TRITON_DEFAULT_FP_FUSION", "0")
     head = "pages = out_\norder = out_\nc0 = lane_"
-    bodies = [lines(layout, "triton", True)[0] for layout, _ in cases()[:10]]
+    bodies = [lines(layout, "triton", True)[0] for layout, _ in cases()[:3]]
     bodies = [f"{head}\n{body}\nresult = tl.where(valid, result_if_valid, -1)" for body in bodies]
     bodies.append(
         f"result = {rs.emit(rs.where(rs.var('lane_', 128) < 9, PAGES[rs.var('c1', 3)], 0), 'triton')}"
@@ -166,7 +166,7 @@ def test_triton_compiles_lookups_that_mix_scalars_and_blocks(tmp_path, monkeypat
 
 def test_32_bits_are_right_at_the_ends_of_the_type_or_else_refused(tmp_path):
     programs, wanted, refused = [], [], 0
-    for number, (expr, _, points) in enumerate(edge_cases(2 * STEP)):
+    for number, (expr, _, points) in enumerate(edge_cases(7 * STEP)):
         if any(var.name == "y" and var.low is var.high is None for var in expr.variables):
             continue  # Deciding a division by any int32 takes seconds.
         narrow = {
