@@ -12,6 +12,7 @@ from .interop.arrays import Array, layout_if_array
 from .layout.hardware.banks import BankConflicts, check_hardware, count_conflicts
 from .layout.hardware.cute_reading import from_cute
 from .layout.hardware.cute_writing import write_cute
+from .layout.hardware.linear import from_bases, to_bases
 from .layout.hardware.storage_formats import awq, blocked, gptq, packed
 from .layout.hardware.swizzle import Unit, apply_swizzle
 from .layout.index_map import IndexMap
@@ -23,10 +24,12 @@ __all__ = [
     "bank_conflicts",
     "blocked",
     "find_swizzle",
+    "from_bases",
     "from_cute",
     "gptq",
     "packed",
     "swizzle",
+    "to_bases",
     "to_cute",
 ]
 
@@ -69,15 +72,19 @@ def find_swizzle(
     return search_layouts(_as_layout(tile), accesses, *check_hardware(banks, warp_size))
 
 
-def to_cute(layout: Layout | Array) -> str | None:
+def to_cute(layout: Layout | IndexMap | Array) -> str | None:
     """The layout as CuTe prints it, with one mode for each axis and at most one swizzle, or None.
 
+    An index map has basis strides, and a symbolic size is a `?`.
+
+    >>> to_cute(IndexMap.identity((4, 8)).T)
+    '(8,4):(1@1,1@0)'
     >>> to_cute(Layout.column_major((4, 6), bits=16).reshape((24,)))
     '((6,4)):((4,1))'
     >>> print(to_cute(Layout.row_major((5,), bits=16).roll(2)))
     None
     """
-    return write_cute(_as_layout(layout))
+    return write_cute(layout if isinstance(layout, IndexMap) else _as_layout(layout))
 
 
 def swizzle(layout: Layout | Array, count: int, base: int, shift: int, *, unit: Unit) -> Layout:

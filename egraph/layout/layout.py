@@ -293,7 +293,8 @@ class Layout(Viewable, Properties):
         if not is_array(index_map):
             raise ArgumentTypeError(
                 f"expected an IndexMap, a NumPy array or a PyTorch tensor, got {quote(index_map)}: "
-                "make a map with rs.IndexMap.from_function"
+                "make a map with rs.IndexMap.from_function, or from a CuTe thread-value layout with "
+                "rs.hardware.from_cute(tv, source=tile.shape)"
             )
         from ..interop.arrays.applying import view_buffer
 

@@ -33,7 +33,13 @@ CASES = [
     {"id": "a", "expr": "(i*4 + k) // 4", "other": "i", "vars": {"i": 4, "k": [0, 4]}},
     {"id": 2, "expr": "i % n", "other": "i", "vars": {"n": [1, 9], "i": "n"}, "assume": ["n % 2 == 0"]},
 ]
-CUTE = ["((_2,4),8):((1,16),_2)", "Sw<3,3,3> o smem_ptr[16b](unset) o (8,64):(64,1)", "S<2,0,2> o _4 o 16:1"]
+CUTE = [
+    "((_2,4),8):((1,16),_2)",
+    "Sw<3,3,3> o smem_ptr[16b](unset) o (8,64):(64,1)",
+    "S<2,0,2> o _4 o 16:1",
+    "(?,4):(1@1,?{i64 div=8}@0)",
+    '!cute.layout<"(4,2):(1,?) o (0,1) o 4:1@0">',
+]
 DUMP = (ROOT / "tests" / "data" / "version_1.egraph.json").read_text("utf-8")
 
 

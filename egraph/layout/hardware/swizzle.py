@@ -44,7 +44,7 @@ class Swizzle(NamedTuple):
 
 
 def apply_swizzle(layout: Layout, count: int, base: int, shift: int, *, unit: Unit) -> Layout:
-    mix = _check_swizzle(as_integer(count, "count"), as_integer(base, "base"), as_integer(shift, "shift"))
+    mix = check_swizzle(as_integer(count, "count"), as_integer(base, "base"), as_integer(shift, "shift"))
     if not isinstance(unit, str) or unit not in ("bits", "bytes", "elements"):
         error = ArgumentError if isinstance(unit, str) else ArgumentTypeError
         raise error(f'unit is "bits", "bytes" or "elements", got {quote(unit)}')
@@ -93,7 +93,7 @@ def _bit_of_element(bits: int, taken: list[str]) -> Var:
     return variable(name, const(0), const(bits))
 
 
-def _check_swizzle(count: int, base: int, shift: int) -> Swizzle:
+def check_swizzle(count: int, base: int, shift: int) -> Swizzle:
     mix = Swizzle(count, base, shift)
     if count < 0 or base < 0:
         raise ArgumentError(f"a swizzle's count and base are at least 0, got {brief(mix)}")
