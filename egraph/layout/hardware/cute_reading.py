@@ -19,8 +19,8 @@ from .cute_stages import (
     Offset,
     Path,
     Pointer,
+    Scaled,
     Stage,
-    Term,
     is_cute_object,
     read_object,
     read_tuples,
@@ -123,7 +123,7 @@ def _shape_of(stages: Sequence[Stage]) -> Shape:
     return stages[-1].shape
 
 
-def _terms_of(stage: Stage) -> Sequence[Term]:
+def _terms_of(stage: Stage) -> Sequence[Scaled]:
     if isinstance(stage, Nested):
         return [leaf.stride for leaf in stage.leaves]
     return stage.terms if isinstance(stage, Offset) else ()
@@ -249,7 +249,7 @@ def _find_extent(stages: Sequence[Stage], axis: Path, entry: Extent) -> Extent:
 def _evaluate(stages: Sequence[Stage], coord: Sequence[Extent]) -> _Point:
     *outer, last = stages
     assert isinstance(last, Nested)
-    shape, terms = last.shape, [Term(0, leaf.stride.basis) for leaf in last.leaves]
+    shape, terms = last.shape, [Scaled(0, leaf.stride.basis) for leaf in last.leaves]
     if is_empty(shape):
         coord = ()
     for axis, index in enumerate(coord):
@@ -259,7 +259,7 @@ def _evaluate(stages: Sequence[Stage], coord: Sequence[Extent]) -> _Point:
     point = _add_terms(terms)
     for stage in reversed(outer):
         if isinstance(stage, Offset):
-            point = _add_terms([*(Term(value, path) for path, value in point.items()), *stage.terms])
+            point = _add_terms([*(Scaled(value, path) for path, value in point.items()), *stage.terms])
         elif isinstance(stage, Nested):
             point = _apply_layout(stage, point, shape)
         elif isinstance(stage, Mixing) and not any(point):
@@ -273,10 +273,12 @@ def _apply_layout(layout: Nested, point: _Point, shape: Shape) -> _Point:
     """CuTe wraps no index around: past the end of a mode, its last extent goes on, even if that is 1."""
     if is_empty(layout.shape):
         raise ArgumentError("a layout that is applied to another must not be empty")
-    terms = [Term(0, leaf.stride.basis) for leaf in layout.leaves]
+    terms = [Scaled(0, leaf.stride.basis) for leaf in layout.leaves]
     for path, index in point.items():
         if not (leaves := layout.select(path)) and not is_literal(index, 0):
-            raise ArgumentError(f"the layout of shape {show(layout.shape)} has no mode for `{Term(1, path)}`")
+            raise ArgumentError(
+                f"the layout of shape {show(layout.shape)} has no mode for `{Scaled(1, path)}`"
+            )
         if len(leaves) > 1 and not is_empty(shape):
             require(
                 at_most(0, index),
@@ -288,10 +290,10 @@ def _apply_layout(layout: Nested, point: _Point, shape: Shape) -> _Point:
     return _add_terms(terms)
 
 
-def _apply_leaves(leaves: Sequence[Leaf], index: Extent) -> list[Term]:
+def _apply_leaves(leaves: Sequence[Leaf], index: Extent) -> list[Scaled]:
     digits = _split_index(index, [leaf.extent for leaf in leaves])
     return [
-        Term(weighted_sum([(digit, leaf.stride.value)]), leaf.stride.basis)
+        Scaled(weighted_sum([(digit, leaf.stride.value)]), leaf.stride.basis)
         for digit, leaf in zip(digits, leaves, strict=True)
     ]
 
@@ -305,13 +307,13 @@ def _split_index(index: Extent, extents: Sequence[Extent]) -> list[Extent]:
     return [*digits, index] if extents else []
 
 
-def _add_terms(terms: Iterable[Term]) -> _Point:
+def _add_terms(terms: Iterable[Scaled]) -> _Point:
     point: _Point = {}
     for value, basis in terms:
         point[basis] = weighted_sum([(point.get(basis, 0), 1)], value)
     for inside in {path[:length] for path in point for length in range(len(path))}:
         if not is_literal(point.pop(inside, 0), 0):  # A zero is also the zero of every tuple.
             raise ArgumentError(
-                f"`{Term(1, inside)}` and a basis inside it are mixed: an integer cannot be added to a tuple"
+                f"`{Scaled(1, inside)}` and a basis inside it are mixed: an integer cannot be added to a tuple"
             )
     return point

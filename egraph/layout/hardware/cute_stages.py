@@ -18,8 +18,8 @@ Path: TypeAlias = tuple[int, ...]
 MAX_TOKENS = 8 * MAX_RANK
 
 
-class Term(NamedTuple):
-    """A number, at one place of a coordinate if it has a basis. CuTe prints `Term(4, (1, 0))` as `4@0@1`."""
+class Scaled(NamedTuple):
+    """A number, at one place of a coordinate if it has a basis. CuTe prints `Scaled(4, (1, 0))` as `4@0@1`."""
 
     value: Extent
     basis: Path = ()
@@ -28,14 +28,14 @@ class Term(NamedTuple):
         return "@".join(map(str, (self.value, *self.basis[::-1])))
 
 
-Token: TypeAlias = "str | Term"
+Token: TypeAlias = "str | Scaled"
 """A parenthesis or a leaf. Nesting is kept flat, so that no depth recurses."""
 
 
 class Leaf(NamedTuple):
     path: Path
     extent: Extent
-    stride: Term
+    stride: Scaled
 
 
 class Nested(NamedTuple):
@@ -53,7 +53,7 @@ class Nested(NamedTuple):
 
 
 class Offset(NamedTuple):
-    terms: Sequence[Term]
+    terms: Sequence[Scaled]
 
 
 class Mixing(NamedTuple):
@@ -91,9 +91,9 @@ def read_object(layout: object) -> list[Stage]:
         if isinstance(item, Offset):
             stages.append(item)
         elif hasattr(item, "layoutA"):
-            pending += [item.layoutA, Offset([Term(as_extent(item.offset, "the offset"))]), item.layoutB]
+            pending += [item.layoutA, Offset([Scaled(as_extent(item.offset, "the offset"))]), item.layoutB]
         elif hasattr(item, "inner"):
-            pending += [item.inner, Offset([Term(as_extent(item.offset, "the offset"))]), item.outer]
+            pending += [item.inner, Offset([Scaled(as_extent(item.offset, "the offset"))]), item.outer]
         elif hasattr(item, "shift"):
             fields = (as_integer(getattr(item, name), name) for name in ("bits", "base", "shift"))
             stages.append(Mixing(check_swizzle(*fields)))
@@ -112,9 +112,9 @@ def pair_sides(shape: list[Token], stride: list[Token] | None) -> Nested:
     rank, places = list_places(shape if len(shape) > 1 else ["(", *shape, ")"])
     extents = as_shape([term.value for _, term in places])
     if stride is None:
-        strides = [Term(product(extents[:place])) for place in range(len(extents))]
+        strides = [Scaled(product(extents[:place])) for place in range(len(extents))]
     elif _skeleton(shape) == _skeleton(stride):
-        strides = [token for token in stride if isinstance(token, Term)]
+        strides = [token for token in stride if isinstance(token, Scaled)]
     else:
         raise ArgumentError(
             f"the shape {_text(shape)} and the stride {_text(stride)} are nested differently: "
@@ -124,14 +124,14 @@ def pair_sides(shape: list[Token], stride: list[Token] | None) -> Nested:
     return Nested(rank, [*map(Leaf, (path for path, _ in places), extents, strides)])
 
 
-def list_places(tokens: list[Token]) -> tuple[int, list[tuple[Path, Term]]]:
+def list_places(tokens: list[Token]) -> tuple[int, list[tuple[Path, Scaled]]]:
     """The length of the outermost tuple, and each leaf with its place."""
     path, places, length = [0], [], 0
     for token in tokens:
         if token == "(":
             path.append(0)
             continue
-        if isinstance(token, Term):
+        if isinstance(token, Scaled):
             places.append((tuple(path[1:]), token))
         else:
             length = path.pop()
@@ -162,6 +162,6 @@ def _flatten(nested: object, role: str) -> list[Token]:
             tokens.append("(")
             pending += [close, *reversed(item)]
         else:
-            tokens.append(")" if item is close else Term(as_extent(item, f"each entry of {role}")))
+            tokens.append(")" if item is close else Scaled(as_extent(item, f"each entry of {role}")))
         check_length(tokens)
     return tokens

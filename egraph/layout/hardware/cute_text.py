@@ -15,8 +15,8 @@ from .cute_stages import (
     Mixing,
     Offset,
     Pointer,
+    Scaled,
     Stage,
-    Term,
     Token,
     check_length,
     list_places,
@@ -89,7 +89,7 @@ class _Reader:
                 self.stages.append(Pointer(bits))
                 if alignment % self._find_period():  # What the swizzle does depends on where this starts.
                     step = 1 if alignment * 8 % bits else alignment * 8 // bits
-                    self.stages.append(Offset([Term(self._take("offset", step))]))
+                    self.stages.append(Offset([Scaled(self._take("offset", step))]))
                 return found[4]
         if found := _WRAPPER.fullmatch(text):
             return re.sub(r'" ?, ?"', " o ", found[1] or found[2] or "").strip('" ')
@@ -117,11 +117,11 @@ class _Reader:
             if start := int(found[2] or "0", 16) % self._find_period() * 8:
                 if not bits or start % bits:
                     raise self._unreadable(f"`{part}` points into an element")
-                self.stages.append(Offset([Term(start // bits)]))
+                self.stages.append(Offset([Scaled(start // bits)]))
         elif re.match(r"ArithTuple|[-_0-9?({]", part):
             plain = part[1:-1] if part[0] + part[-1] == "{}" else part.removeprefix("ArithTuple")
             _, places = list_places(self._tokens(plain, "offset"))
-            self.stages.append(Offset([Term(term.value, path) for path, term in places]))
+            self.stages.append(Offset([Scaled(term.value, path) for path, term in places]))
         else:
             raise self._unreadable(f"`{brief(part)}` is neither a swizzle, an offset nor a layout")
 
@@ -140,7 +140,7 @@ class _Reader:
             depth += (word == "(") - (word == ")")
             if leaf:
                 value = int(leaf[1]) if leaf[1] else self._take(role, int(leaf[2] or 1))
-                tokens.append(Term(value, tuple(map(int, leaf[3].split("@")[:0:-1]))))
+                tokens.append(Scaled(value, tuple(map(int, leaf[3].split("@")[:0:-1]))))
             elif word != ",":
                 tokens.append(word)
             check_length(tokens)

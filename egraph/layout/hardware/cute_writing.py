@@ -28,7 +28,7 @@ from ..masks import ALWAYS
 from ..shapes import free_variables, is_empty
 from ..values import body_of, formula_of, parts_of
 from .cute_reading import offset_in_modes
-from .cute_stages import Path, Term
+from .cute_stages import Path, Scaled
 from .swizzle import MAX_SWIZZLED_BITS, Swizzle
 
 MAX_NESTED_EXTENT = 2**40
@@ -40,7 +40,7 @@ _DIGIT_BITS = 512
 _NO_SWIZZLE = Swizzle(0, 0, 0)
 
 _Coord: TypeAlias = tuple[int, ...]
-_Mode: TypeAlias = Sequence[tuple[Extent, Term]]
+_Mode: TypeAlias = Sequence[tuple[Extent, Scaled]]
 
 
 def write_cute(value: Layout | IndexMap) -> str | None:
@@ -63,13 +63,13 @@ def _find_text(value: Layout | IndexMap, formula: Formula, sizes: Sequence[Var])
         return None
     if isinstance(value, IndexMap):
         if is_empty(value.shape):
-            zeros = [Term(0, (axis,)) for axis in range(len(value.source))]
-            return _text(_NO_SWIZZLE, zeros, [[(extent, Term(0))] for extent in value.shape])
+            zeros = [Scaled(0, (axis,)) for axis in range(len(value.source))]
+            return _text(_NO_SWIZZLE, zeros, [[(extent, Scaled(0))] for extent in value.shape])
         return _search(value, formula, formula.exprs, sizes)
     if value.form not in FORMULA_FORMS or value.is_empty:
-        steps = map(Term, value.strides or ())
+        steps = map(Scaled, value.strides or ())
         modes = [[part] for part in zip(value.shape, steps, strict=True)]
-        return _text(_NO_SWIZZLE, [Term(0 if value.offset is None else value.offset)], modes)
+        return _text(_NO_SWIZZLE, [Scaled(0 if value.offset is None else value.offset)], modes)
     unit = value.bits // value._unit
     (written,) = formula.exprs
     is_whole = logical_and(definedness(written), 1 if unit == 1 else eq(written % unit, 0))
@@ -138,11 +138,11 @@ def _lift(number: int, samples: dict[Var, int]) -> Extent:
     return next(multiples, number)
 
 
-def _split_number(number: int, bases: Sequence[Path], samples: dict[Var, int]) -> list[Term]:
+def _split_number(number: int, bases: Sequence[Path], samples: dict[Var, int]) -> list[Scaled]:
     terms, half = [], 1 << _DIGIT_BITS - 1
     for basis in bases:
         rest, digit = divmod(number + half, 2 * half) if basis != bases[-1] else (0, number + half)
-        terms.append(Term(_lift(digit - half, samples), basis))
+        terms.append(Scaled(_lift(digit - half, samples), basis))
         number = rest
     return terms
 
@@ -150,7 +150,7 @@ def _split_number(number: int, bases: Sequence[Path], samples: dict[Var, int]) -
 def _lift_pair(extent: int, stride: int, bases: Sequence[Path], samples: dict[Var, int]) -> _Mode:
     """A stride has one basis. If it needs several, the proof fails."""
     step = next(
-        (term for term in _split_number(stride, bases, samples) if not is_literal(term.value, 0)), Term(0)
+        (term for term in _split_number(stride, bases, samples) if not is_literal(term.value, 0)), Scaled(0)
     )
     lifted = _lift(extent, samples)
     if isinstance(lifted, Expr) and isinstance(step.value, int) and lifted.op == "*":  # Two parts had merged.
@@ -227,16 +227,16 @@ def _divisors(extent: int) -> list[int]:
     return sorted(found)
 
 
-def _text(mix: Swizzle, starts: Sequence[Term], modes: Sequence[_Mode]) -> str | None:
+def _text(mix: Swizzle, starts: Sequence[Scaled], modes: Sequence[_Mode]) -> str | None:
     """None if a `?` would hide how two numbers are related."""
-    extents = [[Term(extent) for extent, _ in mode] for mode in modes]
+    extents = [[Scaled(extent) for extent, _ in mode] for mode in modes]
     strides = [[stride for _, stride in mode] for mode in modes]
     numbers = [term.value for terms in (starts, *extents, *strides) for term in terms]
     hidden = [exact_quotient(n, _find_factor(n)) for n in numbers if isinstance(n, Expr)]
     if len(set(hidden)) < len(hidden) or not all(isinstance(var, Var) for var in hidden):
         return None
 
-    def side(terms: Sequence[Sequence[Term]]) -> str:
+    def side(terms: Sequence[Sequence[Scaled]]) -> str:
         parts = [",".join(map(_write_term, mode)) for mode in terms]
         if len(terms) == 1 and len(terms[0]) == 1:
             return parts[0]
@@ -244,7 +244,7 @@ def _text(mix: Swizzle, starts: Sequence[Term], modes: Sequence[_Mode]) -> str |
         return f"({','.join(nested)})"
 
     plain = f"{side(extents)}:{side(strides)}"
-    start = ",".join(_write_term(Term(term.value)) for term in starts)
+    start = ",".join(_write_term(Scaled(term.value)) for term in starts)
     is_moved = not all(is_literal(term.value, 0) for term in starts)
     if starts and starts[-1].basis:  # The offset also shows how many entries there are.
         is_plain = not is_moved and any(step.basis == starts[-1].basis for mode in strides for step in mode)
@@ -259,8 +259,8 @@ def _find_factor(number: Expr) -> int:
     return factor if isinstance(factor, int) and factor > 0 else 1
 
 
-def _write_term(term: Term) -> str:
+def _write_term(term: Scaled) -> str:
     if isinstance(term.value, int):
         return str(term)
     divisor = _find_factor(term.value) * free_variables([term.value])[0].multiple_of
-    return ("?" if divisor == 1 else f"?{{div={divisor}}}") + str(Term(0, term.basis))[1:]
+    return ("?" if divisor == 1 else f"?{{div={divisor}}}") + str(Scaled(0, term.basis))[1:]
