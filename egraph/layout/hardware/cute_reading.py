@@ -314,6 +314,6 @@ def _add_terms(terms: Iterable[Scaled]) -> _Point:
     for inside in {path[:length] for path in point for length in range(len(path))}:
         if not is_literal(point.pop(inside, 0), 0):  # A zero is also the zero of every tuple.
             raise ArgumentError(
-                f"`{Scaled(1, inside)}` and a basis inside it are mixed: an integer cannot be added to a tuple"
+                f"`{Scaled(1, inside)}` is mixed with a basis inside it: a number cannot be added to a tuple"
             )
     return point

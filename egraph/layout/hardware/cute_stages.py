@@ -19,7 +19,7 @@ MAX_TOKENS = 8 * MAX_RANK
 
 
 class Scaled(NamedTuple):
-    """A number, at one place of a coordinate if it has a basis. CuTe prints `Scaled(4, (1, 0))` as `4@0@1`."""
+    """A number, at a place in a coordinate if it has a basis. `Scaled(4, (1, 0))` is CuTe's `4@0@1`."""
 
     value: Extent
     basis: Path = ()
