@@ -12,7 +12,7 @@ from ..expr.definedness import definedness
 from ..expr.functions import where
 from ..expr.nodes import Expr, as_expr, brief
 from ..expr.walk import evaluate, postorder, variables
-from ..layout.hardware.banks import WORD_BITS
+from ..layout.hardware.banks import WORD_BITS, count_threads
 from ..layout.index_map import IndexMap
 from ..layout.layout import Layout
 from ..layout.tabulating import evaluate_columns, tabulate, write_place
@@ -198,8 +198,7 @@ def _list_threads(access: Layout | IndexMap) -> dict[int, list[int]]:
     """For each place, the threads that touch it in any iteration, in order."""
     import numpy as np
 
-    if not access.rank:
-        raise ArgumentError("an access has the shape (threads,) or (threads, ..., values), got ()")
+    count_threads(access)
     _, places, valid = tabulate(access, "threads are drawn at integer coordinates")
     found: dict[int, list[int]] = {}
     for thread in np.flatnonzero(valid.any((0, *range(2, valid.ndim)))).tolist():

@@ -121,6 +121,7 @@ def test_the_manuals_picture_is_current(monkeypatch):
         (ATOM, {"access": rs.IndexMap.identity(8)}, ValueError, "reads the shape"),
         (rs.IndexMap.identity(8), {"color": "bank"}, ValueError, "no addresses"),
         (rs.Layout.row_major((512, 512), bits=8), {}, rs.LimitError, "131,072"),
+        (rs.IndexMap.identity(2048), {"color": "thread"}, rs.LimitError, "one thread block"),
         (rs.Layout.row_major(2**80, bits=8), {}, rs.LimitError, "draw a slice"),
     ],
 )

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from ...errors import ArgumentError, LimitError
 from ...expr.nodes import brief
 from ...expr.numpy_functions import Scalar
+from ..index_map import IndexMap
 from ..layout import Layout
 from ..shapes import show
 from .swizzle import as_integer
@@ -134,7 +135,7 @@ def cut_into_phases(access: Layout, banks: int, warp_size: int) -> Phases:
 
     from ..tabulating import tabulate
 
-    threads = _count_threads(access)
+    threads = count_threads(access)
     iterations, places, valid = tabulate(access, "bank conflicts are counted on integer addresses")
     if not places.size:
         return Phases(iterations, 1, *[np.zeros((0, 1, 1, 1, 1), kind) for kind in (np.int64, bool)])
@@ -156,7 +157,7 @@ def cut_into_phases(access: Layout, banks: int, warp_size: int) -> Phases:
     return Phases(iterations, vector, arrange(words), arrange(np.broadcast_to(valid[..., None], words.shape)))
 
 
-def _count_threads(access: Layout) -> Any:
+def count_threads(access: Layout | IndexMap) -> Any:
     threads = access.shape[0] if access.rank else None
     # One thread has no conflicts, so that is most likely a leading axis which was left on.
     if threads is None or (access.rank > 2 and isinstance(threads, int) and threads == 1):

@@ -43,7 +43,7 @@ class _Demand(NamedTuple):
 
 
 class _Relayout(NamedTuple):
-    move: Callable[[Any], Any] | Swizzle
+    move: Callable[[Any], Any]
     """From the numbers of runs to their new ones."""
     build: Callable[[], Layout]
 
@@ -102,7 +102,8 @@ class _SwizzleSearch:
         for mix in _list_swizzles(self.bank_bits, width):
             numbers = mix.width, mix.base + in_elements, mix.shift
             self._try(
-                _Relayout(mix, functools.partial(apply_swizzle, base, *numbers, unit="elements")), demand
+                _Relayout(mix.__call__, functools.partial(apply_swizzle, base, *numbers, unit="elements")),
+                demand,
             )
 
     def try_matrices(self, base: Layout, demand: _Demand) -> None:
