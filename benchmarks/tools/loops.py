@@ -11,6 +11,7 @@ It uses none of restride's code.
 
 import ctypes
 import math
+import mmap
 import pathlib
 import random
 import statistics
@@ -24,6 +25,7 @@ from . import sass, score
 
 BODY = "*out++ = in[src];"
 ELEMENTS = 2**25
+NO_RESERVE = 0x4000  # Linux's MAP_NORESERVE, which Python names only from 3.13.
 FLAGS = ("-O3", "-march=native", "-fwrapv", "-fno-ipa-icf", "-w", "-shared", "-fPIC")
 
 
@@ -89,13 +91,18 @@ def version():
     return f"gcc {subprocess.check_output(['gcc', '-dumpfullversion', '-dumpversion'], text=True).strip()}"
 
 
+def positions():
+    """0, 1, 2, ... amid untouched pages, so that a peer whose address overflows does not crash."""
+    pages = mmap.mmap(-1, 2**34, flags=mmap.MAP_PRIVATE | NO_RESERVE)
+    pages.madvise(mmap.MADV_HUGEPAGE, 2**33, 4 * ELEMENTS)  # As NumPy does for its own large arrays.
+    source = np.frombuffer(pages, np.int32, ELEMENTS, 2**33)
+    source[:] = np.arange(ELEMENTS, dtype=np.int32)
+    return source
+
+
 def measure(cases, results):
     """Rows of (case, {contender: seconds}). A wrong kernel of ours raises."""
-    answers, source, rows = (
-        {result["id"]: result for result in results},
-        np.arange(ELEMENTS, dtype=np.int32),
-        [],
-    )
+    answers, source, rows = {result["id"]: result for result in results}, positions(), []
     for case in cases:
         if case["id"] not in answers or (chosen := chosen_sizes(case)) is None:
             continue

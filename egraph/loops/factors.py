@@ -45,7 +45,7 @@ class Split(NamedTuple):
     shift: Extent = 0
 
 
-class _Digit(NamedTuple):
+class _Division(NamedTuple):
     """A division `(weight * k + rest) // divisor`, seen from the loop whose iterations `k` counts."""
 
     loop: Var
@@ -76,7 +76,7 @@ def choose_period(nest: LoopNest, sizes: Sizes) -> list[Split]:
 
 
 def _take_first(
-    digits: Iterable[_Digit], nest: LoopNest, plan: Callable[[_Digit], Split | None]
+    digits: Iterable[_Division], nest: LoopNest, plan: Callable[[_Division], Split | None]
 ) -> list[Split]:
     """The split for the innermost loop and the least divisor that has one."""
     written = [digit for digit in digits if digit.is_written]
@@ -84,7 +84,7 @@ def _take_first(
     return list(itertools.islice(filter(None, map(plan, written)), 1))
 
 
-def _find_digits(nest: LoopNest) -> Iterator[_Digit]:
+def _find_digits(nest: LoopNest) -> Iterator[_Division]:
     ends = [end for loop in nest.loops for end in range_of(loop)]
     order = postorder([*nest.indices.values(), *nest.valid.values(), *ends])
     depths = {loop: depth for depth, loop in enumerate(nest.loops)}
@@ -103,10 +103,10 @@ def _find_digits(nest: LoopNest) -> Iterator[_Digit]:
                 if _is_negative(weight):  # x // d steps where (-1 - x) // d does.
                     weight, rest = normalize(-weight), normalize(-1 - rest)
                 if divisor is not None:
-                    yield _Digit(loop, weight, rest, divisor, expr.op in ("//", "%"), shared_by)
+                    yield _Division(loop, weight, rest, divisor, expr.op in ("//", "%"), shared_by)
                 elif is_literal(normalize(2 * rest + extent_of(loop)), 0):
                     # The rules write a quotient that is 0 or 1 as a comparison.
-                    yield _Digit(loop, weight, 0, normalize(-rest), False, shared_by)
+                    yield _Division(loop, weight, 0, normalize(-rest), False, shared_by)
 
 
 def _list_divisions(expr: Expr) -> list[tuple[Expr, Extent | None]]:
@@ -124,7 +124,7 @@ def _list_divisions(expr: Expr) -> list[tuple[Expr, Extent | None]]:
     return []
 
 
-def _split_exactly(digit: _Digit, sizes: Sizes) -> Split | None:
+def _split_exactly(digit: _Division, sizes: Sizes) -> Split | None:
     """By the greatest factor of both the divisor and the extent, if the dividend's digits line up with it."""
     if not is_literal(digit.weight, 1):
         return None
@@ -165,7 +165,7 @@ def _choose_factor(splits: Sequence[Split]) -> Split:
     return min(splits, key=rank)
 
 
-def _split_with_ends(digit: _Digit, nest: LoopNest, sizes: Sizes) -> Split | None:
+def _split_with_ends(digit: _Division, nest: LoopNest, sizes: Sizes) -> Split | None:
     """By the divisor, with a first and a last iteration that may be short."""
     loop, rest, divisor, extent = digit.loop, digit.rest, digit.divisor, extent_of(digit.loop)
     if not is_literal(digit.weight, 1) or not _is_outside(rest, loop, nest):
@@ -186,7 +186,7 @@ def _split_with_ends(digit: _Digit, nest: LoopNest, sizes: Sizes) -> Split | Non
     return Split(loop, divisor, None, sizes.reduce(plain(rest % divisor)))
 
 
-def _split_by_period(digit: _Digit, sizes: Sizes) -> Split | None:
+def _split_by_period(digit: _Division, sizes: Sizes) -> Split | None:
     """By the iterations after which the remainder repeats. A smaller division stays, in the inner loop."""
     period = exact_quotient(digit.divisor, common_factor([digit.divisor, digit.weight]))
     if digit.shared_by >= _HOT or period is None or is_literal(period, 1):
