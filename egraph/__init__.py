@@ -1,4 +1,16 @@
-"""Simplify tensor layouts and index arithmetic with an e-graph."""
+"""Simplify tensor layouts and index arithmetic with an e-graph.
+
+Describe  var, size, table and parse make expressions; Layout and IndexMap take views; trace reads a function
+Simplify  simplify; LoopNest splits loops; emit writes C, Python, NumPy or Triton; Program plans kernels
+Verify    equivalent, fits and overlaps; restride.testing has the assertions, such as assert_equivalent
+Inspect   EGraph and load for dumps; explain for the steps; draw for a picture
+
+Swizzles, CuTe's layouts and bank conflicts are in restride.hardware.
+
+>>> import restride as rs
+>>> rs.simplify("(i * 8 + j) / 8", vars={"i": 4, "j": 8}, dialect="c")
+i
+"""
 
 import sys
 from typing import TYPE_CHECKING

@@ -109,9 +109,10 @@ def _kind(side: object) -> str:
     if isinstance(side, Layout | IndexMap):
         return "a layout" if isinstance(side, Layout) else "an index map"
     if not (isinstance(side, Expr | str) or hasattr(side, "__index__")):
+        advice = "; for a function, compare rs.trace(function, shape)" if callable(side) else ""
         raise ArgumentTypeError(
             "only expressions, index maps, layouts, arrays and loop nests can be compared, "
-            f"got the {type(side).__name__} {quote(side)}"
+            f"got the {type(side).__name__} {quote(side)}{advice}"
         )
     return "an expression"
 

@@ -43,7 +43,11 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(argv: list[str]) -> int:
-    parser = CommandParser(prog="restride", description="Simplify tensor layouts and index arithmetic.")
+    parser = CommandParser(
+        prog="restride",
+        description="Simplify, verify and inspect tensor layouts and index arithmetic.",
+        epilog='For example: restride simplify "(i*8 + j) / 8" --var i=4 --var j=8 --dialect c',
+    )
     parser.add_argument("--version", action=PrintVersion, nargs=0, help="show the version and exit")
     choices = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     names = sorted(module.name for module in pkgutil.iter_modules(commands.__path__))

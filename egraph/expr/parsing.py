@@ -358,7 +358,7 @@ class Parser:
             if self.tokens[at + 1] == "[":
                 self.fail(f"unknown table {brief(token)}: make it with rs.table, and give it in vars", at)
             known = brief(", ".join(name for name in self.leaves if name[:1].isidentifier())) or "none"
-            cause = f"unknown name {brief(token)}: give it a range (declared: {known})"
+            cause = f"unknown name {brief(token)}: give it a range in vars or --var (declared: {known})"
             self.fail(cause, at, may_lack_semicolon=(token, "=") in itertools.pairwise(self.tokens[:at]))
         if not token.lstrip(".")[:1].isdigit():
             found = repr(brief(token)) if token else "the end"

@@ -28,9 +28,10 @@ def as_extent(value: object, role: str) -> Extent:
     except ArgumentTypeError as error:
         if is_symbolic(value):
             raise ArgumentTypeError(f"in {role}: {error}") from None
-        raise ArgumentTypeError(
-            f"{role} must be an integer or an expression, got the {type(value).__name__} {quote(value)}"
-        ) from None
+        got = f"the {type(value).__name__} {quote(value)}"
+        if isinstance(value, str) and value.isidentifier():
+            got += f"; a symbolic size is rs.size({quote(value)})"
+        raise ArgumentTypeError(f"{role} must be an integer or an expression, got {got}") from None
 
 
 def as_extents(values: object, role: str) -> Shape:

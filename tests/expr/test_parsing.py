@@ -180,7 +180,7 @@ def test_text_past_a_limit_is_refused(text):
         ("a * 1.5", "1.5 is a float; only integers are allowed, at column 5"),
         ("1e3", "1e3 is a float"),
         ("007", "007 has a leading zero"),
-        ("a + zz", "unknown name zz: give it a range (declared: a, b, c), at column 5"),
+        ("a + zz", "unknown name zz: give it a range in vars or --var (declared: a, b, c), at column 5"),
         ("abs(a)", "unknown function abs"),
         ("__import__('os')", "unknown function __import__"),
         ("a.real", "unknown name a.real"),

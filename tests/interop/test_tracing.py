@@ -373,3 +373,17 @@ def test_einops():
     assert rs.trace(lambda x: einops.rearrange(x, "(h s) -> s h", s=ws), (h * ws,)).shape == (ws, h)
     with pytest.raises(rs.TraceError, match="sum"):
         rs.trace(lambda x: einops.reduce(x, "a b -> a", "sum"), (2, 3))
+
+
+@pytest.mark.parametrize("function", [lambda x: x.permute(1, 0), lambda x: x.view(3, 2)])
+def test_pytorch_code_that_gets_an_array_is_told_of_the_library(function):
+    with pytest.raises((AttributeError, TypeError)) as caught:
+        rs.trace(function, (2, 3))
+    assert 'library="torch"' in caught.value.__notes__[0]
+
+
+def test_a_name_for_a_size_and_an_untraced_function_are_told_the_missing_step():
+    with pytest.raises(rs.ArgumentTypeError, match=r"rs\.size\('b'\)"):
+        rs.trace(np.transpose, ("b", 3))
+    with pytest.raises(rs.ArgumentTypeError, match=r"rs\.trace\(function, shape\)"):
+        rs.testing.assert_equivalent(np.transpose, np.flip)
