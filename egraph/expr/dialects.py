@@ -40,8 +40,12 @@ class Dialect(NamedTuple):
 
 
 _NUMBER = r"[0-9][\w.']*|\.[0-9]\w*"
-_SYMBOLS = r"\*\*|<<|>>|[<>=!]=|&&|\|\||\S"
+_SYMBOLS = r"(?:[-+*/%&|^]|<<|>>)=|\*\*|<<|>>|[<>=!]=|&&|\|\||\S"
 _UNARY = {"-": ("neg", UNARY), "~": ("~", UNARY)}
+_UPDATES = {
+    f"{op}=": f"{op}= changes a variable: bind the new value to a new name"
+    for op in (*"+-*/%&|^", "<<", ">>")
+}
 _SLASH = "/ gives a float; only integers are allowed: use //"
 
 _C_TYPES = {
@@ -81,6 +85,7 @@ C = Dialect(
         advice={
             "++": "++ changes a variable, which an expression here cannot do",
             "--": "-- changes a variable, which an expression here cannot do",
+            **_UPDATES,
             "->": "-> cannot be part of a name: write a dot, as in params.stride",
             "sizeof": "sizeof is not read: write the number",
             **{
@@ -118,7 +123,7 @@ _PYTHON_GRAMMAR = Grammar(
     binary={**NOTATION.binary, "if": 1, "**": UNARY + 1},
     prefixes=NOTATION.prefixes,
     functions={**NOTATION.functions, **_BUILT_IN, "int": (1, False), "bool": (1, False)},
-    advice={**NOTATION.advice, "/": _SLASH},
+    advice={**NOTATION.advice, **_UPDATES, "/": _SLASH},
     conditional=("if", "else"),
 )
 PYTHON = Dialect("python", "Python", _PYTHON_TOKEN, _PYTHON_GRAMMAR, {})

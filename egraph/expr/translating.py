@@ -41,6 +41,8 @@ _MODULAR = frozenset({"+", "-", "*", "neg", "~", "&", "|", "^"})
 _ON_MASKS = frozenset({"&", "|", "^", "min", "max"}) | COMPARISONS
 _C_INTEGER = re.compile(r"(0x[\da-f]+|0b[01]+|0[0-7]*|[1-9]\d*)(u?l{0,2}|l{1,2}u)", re.IGNORECASE | re.ASCII)
 _ZERO, _ONE = const(0), const(1)
+_LARGEST_GRID = (1 << 31) - 1
+"""None of CUDA's built-ins is larger, whatever range it was given."""
 
 
 class Proviso(NamedTuple):
@@ -65,6 +67,8 @@ class _Operand(NamedTuple):
     table: Table | None = None
     """With one, this is a pointer, and `expr` its offset."""
     keyword: str = ""
+    by_branch: tuple[Proviso, ...] | None = None
+    """For a conditional that CUDA's built-ins make unsigned: its provisos if each branch keeps its type."""
 
 
 def translate(text: str, names: Mapping[str, Expr], dialect: Dialect, *, folds: bool = True) -> Translation:
@@ -107,13 +111,16 @@ class _Translator(Parser):
 
     def split_tokens(self) -> list[str]:
         tokens: list[str] = []
-        depth = 0
+        depth, declaration = 0, ""
         for match in re.finditer(self.dialect.token, self.text):
             token, group = match[0], match.lastgroup
             depth += (token in ("(", "[")) - (token in (")", "]"))
             if group == "comment" or (group == "newline" and (depth or not self.may_end(tokens))):
                 continue
-            if group == "keyword" and not depth:  # It is a binding, and no argument.
+            declaration = token if group == "declaration" else "" if token == ";" else declaration
+            if token == "," and declaration and not depth:
+                found = [";", declaration]
+            elif group == "keyword" and not depth:  # It is a binding, and no argument.
                 found = [match[group], "="]
             elif group is None:
                 found = [C_SPELLINGS.get(token, token) if self.dialect is C else token]
@@ -159,6 +166,7 @@ class _Translator(Parser):
             if is_constexpr := self.notes.get(tokens[self.at + 1], ("", ""))[0] == "constexpr":
                 del tokens[self.at + 1], self.offsets[self.at + 1]
             if tokens[self.at + 1] != "=" or not (name := tokens[self.at]).isidentifier():
+                self.at += tokens[self.at] == "return" and "return" not in self.leaves
                 result: _Operand = self.last_statement()
                 break
             result = self.binding()
@@ -176,7 +184,7 @@ class _Translator(Parser):
         for part in always_read([result.expr]) if self.dialect in (PYTHON, NUMPY) else ():
             if part.op == LOOKUP and self.find_range(part.args[1])[1] < 0:
                 self.refuse(f"`{brief(part)}` has a negative index: add the table's length to it")
-        result = self.exact(result)
+        result = self.as_index(result)
         return result._replace(provisos=(*provisos, *result.provisos))
 
     def literal(self, at: int) -> _Operand:
@@ -244,8 +252,10 @@ class _Translator(Parser):
         first = operands[0]
         if op in SHIFTS and self.dialect is C:  # The count has no say in the type.
             operands = [first if op == "<<" else self.exact(first), self.exact(operands[1])]
-            return _join(node(op, *[operand.expr for operand in operands]), first.type, operands)
-        kind, operands = self.unify(operands)
+            return self.operate(op, first.type, operands)
+        kind, widened = self.unify(operands)
+        if op != "&" or not any(self.is_small(operand) for operand in operands):
+            operands = widened  # A mask of low bits would drop whatever widening changes.
         if kind is MASK and op == "~":
             op = "not"
         elif kind is MASK and op not in _ON_MASKS:
@@ -265,7 +275,17 @@ class _Translator(Parser):
             kind = self.dialect.flag if kind.bits else BOOL
         elif kind is BOOL and op not in _ON_MASKS:
             kind = PLAIN
-        return _join(node(op, *[operand.expr for operand in operands]), kind, operands)
+        return self.operate(op, kind, operands)
+
+    def operate(self, op: str, kind: IntType, operands: Sequence[_Operand]) -> _Operand:
+        result = node(op, *[operand.expr for operand in operands])
+        if kind == INT and isinstance(result, Const) and not -(1 << 31) <= result.value < 1 << 31:
+            self.refuse(f"{brief(result)} overflows a signed 32-bit integer: give an operand 64 bits")
+        return _join(result, kind, operands)
+
+    def is_small(self, operand: _Operand) -> bool:
+        low, high = self.find_range(operand.expr)
+        return low >= 0 and high < 1 << 31
 
     def unify(self, operands: Sequence[_Operand]) -> tuple[IntType, list[_Operand]]:
         """The type in which they meet. Widening an unsigned operand reads its value."""
@@ -294,6 +314,12 @@ class _Translator(Parser):
             "cast that to a signed 64-bit type, or narrow the ranges",
         )
 
+    def as_index(self, operand: _Operand) -> _Operand:
+        """The text's own value. Storing a conditional in an `int` gives a signed branch its sign back."""
+        if operand.by_branch is None or not _is_built_in(operand.type):
+            return self.exact(operand)
+        return operand._replace(provisos=operand.by_branch)
+
     def confine(self, operand: _Operand, limits: Interval, otherwise: str) -> _Operand:
         """The operand, on condition that it lies within these inclusive limits."""
         expr, (low, high) = operand.expr, self.find_range(operand.expr)
@@ -310,6 +336,8 @@ class _Translator(Parser):
                 ranges[expr] = clamp(*OPERATORS[expr.op].interval(*[ranges[arg] for arg in expr.args]))
             elif expr not in ranges:
                 ranges[expr] = ranges[expr.args[0]] if expr.args else intervals([expr])[expr]
+                if self.dialect is C and isinstance(expr, Var) and CUDA_UNSIGNED.fullmatch(expr.name):
+                    ranges[expr] = ranges[expr][0], min(ranges[expr][1], _LARGEST_GRID)
         return ranges[root]
 
     def cast(self, operand: _Operand, spelling: str) -> _Operand:
@@ -368,8 +396,13 @@ class _Translator(Parser):
         if self.dialect is TRITON and condition.type.bits and not any(b.type.bits > 1 for b in branches):
             branches = tuple(map(self.as_tensor, branches))
         condition, (kind, (then, otherwise)) = self.exact(condition), self.unify(branches)
-        parts = [condition, _guard(then, condition.expr), _guard(otherwise, node("not", condition.expr))]
-        return _join(node("where", *[part.expr for part in parts]), kind, parts)
+
+        def select(then: _Operand, otherwise: _Operand) -> _Operand:
+            parts = [condition, _guard(then, condition.expr), _guard(otherwise, node("not", condition.expr))]
+            return _join(node("where", *[part.expr for part in parts]), kind, parts)
+
+        by_branch = select(*map(self.as_index, branches)).provisos if _is_built_in(kind) else None
+        return select(then, otherwise)._replace(by_branch=by_branch)
 
     def raise_to_power(self, base: _Operand, exponent: _Operand) -> _Operand:
         (least, most), kind = self.find_range(exponent.expr), self.unify([base, exponent])[0]
@@ -477,6 +510,10 @@ def _read_decimal(digits: str) -> int:
     if len(digits) > MAX_BITS:  # Python's int() would refuse it too.
         raise LimitError(f"an integer of {len(digits):,} digits is past the limit of {MAX_BITS:,} bits")
     return int(digits)
+
+
+def _is_built_in(kind: IntType) -> bool:
+    return bool(CUDA_UNSIGNED.fullmatch(kind.origin))
 
 
 def _is_open_shift(expr: Expr) -> bool:

@@ -75,7 +75,8 @@ def test_c_means_what_compilers_say(compiler, kind, tmp_path):
     values = subprocess.run([tmp_path / "all"], capture_output=True, text=True, check=True).stdout.split()
     assert len(lines) > len(texts) / 2
     for (_, text, point, value), found in zip(wanted, values, strict=True):
-        assert value == int(found), (text, point)
+        is_stored_in_int = "?" in text and "threadIdx" in text and value + (1 << 32) == int(found)
+        assert value == int(found) or (value < 0 and is_stored_in_int), (text, point)
 
 
 @pytest.mark.filterwarnings("ignore:Bitwise inversion", "ignore::SyntaxWarning")
@@ -183,6 +184,11 @@ NAMES = {**RANGES, "big": (0, None), "program_id_0": 8, "t": {"length": 4, "valu
         ("c", "const int q = a / 2;\nauto r = q % 1'000;", "trem(tdiv(a, 2), 1000)"),
         ("c", "cute::ceil_div(a, n)", "tdiv(a + (n - 1), n)"),
         ("c", "(int)(threadIdx.x - 1) / 2", "tdiv(threadIdx.x - 1, 2)"),
+        ("c", "a > 3 ? threadIdx.x / 8 : a % 5", "where(a > 3, tdiv(threadIdx.x, 8), trem(a, 5))"),
+        ("c", "a > 3 ? -1 : b ? threadIdx.x : a", "where(a > 3, -1, where(b, threadIdx.x, a))"),
+        ("c", "n & ~1u", "n & -2"),
+        ("c", "int i = min(a, b), j = i % 2; return i + j;", "min(a, b) + trem(min(a, b), 2)"),
+        ("triton", "i = a // 2\nreturn i", "tdiv(a, 2)"),
         ("c", "(threadIdx.x - 1) & 3", "(threadIdx.x - 1) & 3"),
         ("c", "threadIdx.x > 0 ? threadIdx.x - 1 : 0", "where(threadIdx.x > 0, threadIdx.x - 1, 0)"),
         ("c", "threadIdx.x % (big + 1)", "trem(threadIdx.x, big + 1)"),
@@ -204,7 +210,18 @@ def test_meanings(dialect, text, meaning):
     [
         ("c", "threadIdx.x - 1", "unsigned, because of threadIdx.x, and may wrap around"),
         ("c", "(int64_t)(threadIdx.x - 1)", "unsigned"),
-        ("c", "a > 3 ? threadIdx.x : a", "unsigned, because of threadIdx.x"),
+        ("c", "(a > 3 ? threadIdx.x : a) / 2", "unsigned, because of threadIdx.x"),
+        ("c", "(a > 3 ? threadIdx.x : a) < 0", "unsigned, because of threadIdx.x"),
+        ("c", "(long)(a > 3 ? threadIdx.x : a)", "unsigned, because of threadIdx.x"),
+        ("c", "(unsigned)(a > 3 ? threadIdx.x : a)", "unsigned"),
+        ("c", "a > 3 ? threadIdx.x - 1 : a", "unsigned, because of threadIdx.x"),
+        ("c", "a & ~7u", "unsigned, because of 7u"),
+        ("c", "a & (1 << 31)", "overflows a signed 32-bit"),
+        ("c", "65536 * 65536 + a", "overflows a signed 32-bit"),
+        ("c", "unsigned i = n, j = a; j / 2", "unsigned"),
+        ("c", "int i = a; i += 2; i", "changes a variable"),
+        ("triton", "i = a\ni <<= 2", "changes a variable"),
+        ("c", "a > 3 ? 1u : a", "unsigned, because of 1u"),
         ("c", "a < 1u", "unsigned, because of 1u"),
         ("c", "(size_t)a / 2", "unsigned, because of size_t"),
         ("c", "big * threadIdx.x", "wrap around"),
