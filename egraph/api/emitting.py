@@ -149,9 +149,11 @@ def _emit_nest(nest: LoopNest, target: Target, written: str | None) -> Source:
         raise LimitError(
             f"Python nests at most {_MOST_PYTHON_LOOPS} loops, and this has {len(nest.loops)}: emit 'c'"
         )
-    if members := [loop.name for loop in (*nest.original, *nest.loops) if "." in loop.name]:
-        raise ArgumentError(f"a loop cannot declare {members[0]}: give its variable a name without a dot")
     body = Body(("/* body */" if target.is_c else "") if written is None else written, target)
+    if members := [first.name for first in nest.original if body.reads_member(first.name)]:
+        raise ArgumentError(
+            f"the body reads {members[0]}, which a loop cannot declare: give the loop a name without a dot"
+        )
     declared = list(names_in(parts_of_nest(nest)))
     # The body means the same before and after a split, so it cannot see the loops that a split made.
     hidden = {loop.name for loop in nest.loops if nest.original.get(loop) is not loop}
@@ -174,7 +176,7 @@ def _emit_nest(nest: LoopNest, target: Target, written: str | None) -> Source:
     firsts = [name for name in firsts if is_usable(name, target)]
     outputs |= {name: Output(nest.original[name]) for name in firsts}
     taken = list_owners([*declared, *visible, *outputs, *body.words, "range"])
-    renamed = choose_names(declared, target, taken)
+    renamed = choose_names(declared, target, taken, owned=[loop.name for loop in nest.loops])
     for name in declared:
         if (name in hidden and name in {*body.words, *outputs}) or name in needed_name:
             renamed.setdefault(name, make_unused(name, {*taken, *renamed.values()}))
@@ -190,11 +192,13 @@ def _emit_nest(nest: LoopNest, target: Target, written: str | None) -> Source:
     at_visits = [fact for fact in nest.facts if not set(loops).isdisjoint(variables([fact]))]
     facts = [fact for fact in nest.facts if fact not in at_visits]
     run = Run(loops, list(outputs.values()), at_visits)
-    writer = NestWriter(list(outputs), body, facts, renamed, generate_names("t", taken), target)
+    aliases = {name: make_unused(name, taken) for name in body.rebound}
+    writer = NestWriter(list(outputs), body, facts, renamed, aliases, generate_names("t", taken), target)
     lines = writer.write(run)
     needed = {renamed.get(table.name, table.name): table for table in writer.tables}
     defined = {name: line for name in needed if (line := define_table(needed[name], name, target))}
-    lines = [*defined.values(), *lines]
+    imports = [f"from builtins import {name} as {aliases[name]}" for name in sorted(writer.aliased)]
+    lines = [*imports, *defined.values(), *lines]
     if target.is_c and any(line.startswith(("const ", "static ")) for line in lines):
         lines = enclose("", lines, target)
     source = Source("\n".join(lines))

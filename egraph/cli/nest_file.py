@@ -120,7 +120,9 @@ def _declare_loops(ranges: Mapping[str, Any], outside: Mapping[str, Expr]) -> di
                 f"the loop {name} needs a stop or a pair [start, stop], got {show_json(spec)}"
             )
         if later := [word for word in list_mentions(spec) if word in ranges and word not in loops]:
-            raise ArgumentError(f"the range of {name} uses {later[0]}, which is no loop outside it")
+            raise ArgumentError(
+                f"the range of {name} uses {later[0]}, which is no loop outside it: got {show_json(spec)}"
+            )
         low, high = (Case(0, {name: end}).expr(name, {**outside, **loops}) for end in ends)
         loops[name] = variable(check_name(name), low, high)
     return loops

@@ -40,6 +40,18 @@ class Body:
         if not (target.is_c or self._code.strip()):
             self.lines.append("pass")
 
+    def reads_member(self, name: str) -> bool:
+        """Whether the name is dotted, and the code has it."""
+        pattern = r"\s*\.\s*".join(map(re.escape, name.split(".")))
+        return "." in name and re.search(rf"(?<![\w.]){pattern}\b", self._code) is not None
+
+    @property
+    def rebound(self) -> list[str]:
+        """The built-in functions that Python's loops may call, and that the body may use as its own names."""
+        pattern = r"(?<![\w.])(?:def\s+{0}\b|{0}\b(?!\s*\())"
+        names = () if self._target.is_c else ("max", "min", "range")
+        return [name for name in names if re.search(pattern.format(name), self._code)]
+
     @property
     def may_be_copied(self) -> bool:
         """Copies would repeat a label or a declaration, or each have their own static variable."""

@@ -47,10 +47,16 @@ def list_owners(names: Iterable[str]) -> set[str]:
     return {part for name in names for part in (name, name.partition(".")[0])}
 
 
-def choose_names(names: Sequence[str], target: Target, reserved: Collection[str] = ()) -> dict[str, str]:
-    """A new name for each one that the target cannot take. It differs from all the others, and `reserved`."""
+def choose_names(
+    names: Sequence[str], target: Target, reserved: Collection[str] = (), owned: Collection[str] = ()
+) -> dict[str, str]:
+    """A new name for each one that the target cannot take. It differs from all the others, and `reserved`.
+
+    The code itself declares the `owned` ones, so they cannot be members.
+    """
     taken, renamed = list_owners([*names, *reserved]), {}
-    for name in sorted(name for name in names if not (is_usable(name, target) or is_member(name, target))):
+    members = {name for name in names if name not in owned and is_member(name, target)}
+    for name in sorted(name for name in names if not (is_usable(name, target) or name in members)):
         stem = re.sub(r"[^A-Za-z0-9_]", lambda match: f"u{ord(match[0]):04x}", name.replace(".", "_"))
         stem = re.sub(r"_+", "_", stem).strip("_")
         stem = stem if stem[:1].isalpha() else f"v{stem}"

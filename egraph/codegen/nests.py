@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -38,7 +39,10 @@ class _PlacedRun(NamedTuple):
 
 
 class NestWriter:
-    """`results` names a run's outputs, and `fresh` the temporaries. The `facts` are about sizes alone."""
+    """`results` names a run's outputs, and `fresh` the temporaries. The `facts` are about sizes alone.
+
+    `aliases` has another name for each built-in function that the body hides.
+    """
 
     def __init__(
         self,
@@ -46,14 +50,17 @@ class NestWriter:
         body: Body,
         facts: Sequence[Expr],
         renamed: Mapping[str, str],
+        aliases: Mapping[str, str],
         fresh: Iterator[str],
         target: Target,
     ) -> None:
         self._results, self._body, self._renamed, self._fresh = results, body, renamed, fresh
-        self._facts, self._target = facts, target
+        self._facts, self._aliases, self._target = facts, aliases, target
         self._made: dict[tuple[object, ...], CodeNode] = {}
         self.tables: list[Table] = []
         """Those that the code reads."""
+        self.aliased: set[str] = set()
+        """The functions that the code calls by their aliases."""
 
     def write(self, run: Run) -> list[str]:
         return self._write(self._plan(unroll(run) if self._body.may_be_copied else run, ()), {})
@@ -120,7 +127,7 @@ class NestWriter:
             for name, value in zip(results, values, strict=False):
                 if name != value:  # A first loop may still be there.
                     statements.append(write_assignment(name, value, self._target))
-            blocks[-1][1].extend(statements)
+            blocks[-1][1].extend(map(self._alias_calls, statements))
             return values
 
         def get_bounds(loop: int) -> list[str]:
@@ -159,7 +166,14 @@ class NestWriter:
         name = self._renamed.get(loop.name, loop.name)
         if self._target.is_c:
             return f"for (int{self._target.bits}_t {name} = {low}; {name} < {high}; {name}++)"
-        return f"for {name} in range({high if low == '0' else f'{low}, {high}'})"
+        return self._alias_calls(f"for {name} in range({high if low == '0' else f'{low}, {high}'})")
+
+    def _alias_calls(self, line: str) -> str:
+        for name, alias in self._aliases.items():
+            line, count = re.subn(rf"\b{name}\(", f"{alias}(", line)
+            if count:
+                self.aliased.add(name)
+        return line
 
 
 def enclose(head: str, lines: Sequence[str], target: Target) -> list[str]:

@@ -110,7 +110,10 @@ def declare(ranges: "Ranges | None") -> dict[str, Expr]:
             names[name] = _declare_one(name, ranges[name], names)
         order.done(*ready)
     if later := [str(name) for name in ranges if name not in names]:
-        raise ArgumentError(f"the bounds of {brief(', '.join(later))} refer to themselves or each other")
+        raise ArgumentError(
+            f"the bounds of {brief(', '.join(later))} refer to themselves or each other: "
+            f"{later[0]} has the range {quote(ranges.get(later[0]))}"
+        )
     return {name: names[name] for name in ranges}
 
 

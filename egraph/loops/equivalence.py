@@ -30,6 +30,7 @@ from ..simplifier.deciding import check_work
 from ..simplifier.domain import Domain
 from .nest import LoopNest, copy_loops, parts_of_nest, range_of, sizes_of_nest
 from .positions import Positions, find_positions, fold_at, list_pieces
+from .reducing import size_facts
 
 _SAMPLED_SIZES = 24
 _FIRST_SIZES, _FIRST_WORK = 6, 12_000
@@ -60,7 +61,21 @@ def compare_nests(
 
     With `where_defined`, an index or a mask that has a value on one side only is no difference.
     """
-    return _TwoNests(a, b, assume, check_work(work), declared, where_defined).compare()
+    found = _TwoNests(a, b, assume, check_work(work), declared, where_defined).compare()
+    if (point := found.verdict.witness) is None or found.verdict.method == "names":
+        return found
+    return found._replace(
+        details=[*found.details, *_list_broken(a, "a", point), *_list_broken(b, "b", point)]
+    )
+
+
+def _list_broken(nest: LoopNest, side: str, point: Point) -> list[str]:
+    """A line for each fact about sizes that the nest keeps, and that is false at the witness."""
+    return [
+        f"{side} assumes `{brief(fact)}`, which is false here: assume it for the comparison too"
+        for fact in size_facts(nest)
+        if not unknown_tables([fact]) and value_at(fact, point) == 0
+    ]
 
 
 class _Within(NamedTuple):

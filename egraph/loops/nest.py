@@ -7,7 +7,7 @@ from typing import Any, NoReturn, TypeVar
 
 from ..errors import ArgumentError, ArgumentTypeError
 from ..expr.functions import check_name
-from ..expr.nodes import Expr, ExprLike, Var, brief, quote, variable
+from ..expr.nodes import Expr, ExprLike, Var, brief, node, quote, variable
 from ..expr.parsing import as_expression
 from ..expr.printing import to_python
 from ..expr.walk import describe_range, names_in, operands_and_bounds, substitute, variables
@@ -208,7 +208,8 @@ def facts_of(nest: LoopNest, assume: Facts) -> tuple[Expr, ...]:
         return nest.facts
     parts = parts_of_nest(nest)
     given = check_facts(listed, parts, names_in(list(nest.original)))
-    facts = tuple(dict.fromkeys([*nest.facts, *substitute(given, dict(nest.original.items()))]))
+    given = _move_facts(given, dict(nest.original.items()), nest.original, nest.loops)
+    facts = tuple(dict.fromkeys([*nest.facts, *given]))
     variables([*parts, *facts])
     # Facts that leave a loop empty are no contradiction.
     return check_satisfiable_facts(facts, parts, {}, over=variables(facts))
@@ -237,8 +238,19 @@ def substitute_nest(nest: LoopNest, loops: Sequence[Var], moved: Mapping[Expr, E
     def follow(mapping: Mapping[Key, Expr]) -> dict[Key, Expr]:
         return dict(zip(mapping, substitute(list(mapping.values()), moved), strict=True))
 
-    facts = substitute(nest.facts, moved)
+    facts = _move_facts(nest.facts, moved, nest.loops, loops)
     return build_nest(loops, follow(nest.indices), follow(nest.valid), follow(nest.original), facts)
+
+
+def _move_facts(
+    facts: Sequence[Expr], moved: Mapping[Expr, Expr], old: Iterable[Var], new: Sequence[Var]
+) -> list[Expr]:
+    """A fact that reads a loop holds only at visits. It must not become one about sizes alone."""
+    results, before = substitute(facts, moved), set(old)
+    for place, (fact, result) in enumerate(zip(facts, results, strict=True)):
+        if new and set(new).isdisjoint(variables([result])) and not before.isdisjoint(variables([fact])):
+            results[place] = node("or", node("<", new[-1], range_of(new[-1])[0]), result)
+    return results
 
 
 def copy_loops(loops: Sequence[Var], suffix: str, outer: Mapping[Expr, Expr] = {}) -> dict[Var, Var]:

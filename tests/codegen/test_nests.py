@@ -264,3 +264,23 @@ def test_a_division_by_a_size_is_made_in_32_bits_only_where_it_fits(tmp_path):
     large = rs.LoopNest([i], {"a": (i << 30) // d})
     assert "(int32_t)d" in rs.emit(small, "c") and "int32_t" not in rs.emit(large, "c")
     check(tmp_path, [(nest, [{"d": 1}, {"d": 3}], 64) for nest in (small, large)])
+
+
+@pytest.mark.parametrize("name", ["min", "max", "range"])
+def test_a_python_body_may_have_its_own_built_in_names(name):
+    i, j = rs.var("i", 2), rs.var("j", 3)
+    nest = rs.LoopNest([i, j], {"src": rs.minimum(i, j) * 10 + rs.maximum(i, j)})
+    names = {"out": []}
+    exec(rs.emit(nest, "python", body=f"{name} = src\nout.append({name})"), names)
+    assert names["out"] == [0, 1, 2, 1, 11, 12]
+
+
+def test_a_loop_with_a_dotted_name_is_renamed_unless_the_body_reads_it():
+    x = rs.var("thread.x", 6)
+    nest = rs.LoopNest([x], {"src": x % 2 * 3 + x // 2})
+    for each in (nest, nest.split()):
+        names = {"out": []}
+        exec(rs.emit(each, "python", body="out.append(src)"), names)
+        assert names["out"] == [0, 3, 1, 4, 2, 5]
+        with pytest.raises(rs.ArgumentError, match=r"the body reads thread\.x"):
+            rs.emit(each, "c", body="out[thread.x] = src;")

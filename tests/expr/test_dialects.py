@@ -323,5 +323,5 @@ def test_dotted_names_come_out_as_they_went_in(tmp_path):
     (tmp_path / "dump.json").write_text(egraph.to_json())
     assert command(["check", str(tmp_path / "dump.json")])[0] == 0
     assert "threadIdx.x" in command(["extract", str(tmp_path / "dump.json")])[1]
-    with pytest.raises(rs.ArgumentError, match=r"cannot declare threadIdx\.x"):
-        rs.emit(rs.LoopNest([x], {"at": x}), "c")
+    with pytest.raises(rs.ArgumentError, match=r"the body reads threadIdx\.x"):
+        rs.emit(rs.LoopNest([x], {"at": x}), "c", body="f(threadIdx.x);")

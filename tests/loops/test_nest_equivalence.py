@@ -173,3 +173,10 @@ def test_splits_of_the_corpus_are_proved(case):
     loops = [names[name] for name, spec in case["vars"].items() if not isinstance(spec, list)]
     nest = rs.LoopNest(loops, {"src": rs.parse(case["expr"], vars=names)}, assume=case.get("assume"))
     assert rs.equivalent(nest, nest.split())
+
+
+def test_a_refutation_names_the_fact_that_only_one_nest_keeps():
+    t = rs.var("t", n)
+    nest = rs.LoopNest([t], index(t))
+    with pytest.raises(AssertionError, match="b assumes `n % 4 == 0`, which is false here"):
+        assert_equivalent(nest, nest.split(assume="n % 4 == 0"))

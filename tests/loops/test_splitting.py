@@ -147,3 +147,11 @@ def is_small(nest, seed):
         if math.prod(max(1, (loop.high - loop.low).evaluate(ends)) for loop in nest.loops) > 600:
             return False
     return True
+
+
+def test_a_fact_about_a_dropped_loop_does_not_become_one_about_sizes():
+    z, once = rs.size("z", min=0), rs.var("once", 1)
+    i = rs.var("i", rs.minimum(z, 1))
+    nest = rs.LoopNest([once, i], {"src": i})
+    for split in (nest.split(assume=once < z), rs.simplify(nest.split(), assume=once < z)):
+        assert [len(visits(rs.simplify(split), {"z": size})) for size in (0, 1, 2)] == [0, 1, 1]
