@@ -62,9 +62,10 @@ def draw_cells(
     left = round(max(map(len, row_labels)) * svg.CHARACTER) + _MARGIN + 4
     xs, ys = _place(columns, left, width), _place(rows, top + 2 * _LINE, height)
 
-    heading = ", ".join(filter(None, (rows.name, columns.name)))
+    across = _MARGIN + round((len(rows.name) + 3) * svg.CHARACTER) * bool(rows.name)
     parts = [svg.draw_text(_MARGIN, 18, title, 'font-size="13" font-weight="bold"')] if title else []
-    parts += [svg.draw_text(_MARGIN, top + 16, heading, 'class="axis"')] if heading else []
+    for x, name in ((_MARGIN, rows.name), (across, columns.name)):
+        parts += [svg.draw_text(x, top + 16, name, 'class="axis"')] if name else []
     parts.append(f'<g text-anchor="end" fill="{svg.QUIET}">')
     if numbers:
         ticks = [(x + width - 5, label, "") for x, label in zip(xs, column_labels, strict=True)]
@@ -88,7 +89,7 @@ def draw_cells(
                 parts.append(svg.draw_text(x + width - 5, y + 14, cell.text))
     parts.append("</g>")
 
-    right = max(xs[-1] + width, _MARGIN + len(heading) * svg.CHARACTER, _MARGIN + len(title) * 8)
+    right = max(xs[-1] + width, across + len(columns.name) * svg.CHARACTER, _MARGIN + len(title) * 8)
     bottom = ys[-1] + height
     for legend in legends:
         end, drawn = _draw_legend(legend, bottom + 10)
