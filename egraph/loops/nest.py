@@ -208,8 +208,8 @@ def facts_of(nest: LoopNest, assume: Facts) -> tuple[Expr, ...]:
         return nest.facts
     parts = parts_of_nest(nest)
     given = check_facts(listed, parts, names_in(list(nest.original)))
-    given = _move_facts(given, dict(nest.original.items()), nest.original, nest.loops)
-    facts = tuple(dict.fromkeys([*nest.facts, *given]))
+    moved = _move_facts(given, dict(nest.original.items()), nest.original, nest.loops)
+    facts = tuple(dict.fromkeys([*nest.facts, *moved]))
     variables([*parts, *facts])
     # Facts that leave a loop empty are no contradiction.
     return check_satisfiable_facts(facts, parts, {}, over=variables(facts))
