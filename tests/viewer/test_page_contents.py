@@ -131,6 +131,7 @@ def test_grids_name_their_axes_and_follow_the_theme(tab, view, dump):
         looks.add(tab.style("#addresses rect", "fill"))
         assert tab.style("#addresses rect", "fill") == tab.style("body", "backgroundColor")
         assert tab.style("#addresses .cells text", "fill") == tab.style("body", "color")
+        assert tab.style("#addresses .cells path", "strokeOpacity") == {"dark": "0.35", "light": "1"}[scheme]
     assert len(looks) == 2
 
 
