@@ -21,7 +21,7 @@ _LOADS = {
     "gap": "(set (gap (Term e) (Term a)) b)",
     "injective": "(injective (Term e))",
 }
-NUMBER_FIELDS = {**dict.fromkeys(("Lit", "range", "lo", "hi"), (2, 3)), "gap": (3,)}
+NUMBER_FIELDS = {**dict.fromkeys(("Lit", "range", "lo", "hi"), (2, 3)), "gap": (3,), "injective": ()}
 """Where the rows of `_LOADS` hold numbers. Any other field names a term, or is not used."""
 _NEVER_BOUNDED = frozenset(
     {"gap", "injective", "exceeds", "identity", "Split", "Product", "Mad", "Sub", "Mul"}

@@ -186,6 +186,6 @@ def test_the_commands_show_lookups(tmp_path, capsys):
     document["restride"]["tables"]["pages"]["values"] = [-1, 7]
     path.write_text(json.dumps(document))
     assert main(["check", str(path)]) == 1
-    assert "pages[0] = 6, j = 0 gives 6 against 5" in capsys.readouterr().out
+    assert "j = 0, pages[0] = 6 gives 6 against 5" in capsys.readouterr().out
     del document["restride"]["tables"]
     assert checked(document).status == "unknown"

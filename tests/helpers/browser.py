@@ -42,6 +42,10 @@ def chromium(profile):
             process.terminate()
 
 
+class Navigated(Exception):
+    """The page went away before it answered."""
+
+
 class Tab:
     """`errors` and `requests` are those of the page that was opened last."""
 
@@ -66,6 +70,8 @@ class Tab:
                 event == "Log.entryAdded" and details["entry"]["level"] == "error"
             ):
                 self.errors.append(details)
+        if "navigated" in message.get("error", {}).get("message", ""):
+            raise Navigated
         assert "error" not in message, message
         return message["result"]
 
@@ -98,6 +104,10 @@ class Tab:
         self.call("Page.reload")
         self.wait_for("!window.stale && document.readyState === 'complete'")
 
+    def go_back(self):
+        with contextlib.suppress(Navigated):
+            self.run("history.back()")
+
     def set_scheme(self, scheme):
         self.call("Emulation.setEmulatedMedia", features=[{"name": "prefers-color-scheme", "value": scheme}])
 
@@ -108,7 +118,10 @@ class Tab:
 
     def wait_for(self, condition):
         deadline = time.monotonic() + PATIENCE
-        while not self.run(f"Boolean({condition})"):
+        while True:
+            with contextlib.suppress(Navigated):
+                if self.run(f"Boolean({condition})"):
+                    return
             assert not self.errors
             assert time.monotonic() < deadline, f"never true: {condition}"
             time.sleep(0.02)

@@ -19,7 +19,7 @@ def test_clicks_lead_to_operands_to_users_and_back(tab, view, dump):
     tab.click(f'#graph a[href="#{shape}"]')
     assert heading(tab) == shape
     assert {"wt", shape} <= {*tab.run("[...document.querySelectorAll('.label')].map(e => e.firstChild.data)")}
-    tab.run("history.back()")
+    tab.go_back()
     tab.wait_for("document.querySelector('h2').firstChild.data === 'wt'")
 
 
@@ -92,7 +92,7 @@ def test_back_from_another_page_applies_the_controls(tab, view):
     tab.type("#search", "Conv2d")
     tab.call("Page.navigate", url="about:blank")
     tab.wait_for("location.protocol === 'about:'")
-    tab.run("history.back()")
+    tab.go_back()
     tab.wait_for("location.protocol === 'file:' && document.readyState === 'complete'")
     assert listed(tab) == ["30", "20", "10"]
 
