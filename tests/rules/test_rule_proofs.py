@@ -44,6 +44,7 @@ LIMITING_GUARDS = {
     "xor-high": ["(>= (lo a) 0)", "(>= (lo b) 0)"],  # Either may go, but not both.
     "digit-as-mask": ["(> c 1)"],
     "round-down-as-mask": ["(> c 1)"],
+    "where-same": ["(= e (Where c a b))"],
     **{
         f"where-joins-{name}": ["(!= a b)"]
         for name in ("conditions", "alternatives", "exception", "fallback")

@@ -62,6 +62,17 @@ def test_results_reports_and_steps_are_the_same_cold_warm_and_off(effort, trips,
     assert any(report.stop_reason == "budget" for _, report, _ in cold) == (effort < 1)
 
 
+def test_no_rule_matches_a_row_of_an_earlier_round():
+    def count(*rows):
+        fields, tags = sum(rows, ()), frozenset(row[0] for row in rows)
+        request = session.Request(fields, tags, frozenset({"logic"}), 1, True)
+        return engine.saturate(request).matches.get("where-same", 0)
+
+    engine = session.Session()
+    assert count(("Where", 0, 1, 2, 2)) == 1
+    assert count(("Where", 0, 1, 2, 3)) == 0
+
+
 def test_other_names_need_no_trip(trips):
     assert str(rs.simplify("(i*8 + j) // 8", vars={"i": 5, "j": 8})) == "i"
     before = len(trips)
