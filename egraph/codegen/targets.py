@@ -48,7 +48,7 @@ _C = {
     "narrow": "(int32_t){0}",
 }
 _C32 = {**_C, "widen": "(int32_t){0}", "unsigned": "(uint32_t){0}"}
-_NUMPY = {**_calls("np"), "lookup": "{0}[{1}].astype(np.int64)", "extend": "np.append({0}, 0)"}
+_NUMPY = {**_calls("np"), "lookup": "{0}[{1}].astype(np.int64)", "extend": "np.append({0}, [0])"}
 _TRITON = {
     **_calls("tl"),
     "widen": "tl.cast({0}, tl.int64)",

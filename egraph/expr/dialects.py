@@ -113,7 +113,7 @@ _PYTHON_TOKEN = (
     r"(?P<comment>#.*|\\\n)|(?P<newline>\n)"
     rf"|{_METHOD}\s*(?P<method>[\w.]+)\s*\)|\[(?P<axes>{_AXIS}(?:,{_AXIS})*)\]"
     rf"|(?P<entries>\({_INTEGERS}\)(?=\s*\[)|\[{_INTEGERS}\]|np\.array\(\[(?:{_INTEGERS}|-?\d+)\]\))"
-    r"|np\.append\(\s*(?P<extended>[\w.]+)\s*,\s*0\s*\)"
+    r"|np\.append\(\s*(?P<extended>[\w.]+)\s*,\s*\[0\]\s*\)"
     r"|tl\.(?P<grid>(?:program_id|num_programs)\(\s*(?:axis\s*=\s*)?[012]\s*\))"
     r"|(?P<constexpr>:\s*tl\.constexpr\b)|(?P<keyword>mask|other)\s*=(?!=)"
     rf"|{_NUMBER}|{WORD}(?:(?!{_METHOD})\.{WORD})*|//|{_SYMBOLS}"

@@ -29,6 +29,7 @@ FILES_CHECKED_ELSEWHERE |= {"programs", "views", "tensors", "kernels"}
 RULES_CHECKED_ELSEWHERE = {
     "found-equal-index-maps",
     "found-equal-layouts",
+    "found-equal-nests",
     "length-of-nil",
     "length-of-cons",
     "rank-of-shape",
