@@ -22,6 +22,8 @@ from .reducing import Sizes, extent_of
 
 _LEAP = 16
 """A stride that puts each element of 4 bytes in a cache line of its own."""
+_VECTOR = 8
+"""The elements of 4 bytes in a vector of AVX2."""
 
 
 def merge_loops(nest: LoopNest, depth: int, name: str, sizes: Sizes) -> LoopNest | None:
@@ -35,7 +37,7 @@ def merge_loops(nest: LoopNest, depth: int, name: str, sizes: Sizes) -> LoopNest
     drifts = _find_drifts([*read, *nest.original.values()], outer, inner, extent)
     if not all(is_literal(drifts.get(expr, 1), 0) for expr in read):
         return None
-    if inner is nest.loops[-1] and _is_better_unrolled(nest, extent):
+    if _is_better_unrolled(nest, depth + 1, extent):
         return None
     # The inner range is now computed even if the outer loop is empty, and two negative extents give no visit.
     if not sizes.is_defined(*range_of(inner)) or not (sizes.at_least(extent, 0) or sizes.at_least(count, 0)):
@@ -62,11 +64,15 @@ def merge_loops(nest: LoopNest, depth: int, name: str, sizes: Sizes) -> LoopNest
     return build_nest(still.loops, still.indices, still.valid, original, substitute(exact.facts, inside))
 
 
-def _is_better_unrolled(nest: LoopNest, extent: Extent) -> bool:
-    """Whether the innermost loop is short, and an index leaps in it. A long one is vectorised at a loss."""
-    if not isinstance(extent, int) or extent > UNROLLED:
+def _is_better_unrolled(nest: LoopNest, depth: int, extent: Extent) -> bool:
+    """Whether the loop is short, and an index leaps in it. A long one is vectorised at a loss.
+
+    That happens to the innermost loop, and to one around less than a vector, which is unrolled first.
+    """
+    inside = product([extent_of(loop) for loop in nest.loops[depth + 1 :]])
+    if not isinstance(extent, int) or extent > UNROLLED or not isinstance(inside, int) or inside >= _VECTOR:
         return False
-    parts = [linear_parts(index, nest.loops[-1:]) for index in nest.indices.values()]
+    parts = [linear_parts(index, [nest.loops[depth]]) for index in nest.indices.values()]
     strides = [part[1][0] for part in parts if part is not None]
     is_affine = len(strides) == len(parts) and not nest.valid
     return is_affine and any(isinstance(stride, int) and abs(stride) >= _LEAP for stride in strides)

@@ -101,6 +101,8 @@ def test_loops_merge_only_if_every_index_lines_up():
     assert len(rs.LoopNest([i, j], {"a": i * 6 + j, "b": i * 12 + j * 2}).split().loops) == 1
     assert rs.LoopNest([i, j], {"a": i * 6 + j, "b": i * 7 + j}).split().loops == (i, j)
     assert rs.LoopNest([i, j], {"short_and_leaping": i * 192 + j * 32}).split().loops == (i, j)
+    k = rs.var("k", 4)
+    assert rs.LoopNest([i, j, k], {"around_a_short_run": i * 192 + j * 32 + k}).split().loops == (i, j, k)
 
 
 def test_what_cannot_be_removed_leaves_the_innermost_loop():
