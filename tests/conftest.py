@@ -1,5 +1,6 @@
 """Fixtures and options. Plain functions that tests share are in helpers/."""
 
+import gc
 import random
 from pathlib import Path
 
@@ -8,6 +9,12 @@ import pytest
 
 def pytest_addoption(parser):
     parser.addoption("--list-missing", type=Path, metavar="FILE", help="list the tests that lacked a package")
+
+
+def pytest_collection_finish():
+    """Walking the collected tests again and again took the garbage collector a tenth of the suite's time."""
+    gc.freeze()
+    gc.set_threshold(20_000, 20, 20)
 
 
 def pytest_terminal_summary(terminalreporter, config):

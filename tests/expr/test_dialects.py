@@ -15,7 +15,7 @@ from helpers.brute_force import all_points, brute_value
 from helpers.emitted import edge_cases, expected, random_cases
 from helpers.expressions import random_expr
 from helpers.fuzzing import command
-from helpers.sizes import STEP, seeded_cases, thinned
+from helpers.sizes import seeded_cases, thinned
 
 import restride as rs
 from restride.expr.walk import names_in
@@ -108,7 +108,6 @@ def test_python_means_what_eval_says(dialect):
     assert compared > 4 * len(texts)
 
 
-@pytest.mark.skipif(STEP > 1, reason="starting Triton takes seconds: set RESTRIDE_FULL=1")
 def test_triton_means_what_its_interpreter_says(tmp_path, monkeypatch):
     pytest.importorskip("triton")
     pytest.importorskip("torch")
