@@ -126,6 +126,10 @@ torch.cat([x, x.new_zeros(x.shape[0], 1, *x.shape[2:])], 1) ; torch.cat([x.new_z
 torch.cat([torch.zeros(*x.shape[:3], 2, dtype=x.dtype, device=x.device), x], 3)
 torch.cat([torch.zeros(3), x[0, 0, 0]]) ; torch.cat([x[0, 0], torch.zeros(1, 1).expand(2, x.shape[3])])
 x[..., :3].masked_fill(torch.tensor([True, False, True]), 0) ; x[torch.zeros(len(x), dtype=torch.long)]
+torch.where(torch.tensor([True, False, True]), x[..., :3], 0) ; torch.cat([x, x.new_full(x.shape, 0)])
+x[..., :2].where(torch.tensor([False, True]), x[..., -2:]) ; torch.stack([x, torch.full_like(x, 0)])
+F.fold(x.flatten(2), (2 * x.shape[2], 2 * x.shape[3] + 1), 2, stride=2) ; x[..., torch.arange(x.shape[3]) ^ 1]
+x.gather(3, torch.tensor([1, 0]).expand(x.shape[0], 1, 1, -1)) ; x.gather(3, torch.tensor(1).expand_as(x))
 x.mT if isinstance(x.shape, torch.Size) else x ; x.view((x.shape[:1] + x.shape[1:]).numel())
 """)
 
@@ -264,6 +268,9 @@ REFUSED = {
     "torch.einsum('ab->a', x) ; torch.einsum('ab,ab->ab', x, x) ; einops.reduce(x, 'a b -> a', 'max')",
     "second tensor": "torch.cat([x, token]) ; torch.stack([x[0], torch.arange(4)]) ; "
     "x.new_ones(2) ; token.expand(x.shape) ; torch.cat([x, torch.zeros(1, 4).add_(1)]) ; torch.zeros(4)[x]",
+    "to write to": "torch.empty(x.shape) ; torch.empty(x.shape[0], 4)",
+    "overlap": "F.fold(x.T, (2, x.shape[0] + 1), 2)",
+    "0 of its type": "torch.where(torch.tensor(True), x, k) ; torch.where(torch.tensor(True), x, 0j)",
     "as numbers": "x[x] ; x.gather(0, x)",
     "writes": "x.transpose_(0, 1) ; x.add_(1) ; x.__setitem__(0, x[0]) ; torch.empty(1, 4).copy_(x) ; "
     "torch.cat([x, x], out=torch.empty(0)) ; setattr(x, 'data', x.flip(0))",
@@ -271,7 +278,7 @@ REFUSED = {
     "x.data_ptr() ; torch.ops.aten.sym_stride(x, 0) ; torch.from_dlpack(x)",
     "no values": "x.tolist() ; np.asarray(x) ; x[0, 0].item() ; x if x[0, 0] else x",
     "converts": "x.half() ; x.to(torch.zeros(1).long())",
-    "filled with 1": "F.pad(x, (1, 1), value=1) ; x.masked_fill(torch.tensor(True), 1)",
+    "filled with 1": "F.pad(x, (1, 1), value=1) ; x.masked_fill(torch.tensor(True), 1) ; x.new_full((1,), 1)",
     "assume=": "x.squeeze() ; x.squeeze(0) ; x.chunk(2) ; x.split(2) ; x.T if x.size(0) > 1 else x ; "
     "x.T if k == 1 else x ; einops.rearrange(x, 'a b -> b a', a=k)",
     "when b = 1": "x[1] ; x.view(8, -1) ; x[torch.arange(x.shape[0]) + 1] ; x.unfold(0, 2, 1) ; "
@@ -317,6 +324,38 @@ def test_a_size_may_be_zero(text):
         check_against_running(traced, compiled(text), {"n": size}, as_tensor)
 
 
+@pytest.mark.parametrize(
+    "text",
+    lines("""
+F.pad(x, (0, 0, 0, 0), 'reflect') ; F.pad(x, (0, -1, 0, 0), 'replicate') ; F.pad(x, (1, 1, 0, 0), 'circular')
+F.interpolate(x, scale_factor=2) ; F.unfold(x, 1, padding=1) ; F.pixel_unshuffle(x, 2)
+F.fold(x.flatten(2), (2, 2), 1) ; F.channel_shuffle(x.flatten(1), 2)
+"""),
+)
+def test_an_empty_image_is_refused_or_traced_as_it_runs(text):
+    for empty in range(4):
+        shape = [0 if place == empty else 2 for place in range(4)]
+        with contextlib.suppress(rs.TraceError):
+            check_against_running(trace(compiled(text), shape), compiled(text), {}, as_tensor)
+
+
+class Square(nn.Module):
+    def find_side(self, x):
+        return int(math.sqrt(len(x)))
+
+    @torch.no_grad()
+    def forward(self, x):
+        assert self.find_side == self.find_side
+        return x.view(self.find_side(x), math.isqrt(len(x))).T
+
+
+def test_casts_stay_symbolic_in_a_module_that_is_called():
+    model = nn.Sequential(Square(), nn.Flatten(0))
+    traced = trace(model, (h * h,))
+    for side in (1, 3):
+        check_against_running(traced, model, {"h": side}, as_tensor)
+
+
 @pytest.mark.parametrize("mode", ["nearest", "nearest-exact"])
 def test_every_factor_that_is_taken_repeats_elements_alike(mode):
     x = torch.arange(4096.0)[None, None]
@@ -351,6 +390,7 @@ def test_nothing_of_pytorchs_is_changed():
         trace(lambda x: torch.einsum("ab->a", x), (b, 4))
     assert state() == before
     assert not hasattr(torch.zeros, "__wrapped__")
+    assert "__getattribute__" not in vars(nn.Module) and "expand" not in vars(torch.Tensor)
     assert not hasattr(b, "__torch_function__")
 
 

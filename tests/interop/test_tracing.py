@@ -94,6 +94,9 @@ def test_a_padded_and_shifted_round_trip_is_proved_for_all_sizes(spare, size):
             "np.insert(x, 1, x[0], 0)",
             "np.insert(x, 2, x.T[:2], 1)",
         ),
+        *("x[np.minimum(np.arange(len(x)) ^ 1, len(x) - 1)]", "x[np.ix_(np.arange(len(x))[::-1], [2, 0])]"),
+        *("x.flat[np.tile([2, 0], len(x)) + np.repeat(np.arange(2), repeats=len(x))[0]]",),
+        *("x.take(np.arange(3) * len(x) + np.arange(len(x))[:, None])", "x[: int(np.sqrt(len(x) ** 2)) - 1]"),
         *("np.insert(x, len(x), [0, 0])", "np.broadcast_arrays(x[:, :1], x[0])[0]", "np.append(x, 0)"),
         *("np.vstack([np.zeros(3, int), x, np.array([0, 0, 0])])", "x[: len(x) - len(x) % 2].reshape(-1, 6)"),
     ],
@@ -287,6 +290,8 @@ def swallow(x):
         (lambda x: np.concatenate([x, np.ones((1, 3))]), "second array"),
         (lambda x: np.concatenate([x, STATE[:1]]), "second array"),
         (lambda x: np.empty_like(x), "write"),
+        (lambda x: np.empty(x.shape, x.dtype), "write"),
+        (lambda x: np.concatenate([x, np.empty((0, 3))]), "second array"),
         (lambda x: np.pad(x, 1, constant_values=7), "must be 0"),
         (lambda x: np.pad(x, 1, "mean"), "mean"),
         (lambda x: np.einsum("ij->i", x), "sums"),
@@ -375,10 +380,12 @@ def test_einops():
         rs.trace(lambda x: einops.reduce(x, "a b -> a", "sum"), (2, 3))
 
 
-@pytest.mark.parametrize("function", [lambda x: x.permute(1, 0), lambda x: x.view(3, 2)])
-def test_pytorch_code_that_gets_an_array_is_told_of_the_library(function):
-    with pytest.raises((AttributeError, TypeError)) as caught:
-        rs.trace(function, (2, 3))
+@pytest.mark.parametrize(
+    "call", ["permute(1, 0, 2)", "view(3, 2)", "view(-1)", "transpose(1, 2)", "flatten(1)"]
+)
+def test_pytorch_code_that_gets_an_array_is_told_of_the_library(call):
+    with pytest.raises((AttributeError, TypeError, rs.TraceError)) as caught:
+        rs.trace(eval(f"lambda x: x.{call}"), (2, 3, 1))
     assert 'library="torch"' in caught.value.__notes__[0]
 
 

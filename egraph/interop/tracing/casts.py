@@ -1,6 +1,6 @@
-"""Letting `int(h / 7)`, `float(h)` and `len(x)` give symbolic sizes.
+"""Letting `int(h / 7)`, `float(h)`, `len(x)` and `math.sqrt(h * h)` give symbolic sizes.
 
-Python makes those three return plain numbers. So a trace runs a copy of the user's function, with the same
+Python makes those return plain numbers. So a trace runs a copy of the user's function, with the same
 code, that finds other functions under those names where it calls them. The functions that it calls as `f` or
 `owner.f`, where the name is no local, are copied in turn. Other threads see no change, and wherever this does
 not reach, a size refuses the cast. For each `rs.size` that it names, a copy finds a `Size`, which passes for
@@ -11,9 +11,12 @@ import builtins
 import contextlib
 import dis
 import functools
+import inspect
+import itertools
+import math
 import sys
 from collections.abc import Iterator
-from types import CellType, CodeType, FunctionType, MethodType
+from types import CellType, CodeType, FrameType, FunctionType, MethodType
 from typing import Any
 
 from ...expr.extents import plain
@@ -36,6 +39,14 @@ def _float(value: Any = 0.0, /) -> Any:
     return value if isinstance(value, Ratio) else float(value)
 
 
+def _sqrt(value: Any, /) -> Any:
+    return _as_size(value) ** 0.5 if isinstance(value, Size | Ratio | Expr) else math.sqrt(value)
+
+
+def _isqrt(value: Any, /) -> Any:
+    return _int(_sqrt(value)) if isinstance(value, Size | Expr) else math.isqrt(value)
+
+
 def _len(value: Any, /) -> Any:
     shape = getattr(value, "shape", None)
     return shape[0] if isinstance(shape, tuple) and shape and isinstance(shape[0], Size) else len(value)
@@ -56,7 +67,10 @@ def _as_size(value: Any) -> Any:
     return wrap(value) if isinstance(value, Expr) and not isinstance(value, Table) else value
 
 
-_CASTS = ((int, _int), (float, _float), (len, _len), (isinstance, _isinstance), (type, _type))
+_CASTS = (
+    *((int, _int), (float, _float), (len, _len), (isinstance, _isinstance), (type, _type)),
+    *((math.sqrt, _sqrt), (math.isqrt, _isqrt)),
+)
 
 
 def keep_sizes_in(function: Any, enclosing: tuple[object, ...] = ()) -> Any:
@@ -116,7 +130,9 @@ class _Globals(dict[str, Any]):
 
 
 def _can_copy(function: FunctionType) -> bool:
-    package = str(function.__globals__.get("__name__")).partition(".")[0]
+    """A library's decorator, such as `torch.no_grad()`, is copied to reach the function in it."""
+    names = getattr(inspect.unwrap(function), "__globals__", function.__globals__)
+    package = str(names.get("__name__")).partition(".")[0]
     return package not in LIBRARIES and not _needs_real_globals(function.__code__)
 
 
@@ -157,6 +173,19 @@ def _classify_loads(code: CodeType) -> dict[int, str]:
         ):
             uses[step.offset] = "method" if is_owner else "call"
     return uses
+
+
+def loads_to_call(frame: FrameType) -> bool:
+    """Whether the frame is reading the `f` of `owner.f(...)`."""
+    return frame.f_lasti in _find_method_loads(frame.f_code)
+
+
+@functools.lru_cache(maxsize=256)
+def _find_method_loads(code: CodeType) -> frozenset[int]:
+    pairs = itertools.pairwise(dis.get_instructions(code))
+    return frozenset(
+        step.offset for owner, step in pairs if _classify_loads(code).get(owner.offset) == "method"
+    )
 
 
 def _find_uses(name: str, code: CodeType) -> set[str]:

@@ -27,6 +27,8 @@ class Trace:
 
     start: IndexMap
     """The map of the argument, where constant zeros need to know its source."""
+    is_symbolic: bool
+    """Whether the shape or the function has a symbolic size."""
     zeros: list[object] = field(default_factory=list)
     """The real arrays of zeros that the function made. Any other is state, such as a new parameter."""
     failure: TraceError | None = None
@@ -39,8 +41,8 @@ current: contextvars.ContextVar[Trace | None] = contextvars.ContextVar("trace", 
 
 
 @contextlib.contextmanager
-def tracing(start: IndexMap, facts: Sequence[Expr]) -> Iterator[Trace]:
-    trace = Trace(start)
+def tracing(start: IndexMap, facts: Sequence[Expr], *, is_symbolic: bool) -> Iterator[Trace]:
+    trace = Trace(start, is_symbolic)
     token = current.set(trace)
     try:
         with assuming(facts):

@@ -72,5 +72,10 @@ ARITHMETIC: dict[str, Callable[..., IndexMap]] = {
     "remainder": _dividing(lambda x, y: x % y),
     "div": _divide,
     "clamp": _clamp,
+    "minimum": lambda a, b: _combine(minimum, a, b),
+    "maximum": lambda a, b: _combine(maximum, a, b),
+    "bitwise_and": lambda a, b: _combine(lambda x, y: x & y, a, b),
+    "bitwise_or": lambda a, b: _combine(lambda x, y: x | y, a, b),
+    "bitwise_xor": lambda a, b: _combine(lambda x, y: x ^ y, a, b),
 }
 """By the name of ATen's operator. An operand is an extent, an array or `Indices`."""

@@ -40,6 +40,8 @@ class Indices:
             return values
         if not isinstance(values, np.ndarray):
             return Indices.build((), (), plain(values))
+        if values.dtype == object and values.size and values.ndim:  # Such as `np.arange(3) * w`.
+            return Indices(stack([Indices.of(part).map for part in values], 0))
         check(values.dtype.kind == "i", f"indices must be signed integers, not {values.dtype}")
         coords = coordinates(values.shape)
         return Indices.build(values.shape, coords, look_up(values.astype(np.int64), coords))

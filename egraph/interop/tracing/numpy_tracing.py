@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import re
 import sys
 import types
 from collections.abc import Callable, Iterator, Sequence
@@ -10,6 +11,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from ...errors import RestrideError, TraceError
 from ...expr.extents import product
 from ...expr.nodes import Expr
 from ...layout.index_map import IndexMap
@@ -26,13 +28,15 @@ _COMPOSITES = frozenset(
     {
         *("shape", "ndim", "flip", "fliplr", "flipud", "rot90", "moveaxis", "rollaxis", "matrix_transpose"),
         *("atleast_1d", "atleast_2d", "atleast_3d", "hstack", "vstack", "dstack", "column_stack"),
-        *("hsplit", "vsplit", "dsplit", "fft.fftshift", "fft.ifftshift"),
+        *("hsplit", "vsplit", "dsplit", "ix_", "fft.fftshift", "fft.ifftshift"),
         *("linalg.diagonal", "linalg.matrix_transpose"),
     }
 )
 """NumPy writes these in Python with the other operations, so its own code runs."""
 _CONVERSIONS = ("array", "asarray", "asanyarray", "ascontiguousarray", "asfortranarray")
 """These do not ask their argument what to do."""
+_SPREADING = ("tile", "repeat", "broadcast_to")
+"""These ask only their array."""
 _TAKE_SEVERAL = frozenset(
     {"concatenate", "stack", "block", "append", "insert", "compress", "einsum", "where", "broadcast_arrays"}
 )
@@ -46,17 +50,27 @@ _ARITHMETIC = {
 }
 _ON_INDICES = {
     **{name: name for name in ("add", "sub", "mul", "neg", "abs", "floor_divide", "remainder")},
+    **{name: name for name in ("minimum", "maximum", "bitwise_and", "bitwise_or", "bitwise_xor")},
+    **{name: f"bitwise_{name}" for name in ("and", "or", "xor")},
     **{"subtract": "sub", "multiply": "mul", "negative": "neg", "absolute": "abs", "clip": "clamp"},
     **{"floordiv": "floor_divide", "mod": "remainder"},
 }
 """By the name of an operator's method or of NumPy's function, that in `ARITHMETIC`."""
 _IN_MEMORY = frozenset({"strides", "flags", "base", "data", "ctypes", "itemsize", "nbytes", "tobytes"})
+_TO_WRITE_TO = f"it makes an array to write to: {NO_WRITES}"
+_UNLIKE_PYTORCHS = re.compile(r"cannot trace (transpose|view|repeat|flatten|squeeze) at ")
+"""The refusal of a method that PyTorch has too, with other arguments."""
 _READS_ELEMENTS = "it needs the elements' values, and a trace only follows where they go"
 
 
 def run(function: Callable[[Any], object], start: IndexMap) -> object:
-    with _UNDISPATCHED.applied():
-        return function(TracedArray(start))
+    try:
+        with _UNDISPATCHED.applied():
+            return function(TracedArray(start))
+    except (AttributeError, TypeError, TraceError) as error:
+        if not isinstance(error, RestrideError) or _UNLIKE_PYTORCHS.match(str(error)):
+            error.add_note('The function was given a NumPy array. For PyTorch, pass library="torch".')
+        raise
 
 
 def map_of(value: object) -> IndexMap | None:
@@ -266,7 +280,7 @@ class TracedArray:
             with performing(f"numpy.{name}"):
                 return _without_conversions(function.__wrapped__)(*args, **named)
         if name == "empty_like":
-            refuse("numpy.empty_like", f"it makes an array to write to: {NO_WRITES}")
+            refuse("numpy.empty_like", _TO_WRITE_TO)
         if name not in OPERATIONS:
             refuse(f"numpy.{name}", "it is not known to only rearrange elements")
         if name not in _TAKE_SEVERAL:
@@ -302,6 +316,12 @@ def _holds_array(value: object) -> bool:
     if isinstance(value, tuple | list):
         return any(map(_holds_array, value))
     return isinstance(value, TracedArray)
+
+
+def _holds_size(value: object) -> bool:
+    return (
+        any(map(_holds_size, value)) if isinstance(value, tuple | list) else isinstance(unwrap(value), Expr)
+    )
 
 
 def _convert(
@@ -343,8 +363,7 @@ def _intercept(name: str, original: Any) -> Any:
 
     @functools.wraps(original)
     def count(*args: Any, **named: Any) -> Any:
-        given = unwrap((*args, *named.values()))
-        if current.get() is None or not any(isinstance(value, Expr) for value in given):
+        if current.get() is None or not _holds_size([*args, *named.values()]):
             return original(*args, **named)
         with performing("numpy.arange"):
             rearranging.check(len(args) <= 3 and np.dtype(named.get("dtype", int)) == np.int64, INT64_ONLY)
@@ -356,17 +375,30 @@ def _intercept(name: str, original: Any) -> Any:
         if trace is None or not is_users(sys._getframe(1)):
             return original(*args, **named)
         given = dict(zip(("shape", "dtype"), args, strict=False), **named)
-        with performing("numpy.zeros"):
+        with performing(f"numpy.{name}"):
             shape = as_extents(given.get("shape"), "the shape")
             if given.get("dtype") is _DTYPE or any(isinstance(extent, Expr) for extent in shape):
+                rearranging.check(name == "zeros", _TO_WRITE_TO)
                 return TracedArray(rearranging.zeros(trace.start, shape))
-        trace.zeros.append(original(*args, **named))
-        return trace.zeros[-1]
+        made = original(*args, **named)
+        if name == "zeros":
+            trace.zeros.append(made)
+        return made
 
-    return {"zeros": zeros, "arange": count}.get(name, convert)
+    @functools.wraps(original)
+    def spread(*args: Any, **named: Any) -> Any:
+        """Constant indices, of which a symbolic size asks for copies."""
+        if current.get() and args and not _holds_array(args[0]) and _holds_size([*args[1:], *named.values()]):
+            args = (_perform(f"numpy.{name}", lambda a: Indices.of(np.asarray(a)).map, args[0]), *args[1:])
+        return original(*args, **named)
+
+    own = {"zeros": zeros, "empty": zeros, "arange": count, **dict.fromkeys(_SPREADING, spread)}
+    return own.get(name, convert)
 
 
-_UNDISPATCHED = Patches([(np, name) for name in (*_CONVERSIONS, "zeros", "arange")], _intercept)
+_UNDISPATCHED = Patches(
+    [(np, name) for name in (*_CONVERSIONS, *_SPREADING, "zeros", "empty", "arange")], _intercept
+)
 
 
 def _without_conversions(function: Any) -> Callable[..., Any]:

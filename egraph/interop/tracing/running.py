@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from importlib import import_module
 from typing import Any
 
-from ...errors import ArgumentError, ArgumentTypeError, RestrideError
+from ...errors import ArgumentError, ArgumentTypeError
 from ...expr.nodes import Expr, quote
 from ...layout.index_map import IndexMap
 from ...layout.shapes import OneOrMany, as_extents, free_variables
@@ -36,15 +36,10 @@ def trace(
     extents = as_extents(shape, "the shape")
     named = _sizes_named_by(function)
     facts = check_satisfiable_facts(assume, free_variables(extents), named)
-    if named or any(isinstance(extent, Expr) for extent in extents):
+    if is_symbolic := bool(named) or any(isinstance(extent, Expr) for extent in extents):
         function = keep_sizes_in(function)
-    with tracing(IndexMap.identity(extents), facts) as state, PLAIN_SIZES.applied():
-        try:
-            result = tracer.run(function, state.start)
-        except (AttributeError, TypeError) as error:
-            if library == "numpy" and not isinstance(error, RestrideError):
-                error.add_note('The function was given a NumPy array. For PyTorch, pass library="torch".')
-            raise
+    with tracing(IndexMap.identity(extents), facts, is_symbolic=is_symbolic) as state, PLAIN_SIZES.applied():
+        result = tracer.run(function, state.start)
         found: list[IndexMap] = []
         maps = _collect(result, tracer.map_of, found)
         if not found:

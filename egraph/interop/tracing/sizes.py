@@ -238,7 +238,7 @@ class _Symbolic:
     def __float__(self) -> NoReturn:
         refuse(
             f"`{self}` as a Python float",
-            "math.sqrt and its like need one value, and this size has many. Use ** 0.5, or make it static",
+            "a function of floats needs one value, and this size has many. Use ** 0.5, or make it static",
         )
 
     def __format__(self, spec: str) -> str:
@@ -256,6 +256,8 @@ class _Symbolic:
             if name in ("ceil", "floor", "trunc"):
                 rounded = getattr(self, f"__{name}__")()
                 result = Ratio(plain(rounded), 1) if isinstance(self, Ratio) else rounded
+            elif name == "sqrt":
+                result = _calculate("pow", self, 0.5)
             elif name in _UFUNCS and any(isinstance(value, np.ndarray) for value in operands):
                 result = np.frompyfunc(getattr(operator, _UFUNCS[name], function), 2, 1)(
                     *(np.array(value, object) for value in operands)

@@ -10,14 +10,15 @@ import numpy as np
 import torch
 
 from ...errors import ArgumentError
-from ...expr.extents import Extent, exact_quotient, is_literal, normalize, product
+from ...expr.extents import Extent, exact_quotient, is_literal, normalize, plain, product
 from ...expr.nodes import brief
 from ...layout.index_map import IndexMap
 from ...layout.joining import concat
-from ...layout.shapes import as_axis, as_extents, show
+from ...layout.shapes import Shape, as_axis, as_extents, show
 from ...simplifier.claims import all_of, at_most, equal, is_known, larger
 from . import indexing, rearranging, torch_indexing
 from .rearranging import check
+from .sizes import wrap
 
 _NO_END = (1 << 63) - 1
 """A slice's end where none was given."""
@@ -65,10 +66,18 @@ def _zeros(
     return rearranging.zeros(m, m.shape if size is None else size)
 
 
-def _mask(m: IndexMap, mask: Any, value: object) -> IndexMap:
+def _fill(m: IndexMap, size: Sequence[Extent] | None, value: object, **options: object) -> IndexMap:
     check(value == 0, f"padding reads as 0, and this is filled with {value}")
+    return _zeros(m, size, **options)
+
+
+def where(branches: Sequence[Any], mask: Any) -> IndexMap:
+    """One of the two branches may be a number."""
     check(isinstance(mask, np.ndarray) and mask.dtype == bool, "the mask must hold constant bools")
-    return indexing.pick(mask, rearranging.zeros(m, ()), m)
+    like = next(branch for branch in branches if isinstance(branch, IndexMap))
+    kinds = int if like.source == indexing.Indices.SOURCE else int | float
+    check(all(isinstance(x, kinds | IndexMap) for x in branches), "beside a tensor, it takes a 0 of its type")
+    return indexing.pick(mask, *[x if isinstance(x, IndexMap) else _fill(like, (), x) for x in branches])
 
 
 def _slice(m: IndexMap, dim: int = 0, start: Any = None, end: Any = None, step: Extent = 1) -> IndexMap:
@@ -130,10 +139,37 @@ def _repeat_interleave(
     return result
 
 
+def _with_elements(m: IndexMap, rank: int) -> IndexMap:
+    """The map, if none of its last so many axes can be empty. PyTorch's image operators need that."""
+    check(
+        all_of(*[at_most(1, extent) for extent in m.shape[-rank:]]),
+        f"PyTorch takes no 0 in the last {rank} axes of {show(m.shape)}",
+    )
+    return m
+
+
+def _as_pairs(*values: Any) -> list[Shape]:
+    given = [as_extents(value, "the arguments") for value in values]
+    return [pair * 2 if len(pair) == 1 else pair for pair in given]
+
+
 def _im2col(m: IndexMap, kernel_size: Any, dilation: Any = 1, padding: Any = 0, stride: Any = 1) -> IndexMap:
     check(m.rank in (3, 4), f"it takes 3 or 4 axes, and the shape is {show(m.shape)}")
-    given = [as_extents(value, "the arguments") for value in (kernel_size, dilation, padding, stride)]
-    return rearranging.im2col(m, *[pair * 2 if len(pair) == 1 else pair for pair in given])
+    return rearranging.im2col(_with_elements(m, 3), *_as_pairs(kernel_size, dilation, padding, stride))
+
+
+def _col2im(
+    m: IndexMap, output_size: Any, kernel_size: Any, dilation: Any = 1, padding: Any = 0, stride: Any = 1
+) -> IndexMap:
+    check(m.rank in (2, 3), f"it takes 2 or 3 axes, and the shape is {show(m.shape)}")
+    size, kernel, *rest = _as_pairs(output_size, kernel_size, dilation, padding, stride)
+    check(
+        all_of(*map(equal, [x for pair in rest for x in pair], (1, 1, 0, 0, *kernel))),
+        "it adds up windows that overlap, so the stride must be the kernel, with no dilation or padding",
+    )
+    (i, j), (h, w) = kernel, (plain(wrap(a) // wrap(b)) for a, b in zip(size, kernel, strict=True))
+    m = _with_elements(m, 2).rearrange("... (c i j) (h w) -> ... c (h i) (w j)", i=i, j=j, h=h, w=w)
+    return _pad(m, [0, normalize(size[1] - w * j), 0, normalize(size[0] - h * i)])
 
 
 def _shuffle(m: IndexMap, pattern: str, factor: Extent) -> IndexMap:
@@ -153,7 +189,7 @@ def _pad(m: IndexMap, pad: Sequence[Extent], mode: str = "constant", value: obje
         raise ArgumentError(f"there is no mode {mode!r}")
     check(m.rank - len(pad) // 2 in (1, 2), f"{mode} padding leaves one or two leading axes as they are")
     if mode == "replicate":
-        return _crop(rearranging.pad(m, added, "edge"), widths)
+        return _with_elements(_crop(rearranging.pad(m, added, "edge"), widths), len(pad) // 2 + 1)
     m = _crop(m, widths) if mode == "circular" else m
     for extent, pair in list(zip(m.shape, added, strict=True))[m.rank - len(pad) // 2 :]:
         most = normalize(extent - (mode == "reflect") * 1)
@@ -163,7 +199,7 @@ def _pad(m: IndexMap, pad: Sequence[Extent], mode: str = "constant", value: obje
         )
     if mode == "circular":
         return rearranging.pad(m, added, "wrap")
-    return _crop(rearranging.pad(m, added, "reflect"), widths)
+    return _with_elements(_crop(rearranging.pad(m, added, "reflect"), widths), len(pad) // 2 + 1)
 
 
 def _crop(m: IndexMap, widths: Sequence[tuple[Extent, Extent]]) -> IndexMap:
@@ -175,7 +211,7 @@ def _crop(m: IndexMap, widths: Sequence[tuple[Extent, Extent]]) -> IndexMap:
 
 
 def _upsample(m: IndexMap, size: Sequence[Extent] | None, factors: Sequence[float] | None) -> IndexMap:
-    for axis, extent in enumerate(m.shape[2:]):
+    for axis, extent in enumerate(_with_elements(m, m.rank - 1).shape[2:]):
         factor: Any = factors[axis] if factors else size and exact_quotient(size[axis], extent)
         check(
             isinstance(factor, int | float) and factor in range(1, _MOST_UPSAMPLING + 1),
@@ -207,7 +243,9 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "chunk": lambda m, chunks, dim=0: rearranging.chunk(m, chunks, dim),
     "broadcast_tensors": rearranging.broadcast,
     **dict.fromkeys(["new_zeros", "zeros_like"], _zeros),
-    "masked_fill.Scalar": _mask,
+    "new_full": _fill,
+    "full_like": lambda m, value, **options: _fill(m, None, value, **options),
+    "masked_fill.Scalar": lambda m, mask, value: where([value, m], mask),
     "tensor_split": _tensor_split,
     "cat": _cat,
     "stack": lambda maps, dim=0: rearranging.stack(maps, dim),
@@ -217,15 +255,17 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "repeat": _repeat,
     **dict.fromkeys(["repeat_interleave.self_int", "repeat_interleave.self_Tensor"], _repeat_interleave),
     "im2col": _im2col,
+    "col2im": _col2im,
     "pixel_shuffle": lambda m, upscale_factor: _shuffle(
         m, "... (c i j) h w -> ... c (h i) (w j)", upscale_factor
     ),
+    # PyTorch gives an empty tensor back in the shape that it had.
     "pixel_unshuffle": lambda m, downscale_factor: _shuffle(
-        m, "... c (h i) (w j) -> ... (c i j) h w", downscale_factor
+        _with_elements(m, m.rank), "... c (h i) (w j) -> ... (c i j) h w", downscale_factor
     ),
     **dict.fromkeys(
         ["channel_shuffle", "native_channel_shuffle"],
-        lambda m, groups: _shuffle(m, "b (i c) ... -> b (c i) ...", groups),
+        lambda m, groups: _shuffle(m, "b (i c) h ... -> b (c i) h ...", groups),
     ),
     "pad": _pad,
     "constant_pad_nd": lambda m, pad, value=0: _pad(m, pad, "constant", value),

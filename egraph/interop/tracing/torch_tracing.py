@@ -11,6 +11,7 @@ import contextlib
 import functools
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from types import MethodType
 from typing import Any, NoReturn
 
 import torch
@@ -21,13 +22,14 @@ from ...expr.nodes import Expr
 from ...layout.index_map import IndexMap
 from ...layout.shapes import as_extents, show
 from . import torch_indexing
+from .casts import keep_sizes_in, loads_to_call
 from .context import NO_WRITES, Trace, current, is_own_zeros, is_users, performing, refuse
 from .index_arithmetic import ARITHMETIC, INT64_ONLY, arange
 from .indexing import Indices
 from .patching import Patches
 from .rearranging import check, show_multiples, zeros
 from .sizes import Size, unwrap, wrap
-from .torch_operators import OPERATORS
+from .torch_operators import OPERATORS, where
 from .torch_sizes import SizeNode, running, to_symint
 
 _MEMORY = "a traced tensor has no memory, and where its elements lie is not known"
@@ -54,6 +56,7 @@ _DIRECT: dict[Callable[..., Any], Callable[..., Any]] = {
     torch.Tensor.diagonal: OPERATORS["diagonal"],
     torch.diagonal: OPERATORS["diagonal"],
     torch.nn.functional.unfold: OPERATORS["im2col"],
+    torch.nn.functional.fold: OPERATORS["col2im"],
     torch.pixel_shuffle: OPERATORS["pixel_shuffle"],
     torch.pixel_unshuffle: OPERATORS["pixel_unshuffle"],
 }
@@ -94,10 +97,6 @@ class TracedTensor(torch.Tensor):  # type: ignore[misc]
     def __torch_dispatch__(cls, operator: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         return _dispatch(operator, args, kwargs or {})
 
-    def expand(self, *size: Any, **options: Any) -> Any:
-        # PyTorch's parser takes our sizes here only in a tuple.
-        return _call(torch.Tensor.expand, (), (self, *size), options)
-
     def new_zeros(self, *size: Any, **options: Any) -> Any:
         return _call(torch.Tensor.new_zeros, (), (self, _read_shape(size, options)), options)
 
@@ -136,7 +135,7 @@ def _dispatching() -> Iterator[None]:
 
 
 def run(function: Callable[[Any], Any], identity: IndexMap) -> Any:
-    with _PLAIN_ARGUMENTS.applied(), _ZEROS.applied():
+    with _PLAIN_ARGUMENTS.applied(), _ZEROS.applied(), _EXPAND.applied(), _METHODS.applied():
         with performing("the function's argument"), torch.inference_mode():
             argument = _make_tensor(identity)
         return function(argument)
@@ -275,10 +274,10 @@ def _apply(operator: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[st
     """The first argument is what is rearranged: one tensor, or a list of them."""
     is_indices = all(map(_is_indices, [x for x in _leaves(args[0]) if isinstance(x, TracedTensor)]))
 
-    def read(tensor: Any) -> IndexMap:
+    def read(tensor: Any) -> Any:
         if isinstance(tensor, TracedTensor) and _is_indices(tensor) == is_indices:
             return tensor._map
-        return _read_constant(tensor, as_indices=is_indices)
+        return _read_constant(tensor, as_indices=is_indices) if isinstance(tensor, torch.Tensor) else tensor
 
     result = operator(_convert(args[0], read), *_convert(args[1:], _to_ours), **_convert(kwargs, _to_ours))
     return _convert(result, lambda m: _make_tensor(show_multiples(m)))
@@ -292,6 +291,8 @@ def _dispatch(operator: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> 
         name = name.removesuffix("_copy")  # Such as view_copy: a copy and a view are alike here.
         if rearrange := OPERATORS.get(f"{name}.{overload}") or OPERATORS.get(name):
             return _apply(rearrange, args, kwargs)
+        if name == "where" and len(args) == 3 and not isinstance(args[0], TracedTensor):
+            return _apply(where, (args[1:], args[0]), kwargs)
         if name in ("to", "_to"):
             return _copy(args[0], [*args[1:], *kwargs.values()])
         if name in ARITHMETIC and all(_is_indices(x) for x in _leaves(args) if isinstance(x, TracedTensor)):
@@ -331,27 +332,60 @@ def _read_shape(given: Sequence[Any], options: dict[str, Any]) -> Any:
 
 
 def _intercept_zeros(name: str, original: Any) -> Any:
-    """`torch.zeros` takes no tensor, so nothing else tells us of it."""
+    """`torch.zeros` and `torch.empty` take no tensor, so nothing else tells us of them."""
 
     @functools.wraps(original)
     def make(*size: Any, **options: Any) -> Any:
         trace = current.get()
         if trace is None or not is_users(sys._getframe(1)):
             return original(*size, **options)
-        with performing("`zeros`"):
+        with performing(f"`{name}`"):
             shape = as_extents(_read_shape(size, options), "the shape")
             if any(isinstance(extent, Expr) for extent in shape):
+                check(name == "zeros", f"it makes a tensor to write to: {NO_WRITES}")
                 check("out" not in options, _WRITES)
                 like = Indices.of(0).map if options.get("dtype") == torch.int64 else trace.start
                 with torch.inference_mode():
                     return _make_tensor(OPERATORS["new_zeros"](like, shape, **options))
-        trace.zeros.append(original(shape, **options))
-        return trace.zeros[-1]
+        made = original(shape, **options)
+        if name == "zeros":
+            trace.zeros.append(made)
+        return made
 
     return make
 
 
-_ZEROS = Patches([(torch, "zeros")], _intercept_zeros)
+def _intercept_expand(name: str, original: Any) -> Any:
+    """PyTorch's parser takes our sizes here only in a tuple, and a constant takes none from `expand_as`."""
+
+    def expand_as(self: Any, other: Any) -> Any:
+        return self.expand(other.shape) if isinstance(other, TracedTensor) else original(self, other)
+
+    def expand(self: Any, *size: Any, **options: Any) -> Any:
+        if current.get() and any(isinstance(leaf, Size | Expr) for leaf in _leaves((size, options))):
+            return _call(original, (), (self, _read_shape(size, options)), options)
+        return original(self, *size, **options)
+
+    return expand if name == "expand" else expand_as
+
+
+def _intercept_attribute(name: str, original: Any) -> Any:
+    """A module's methods are reached through a local, where `keep_sizes_in` cannot follow."""
+
+    def read(self: Any, name: str) -> Any:
+        value, trace = original(self, name), current.get()
+        if trace is None or not trace.is_symbolic or type(value) is not MethodType:
+            return value
+        caller = sys._getframe(1)
+        is_called = loads_to_call(caller) if is_users(caller) else caller.f_code.co_name == "_call_impl"
+        return keep_sizes_in(value) if is_called else value
+
+    return read
+
+
+_ZEROS = Patches([(torch, "zeros"), (torch, "empty")], _intercept_zeros)
+_EXPAND = Patches([(torch.Tensor, "expand"), (torch.Tensor, "expand_as")], _intercept_expand)
+_METHODS = Patches([(torch.nn.Module, "__getattribute__")], _intercept_attribute)
 
 
 def _offer_handler(size: object) -> Callable[..., Any]:
