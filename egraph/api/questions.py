@@ -28,7 +28,7 @@ from ..simplifier.domain import Domain
 from .reading import ValueLike, as_value, read_arguments, read_dialect, read_value
 
 if TYPE_CHECKING:
-    from ..loops.equivalence import Comparison
+    from ..loops.walking import Comparison
 
 _WIDEST = 256
 

@@ -10,7 +10,7 @@ from ..expr.functions import check_name
 from ..expr.nodes import Expr, ExprLike, Var, brief, node, quote, variable
 from ..expr.parsing import as_expression
 from ..expr.printing import to_python
-from ..expr.walk import describe_range, names_in, operands_and_bounds, substitute, variables
+from ..expr.walk import declarations, describe_range, names_in, operands_and_bounds, substitute, variables
 from ..layout.index_map import IndexMap
 from ..layout.layout import Layout
 from ..layout.masks import as_mask
@@ -95,11 +95,10 @@ class LoopNest:
         masks = {name: as_mask(read[1][name]) for name in indices if name in read[1]}
         _fill(self, checked, read[0], masks, read[2], ())
         object.__setattr__(self, "facts", facts_of(self, assume))
-        for size in sizes_of_nest(self):
-            if inner := [loop for loop in variables([size]) if loop in checked]:
-                raise ArgumentError(
-                    f"the range of {size.name} depends on the loop {inner[0].name}: make it a loop too"
-                )
+        for named in declarations(parts_of_nest(self)):
+            if named not in checked and (inner := [var for var in variables([named]) if var in checked]):
+                mend = "make it a loop too" if isinstance(named, Var) else "one table serves the whole nest"
+                raise ArgumentError(f"the range of {named.name} depends on the loop {inner[0].name}: {mend}")
 
     @staticmethod
     def over(values: Mapping[str, Layout | IndexMap], *, assume: Facts = ()) -> LoopNest:
@@ -148,17 +147,29 @@ original={var('t', 24): t_0 * 4 + t_1})
         raise AttributeError("a loop nest is immutable")
 
     def __repr__(self) -> str:
-        loops = ", ".join(f"{loop.name} := {_declare(loop, {})}" for loop in self.loops)
-        parts = [f"[{loops}]", _show({repr(name): index for name, index in self.indices.items()})]
+        loops: list[str] = []
+        spelled: dict[Expr, Expr] = {}
+        for loop in self.loops:
+            if loop.name.isidentifier():
+                loops.append(f"{loop.name} := {_declare(loop, spelled)}")
+            else:  # `:=` cannot bind a dotted name, so each use declares it.
+                loops.append(_declare(loop, spelled))
+                spelled[loop] = variable(loops[-1], None, None)
+
+        def show(keys: Iterable[object], exprs: Iterable[Expr]) -> str:
+            texts = map(to_python, substitute([*exprs], spelled))
+            return f"{{{', '.join(f'{key!r}: {text}' for key, text in zip(keys, texts, strict=True))}}}"
+
+        parts = [f"[{', '.join(loops)}]", show(self.indices, self.indices.values())]
         if self.valid:
-            parts.append(f"valid={_show({repr(name): mask for name, mask in self.valid.items()})}")
+            parts.append(f"valid={show(self.valid, self.valid.values())}")
         if list(self.original.items()) != [(loop, loop) for loop in self.loops]:
-            spelled: dict[Expr, Expr] = {}  # A first loop's name may now be another loop's.
+            firsts: dict[Expr, Expr] = {}  # A first loop's name may now be another loop's.
             for first in self.original:
-                spelled[first] = variable(_declare(first, spelled), None, None)
-            parts.append(f"original={_show({str(spelled[k]): v for k, v in self.original.items()})}")
+                firsts[first] = variable(_declare(first, firsts), None, None)
+            parts.append(f"original={show(firsts.values(), self.original.values())}")
         if self.facts:
-            parts.append(f"assume=[{', '.join(map(to_python, self.facts))}]")
+            parts.append(f"assume=[{', '.join(map(to_python, substitute(self.facts, spelled)))}]")
         return f"LoopNest({', '.join(parts)})"
 
 
@@ -189,11 +200,6 @@ def with_range(loop: Var, ends: Sequence[Expr]) -> Var:
 def parts_of_nest(nest: LoopNest) -> list[Expr]:
     """Its loops, indices, masks, the values of `original`, and its facts."""
     return [*nest.loops, *nest.indices.values(), *nest.valid.values(), *nest.original.values(), *nest.facts]
-
-
-def sizes_of_nest(nest: LoopNest) -> list[Var]:
-    """The variables that are not loops."""
-    return [var for var in variables(parts_of_nest(nest)) if var not in nest.loops]
 
 
 def taken_names(nest: LoopNest) -> set[str]:
@@ -309,7 +315,3 @@ def _check_loops(given: Iterable[Var]) -> tuple[Var, ...]:
 def _declare(var: Var, spelled: Mapping[Expr, Expr]) -> str:
     low, high = map(to_python, substitute(range_of(var), spelled))
     return f"var({var.name!r}, {high})" if low == "0" else f"var({var.name!r}, {low}, {high})"
-
-
-def _show(exprs: Mapping[str, Expr]) -> str:
-    return f"{{{', '.join(f'{key}: {to_python(expr)}' for key, expr in exprs.items())}}}"

@@ -125,6 +125,25 @@ def test_a_fact_counts_if_it_is_given_or_both_nests_keep_it():
     assert not rs.equivalent(a, b, assume="t < 4")  # A fact about a loop says nothing of its length.
 
 
+def test_a_fact_about_a_loop_may_bring_its_own_size_or_table():
+    i, pages = rs.var("i", 8), rs.table("pages", 8, values=4)
+    a, b = rs.LoopNest([i], {"src": i}), rs.LoopNest([i], {"src": i % 4})
+    assert rs.equivalent(a, b, assume=[i < rs.var("k", 5)]) and rs.equivalent(a, b, assume=[i <= pages[i]])
+    witness = rs.equivalent(a, b, assume=[i < rs.var("k", 6)]).witness
+    assert witness == {"k": 5, "i": 4}
+    witness = rs.equivalent(a, b, assume=[i <= pages[i] + 1]).witness
+    assert witness["i"] == 4 and witness["pages"][4] == 3
+
+
+def test_only_a_loop_may_have_a_name_that_means_two_things():
+    i = rs.var("i", 8)
+    a = rs.LoopNest([i], {"src": i + n})
+    with pytest.raises(rs.ArgumentError, match="n has two meanings"):
+        rs.equivalent(a, rs.LoopNest([i], {"src": rs.table("n", 8, values=9)[i]}))
+    with pytest.raises(rs.ArgumentError, match="i is a loop in one nest and a size"):
+        rs.equivalent(a, a, assume=[rs.var("i", 3) < 2])
+
+
 def test_an_end_that_only_one_side_defines_refutes():
     assert rs.equivalent(flat(n * z // z), flat(n)).witness["z"] == 0
     assert rs.equivalent(flat(n // z * 4), tiled(n // z * 4, 4, count=n // z, tail=4))

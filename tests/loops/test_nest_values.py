@@ -38,6 +38,14 @@ def test_nests_read_back_from_pickles_and_from_their_repr(seed):
         assert eval(repr(nest), names) == nest
 
 
+def test_a_loop_with_a_dotted_name_reads_back():
+    lane = rs.var("lane.x", 12)
+    k = rs.var("k", lane + 1)
+    nest = rs.LoopNest([lane, k], {"a": lane % 4 + k}, valid={"a": lane > 1}, assume=[lane + k < 30])
+    names = {name: getattr(rs, name) for name in rs.__all__}
+    assert eval(repr(nest), names) == nest and eval(repr(nest.split()), names) == nest.split()
+
+
 def test_a_nest_over_layouts_reads_what_numpy_does():
     array = np.arange(1, 13).reshape(3, 4)
     padded = rs.Layout.row_major((3, 4), bits=32).T.pad(((1, 0), (0, 2)))
@@ -73,6 +81,7 @@ def test_facts_settle_shapes_and_are_kept():
         (lambda: rs.LoopNest([i, i], {}), "listed twice"),
         (lambda: rs.LoopNest([rs.var("k", i), i], {}), "outermost first"),
         (lambda: rs.LoopNest([i], {"a": rs.var("k", i)}), "make it a loop too"),
+        (lambda: rs.LoopNest([i], {"a": rs.table("k", i + 1, values=4)[0]}), "k depends on the loop i"),
         (lambda: rs.LoopNest([i], {"a": rs.var("i", 5)}), "two ranges"),
         (lambda: rs.LoopNest([i], [i]), "must be a mapping"),
         (lambda: rs.LoopNest([i], {"a b": i}), "cannot name"),
