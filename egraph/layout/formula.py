@@ -14,7 +14,7 @@ from collections.abc import Callable, Sequence
 from ..errors import ArgumentError, ArgumentTypeError, OutOfRangeError, RestrideError, UndefinedError
 from ..expr.definedness import definedness
 from ..expr.extents import Extent, plain
-from ..expr.nodes import Expr, Table, Var, as_expr, brief, quote
+from ..expr.nodes import Expr, Table, Var, as_expr, brief, const, node, quote
 from ..expr.printing import to_python
 from ..expr.walk import evaluate, operands_and_bounds, postorder, substitute, tables
 from ..simplifier.claims import nonempty, require
@@ -31,6 +31,7 @@ from .shapes import (
 )
 
 _nesting = contextvars.ContextVar("nesting", default=0)
+_ZERO = const(0)
 
 
 class Formula:
@@ -114,7 +115,8 @@ class Formula:
         return tuple(inner._substitute(values))
 
     def _substitute(self, values: Sequence[Expr]) -> list[Expr]:
-        return substitute(self.exprs, dict(zip(self._coords, values, strict=True)))
+        exprs = substitute(self.exprs, dict(zip(self._coords, values, strict=True)))
+        return _drop_zeros(exprs) if _ZERO in values else exprs
 
     def at(self, coord: Sequence[Extent]) -> tuple[Extent, ...]:
         """The values at a coordinate, which must be in range."""
@@ -147,6 +149,18 @@ class Formula:
     def as_lambda(self, result: object) -> str:
         names = ", ".join(var.name for var in self._coords)
         return f"lambda {names}: {result}" if names else f"lambda: {result}"
+
+
+def _drop_zeros(roots: Sequence[Expr]) -> list[Expr]:
+    """The roots without the terms 0 that an axis of extent 1 leaves in a sum."""
+    new: dict[Expr, Expr] = {}
+    for expr in postorder(roots):
+        args = [new[arg] for arg in expr.args]
+        if expr.op == "+" and _ZERO in args:
+            new[expr] = args[args[0] is _ZERO]
+        else:
+            new[expr] = node(expr.op, *args) if args else expr
+    return [new[root] for root in roots]
 
 
 def bind(

@@ -1,5 +1,7 @@
 """Random chains of NumPy's rearrangements: the trace against running them."""
 
+import functools
+import itertools
 import random
 
 import numpy as np
@@ -9,8 +11,15 @@ from helpers.traced_chains import NUMPY_STEPS, check_against_running, random_cha
 
 import restride as rs
 
-# Before 2.0, NumPy's wide reflections were not periodic.
-pytestmark = pytest.mark.skipif(np.__version__.startswith("1."), reason="the oracle needs NumPy 2")
+
+@pytest.mark.parametrize("mode", ["reflect", "symmetric"])
+def test_a_wide_reflection_is_that_of_the_installed_numpy(mode):
+    for extent, widths in itertools.product((1, 2, 3), [(1, 8), (8, 1), (8, 8), (1, 3)]):
+        function = functools.partial(np.pad, pad_width=widths, mode=mode)
+        try:
+            check_against_running(rs.trace(function, (extent,)), function)
+        except rs.TraceError:
+            assert np.__version__.startswith("1.") and widths != (8, 8)
 
 
 def test_static_chains_agree_with_running():
@@ -21,6 +30,8 @@ def test_static_chains_agree_with_running():
         try:
             check_against_running(rs.trace(chain, shape), chain)
         except Exception as error:
+            if "before NumPy 2" in str(error):
+                continue
             error.add_note(f"seed {seed}, shape {shape}:\n{chain.__doc__}")
             raise
 

@@ -210,3 +210,9 @@ def test_repeat_keeps_numpys_arguments():
             start.repeat(*args, **named)
     with pytest.raises(rs.ArgumentTypeError, match="a pattern is text"):
         start.rearrange((1, 0))
+
+
+def test_an_axis_of_extent_one_leaves_no_term_behind():
+    shuffled = rs.IndexMap.identity((4, 2)).rearrange("(c i j) w -> c i (w j)", i=2, j=2)
+    _, i, place = shuffled.coords
+    assert shuffled.entries == (i * 2 + place % 2, place // 2)

@@ -11,7 +11,7 @@ from ...expr.extents import Extent, plain, product
 from ...layout.index_map import IndexMap
 from ...layout.joining import concat
 from ...layout.shapes import as_axis, as_extents, show
-from ...simplifier.claims import equal
+from ...simplifier.claims import all_of, at_most, equal, is_known
 from . import indexing, rearranging
 from .branching import settle
 from .context import is_own_zeros
@@ -269,7 +269,14 @@ def pad(array: IndexMap, pad_width: Any, mode: Any = "constant", **options: Any)
             widths[as_axis(axis, array.rank)] = np.array(width, object)
     else:
         widths[...] = np.array(pad_width, object)
-    return rearranging.pad(array, [(plain(before), plain(after)) for before, after in widths], mode)
+    pairs = [(plain(before), plain(after)) for before, after in widths]
+    if mode in ("reflect", "symmetric") and np.__version__.startswith("1."):
+        for extent, pair in zip(array.shape, pairs, strict=True):
+            check(
+                is_known(equal(*pair)) or all_of(*[at_most(width, extent) for width in pair]),
+                f"before NumPy 2, a reflection by {show(pair)} of a shorter axis is not periodic",
+            )
+    return rearranging.pad(array, pairs, mode)
 
 
 @_operation
