@@ -1,7 +1,9 @@
 """Does a claim hold on its whole domain? A proof, a counterexample, or "unknown"."""
 
+import math
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import Any
 
 from ..errors import (
     ArgumentError,
@@ -12,8 +14,10 @@ from ..errors import (
     UndefinedError,
 )
 from ..expr.definedness import definedness
-from ..expr.nodes import Const, Expr, Table, Var, brief, node, quote
-from ..expr.walk import declarations, evaluate, postorder
+from ..expr.intervals import intervals
+from ..expr.nodes import Const, Expr, Table, Var, brief, const, node, quote, variable
+from ..expr.operators import DIVISIONS
+from ..expr.walk import declarations, evaluate, operands_and_bounds, postorder
 from ..prover.entries import fill_entries, has_legal_entries, list_room
 from ..prover.enumeration import enumerate_points
 from ..prover.exhaustive import QUICK_ENUMERATION, search
@@ -109,8 +113,29 @@ def _find_counterexample(
         return Finding(None, "e-graph")
     finding = search([*facts, definedness(claim), node("not", simpler)], names, work)
     if finding is None and simpler is not claim:  # A cheaper form may have a longer period.
-        return enumerate_points([*facts, denial], names, work)
-    return finding
+        finding = enumerate_points([*facts, denial], names, work)
+    return finding or _by_fresh_extents(claim, facts, names, work)
+
+
+def _by_fresh_extents(claim: Expr, facts: Sequence[Expr], names: Sequence[Var], work: int) -> Finding | None:
+    """A claim about a grid of `cdiv(m, 128)` tiles holds if it does for any number of tiles."""
+    ranges = intervals(names)
+    rounded = [expr for expr, (least, most) in ranges.items() if expr.op in DIVISIONS and least <= most]
+    order = postorder([*names, claim, *facts], operands_and_bounds)
+    if not rounded or any(isinstance(expr, Table) for expr in order):
+        return None
+    new: dict[Expr | None, Any] = {None: None}
+    for expr in order:
+        if expr in rounded:
+            least, most = ranges[expr]
+            low, high = (None if math.isinf(end) else const(int(end)) for end in (least, most + 1))
+            new[expr] = variable(f"extent{rounded.index(expr)}'", low, high)
+        elif isinstance(expr, Var):
+            new[expr] = variable(expr.name, new[expr.low], new[expr.high], expr.multiple_of)
+        else:
+            new[expr] = node(expr.op, *[new[arg] for arg in expr.args]) if expr.args else expr
+    verdict = decide(new[claim], [new[fact] for fact in facts], work=work)
+    return Finding(None, verdict.method) if verdict.status == "proved" else None
 
 
 def _by_rules(claim: Expr, facts: Sequence[Expr]) -> Finding | None:
