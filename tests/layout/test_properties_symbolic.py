@@ -249,6 +249,56 @@ def test_the_grouped_launch_order_is_a_bijection(from_pid):
         assert back.evaluate({"n": 11, "m": 3, "c1": row, "c0": column}) == pid
 
 
+def pasted_order(rows, columns, group, height="min(rows - first, group)", inside="pid % (group * columns)"):
+    sizes = {"rows": rows, "columns": columns, "group": group}
+    text = f"first = pid // (group * columns) * group; height = {height}; "
+    ranges = dict.fromkeys(["pid", *sizes], (0, None))
+    tile = [
+        rs.parse(text + entry, vars=ranges, dialect="triton")
+        for entry in (f"first + {inside} % height", "pid % (group * columns) // height")
+    ]
+    return IndexMap.from_function(
+        rows * columns,
+        lambda pid: [entry.subs({"pid": pid, **sizes}) for entry in tile],
+        source=(rows, columns),
+    )
+
+
+@pytest.mark.parametrize(
+    "height", thinned(["min(rows - first, group)", "rows - first if rows - first < group else group"])
+)
+def test_the_launch_order_is_a_bijection_as_triton_writes_it(height):
+    assert pasted_order(n, m, rs.size("g"), height).is_bijective()
+
+
+def test_a_launch_order_that_is_wrong_at_few_sizes_is_refuted():
+    order = pasted_order(n, m, rs.size("g"), inside="pid % group")
+    point = order.is_injective(work=400_000).witness
+    first, second = ([e.evaluate(point | {"c0": point[c]}) for e in order.entries] for c in ("c0", "c0'"))
+    assert first == second and point["c0"] != point["c0'"]
+
+
+def test_a_grid_may_be_a_count_of_tiles():
+    rows, columns = rs.cdiv(n, 128), rs.cdiv(m, 64)
+    assert grouped_order(rows, columns, 8).shape == (rows * columns,)
+    # This holds for every count of tiles but 1,000, so standing in for the count must not prove it.
+    pid = rs.var("pid", rows * columns)
+    assert rs.equivalent(rs.eq(rows, 1000) * (pid // columns), 0, work=0).status == "unknown"
+
+
+def test_truncating_division_floors_only_where_nothing_is_negative():
+    def scales(r, k):
+        tile = rs.tdiv(r, 128) * rs.tdiv(m + 3, 4) + rs.tdiv(k, 4)
+        return tile * 512 + rs.trem(r, 32) * 16 + rs.tdiv(rs.trem(r, 128), 32) * 4 + rs.trem(k, 4)
+
+    pasted = Layout.from_offset((n, m), scales, bits=1)
+    assert pasted.is_injective()
+    assert concrete(pasted.span(), {"n": 256, "m": 8}) == (0, 2048)
+    for start, status in ((0, "proved"), (1, "refuted")):  # tdiv gives 0 at both -1 and 1.
+        halves = Layout.from_offset(n, lambda i, start=start: rs.tdiv(2 * i - start, 2), bits=1)
+        assert halves.is_injective().status == status
+
+
 def test_bounded_sizes_are_all_tried():
     side = rs.size("n", max=32)
     for wrong, status in ((0, "proved"), (29, "refuted")):

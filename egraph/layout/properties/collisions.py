@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from ...errors import ContradictionError, UndefinedError
@@ -15,7 +15,8 @@ from ...expr.walk import evaluate, postorder
 from ...prover.diophantine import Diophantine, LinearTerm, OutOfWork
 from ...prover.entries import fill_entries
 from ...prover.exhaustive import QUICK_ENUMERATION
-from ...prover.problem import Finding, holds, in_range
+from ...prover.problem import Finding, Point, holds, in_range
+from ...prover.sampling import sample_points
 from ...prover.tables import list_points, tabulate
 from ...prover.verdict import Status, Verdict
 from ...simplifier.arguments import Facts
@@ -30,6 +31,8 @@ from .sums import Sum, Sums
 _QUICK_SEARCH = 100_000
 """The work that the Diophantine search gets before Z3 has its turn."""
 _WORK_PER_PROBED_NODE = 200
+_MANY_SIZES = 200
+"""Before giving up, the addresses are sorted at so many sampled sizes, if they are few there."""
 
 
 def decide_overlap(a: Layout, b: Layout, assume: Facts, work: int | None) -> Verdict:
@@ -71,15 +74,18 @@ class _Pair(NamedTuple):
     def collision(self) -> Finding | None:
         work = self.domain.work
         if not self.domain.is_static:
+            few = self.domain.sample_sizes(self.a.shape, self.b.shape)
+            many = sample_points(self.domain.sizes, self.domain.facts, _MANY_SIZES if work else 0)
             found = (
                 self.by_recovery()
                 or self.without_masks()
-                or self.at_sampled_sizes()
+                or self.at_sampled_sizes(few, lambda pair: pair.collision())
                 or self.by_cases()
                 or self.by_digits()
                 or self.at_every_size(work // 8)
                 or self.by_solver()
                 or self.at_every_size(work)
+                or self.at_sampled_sizes(many, lambda pair: pair.by_table(work // _MANY_SIZES))
             )
         else:
             found = (
@@ -232,15 +238,16 @@ class _Pair(NamedTuple):
         """A layout is injective if the address of any of an element's bits gives its coordinate back."""
         if not self.distinct:
             return None
-        a = self.a
-        roots, coords = a.entries or (a.offset,), a.coords
-        if a.unit != a.bits and not self.domain.assuming(a.masks).proves(eq(a.offset % a.bits, 0)):
-            coords += (variable("bit'", const(0), const(a.bits)),)
-            roots = (a.offset + coords[-1],)
-        sums = Sums(roots, coords, self.domain, a.masks)
-        equations = [(sums.of[root], variable(f"offset{k}'", None, None)) for k, root in enumerate(roots)]
-        found = [] if sums.is_void else solve_for_coordinates(sums, equations, a.coords, "proof")
-        return None if found is None else Finding(None, "inversion")
+        for a in self.a.list_spellings(self.domain):
+            roots, coords = a.entries or (a.offset,), a.coords
+            if a.unit != a.bits and not self.domain.assuming(a.masks).proves(eq(a.offset % a.bits, 0)):
+                coords += (variable("bit'", const(0), const(a.bits)),)
+                roots = (a.offset + coords[-1],)
+            sums = Sums(roots, coords, self.domain, a.masks)
+            equations = [(sums.of[root], variable(f"offset{k}'", None, None)) for k, root in enumerate(roots)]
+            if sums.is_void or solve_for_coordinates(sums, equations, a.coords, "proof") is not None:
+                return Finding(None, "inversion")
+        return None
 
     def by_probes(self) -> Finding | None:
         """Undo one layout at a few addresses of the other, guessing the digits that it has dropped."""
@@ -311,12 +318,14 @@ class _Pair(NamedTuple):
         point = {var.name: value for var, value in zip(names, first, strict=True)}
         return Finding(point | self.b.point(second[len(sizes) :]), "enumeration")
 
-    def at_sampled_sizes(self) -> Finding | None:
+    def at_sampled_sizes(
+        self, points: Iterable[Point], search: Callable[["_Pair"], Finding | None]
+    ) -> Finding | None:
         sizes = self.domain.sizes
-        for point in () if self.domain.tables else self.domain.sample_sizes(self.a.shape, self.b.shape):
+        for point in () if self.domain.tables else points:
             with contextlib.suppress(UndefinedError):
                 a, b = self.a.at_sizes(sizes, point), self.b.at_sizes(sizes, point)
-                found = _Pair(a, b, self.domain.at_one_size(), self.distinct).collision()
+                found = search(_Pair(a, b, self.domain.at_one_size(), self.distinct))
                 if found is not None and found.point is not None:
                     return Finding(point | found.point, "sampling")
         return None

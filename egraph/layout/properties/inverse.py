@@ -212,9 +212,12 @@ class Inversion:
         return formula
 
     def _solve(self, case: Placement) -> _Entries | None:
-        sums = Sums(case.entries, case.coords, self.domain, case.masks)
-        equations = [(sums.of[entry], var) for entry, var in zip(case.entries, self.read, strict=True)]
-        if (found := solve_for_coordinates(sums, equations, case.coords)) is None:
+        for spelled in case.list_spellings(self.domain):
+            sums = Sums(spelled.entries, case.coords, self.domain, case.masks)
+            equations = [(sums.of[entry], var) for entry, var in zip(spelled.entries, self.read, strict=True)]
+            if (found := solve_for_coordinates(sums, equations, case.coords)) is not None:
+                break
+        else:
             return None
         formula = list(map(as_expr, found))
         # The derivation is the proof. A search that knows nothing of it gets the chance to find a fault.

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, cast
 
+from ...errors import ContradictionError, UndefinedError
 from ...expr.extents import Extent, evaluate_extent, plain, weighted_sum
 from ...expr.lookups import known_table
-from ...expr.nodes import Expr, Var, as_expr, const, variable
-from ...expr.walk import evaluate, substitute, variables
+from ...expr.nodes import Expr, Var, as_expr, const, node, variable
+from ...expr.operators import FLOORED
+from ...expr.walk import evaluate, postorder, substitute, variables
 from ...prover.entries import list_room, unknown_tables
 from ...prover.problem import Point
 from ...prover.sampling import sample_points
@@ -17,7 +20,8 @@ from ...prover.satisfiability import has_no_point
 from ...prover.tables import list_points
 from ...prover.verdict import Verdict
 from ...simplifier.arguments import Facts
-from ...simplifier.claims import nonempty
+from ...simplifier.arithmetic import find_normal_forms
+from ...simplifier.claims import at_most, nonempty
 from ...simplifier.deciding import check_work
 from ...simplifier.domain import Domain, is_always_empty
 from ..index_map import IndexMap
@@ -79,6 +83,26 @@ class Placement(NamedTuple):
             substitute(self.exprs, dict(zip(self.coords, map(as_expr, coord), strict=True)))
         )
 
+    def floor_divisions(self, domain: Domain) -> Placement:
+        """With `//` and `%` for C's and Triton's divisions, where no element has a negative operand."""
+        if not any(expr.op in FLOORED for expr in postorder(self.exprs[1:])):
+            return self
+        domain, new = domain.assuming(self.masks), dict[Expr, Expr]()
+        for expr in postorder(self.exprs[1:]):
+            op, args = expr.op, [new[arg] for arg in expr.args]
+            if op in FLOORED and all(domain.proves(at_most(0, plain(arg))) for arg in args):
+                op = FLOORED[op]
+            new[expr] = node(op, *args) if args else expr
+        return self.with_exprs([self.valid, *(new[expr] for expr in self.exprs[1:])])
+
+    def list_spellings(self, domain: Domain) -> Iterator[Placement]:
+        """As it is written, and at symbolic sizes also its normal form, in which a select may be a `min`."""
+        yield self
+        if not domain.is_static and any(expr.op == "where" for expr in postorder(self.exprs[1:])):
+            with contextlib.suppress(ContradictionError, UndefinedError):
+                forms = find_normal_forms(self.exprs[1:], [*domain.facts, *self.masks])
+                yield self.with_exprs([self.valid, *forms])
+
     def is_all_padding(self, domain: Domain) -> bool:
         """Whether it is proved that there is no element at any size."""
         facts = [*domain.facts, self.valid]
@@ -138,7 +162,7 @@ def place_layouts(
         placements.append(
             Placement(layout.shape, apart.coords, apart.exprs[0], layout._unit, layout.bits, apart.valid)
         )
-    return _note_emptiness(domain, placements), placements
+    return _note_emptiness(domain, placements), [one.floor_divisions(domain) for one in placements]
 
 
 def place_map(index_map: IndexMap, assume: Facts, work: int | None) -> tuple[Domain, Placement]:
@@ -148,7 +172,7 @@ def place_map(index_map: IndexMap, assume: Facts, work: int | None) -> tuple[Dom
     apart = formula.apart_from(domain.sizes)
     number = as_expr(weighted_sum(zip(apart.exprs, row_major_strides(index_map.source), strict=True)))
     placement = Placement(apart.shape, apart.coords, number, 1, 1, apart.valid, apart.exprs)
-    return _note_emptiness(domain, [placement]), placement
+    return _note_emptiness(domain, [placement]), placement.floor_divisions(domain)
 
 
 def _note_emptiness(domain: Domain, placements: Sequence[Placement]) -> Domain:
