@@ -1,4 +1,4 @@
-"""What differs between the languages that the parser reads. translating.py gives it its meaning."""
+"""What differs between the languages that the parser reads. semantics.py gives it its meaning."""
 
 import re
 from collections.abc import Mapping
