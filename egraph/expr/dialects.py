@@ -47,6 +47,7 @@ _UPDATES = {
     for op in (*"+-*/%&|^", "<<", ">>")
 }
 _SLASH = "/ gives a float; only integers are allowed: use //"
+_PAIR = "a statement has one value, and no pair: for divmod, write q = a // b; r = a % b"
 
 _C_TYPES = {
     **dict.fromkeys(["int", "signed"], INT),
@@ -118,12 +119,12 @@ _PYTHON_TOKEN = (
     r"|(?P<constexpr>:\s*tl\.constexpr\b)|(?P<keyword>mask|other)\s*=(?!=)"
     rf"|{_NUMBER}|{WORD}(?:(?!{_METHOD})\.{WORD})*|//|{_SYMBOLS}"
 )
-_BUILT_IN = {"min": (2, True), "max": (2, True), "abs": (1, False)}
+_BUILT_IN = {"min": (2, True), "max": (2, True), "abs": (1, False), "triton.cdiv": (2, False)}
 _PYTHON_GRAMMAR = Grammar(
     binary={**NOTATION.binary, "if": 1, "**": UNARY + 1},
     prefixes=NOTATION.prefixes,
     functions={**NOTATION.functions, **_BUILT_IN, "int": (1, False), "bool": (1, False)},
-    advice={**NOTATION.advice, **_UPDATES, "/": _SLASH},
+    advice={**NOTATION.advice, **_UPDATES, "/": _SLASH, "divmod": _PAIR},
     conditional=("if", "else"),
 )
 PYTHON = Dialect("python", "Python", _PYTHON_TOKEN, _PYTHON_GRAMMAR, {})
@@ -145,6 +146,7 @@ NUMPY = Dialect(
     types={"np.int64": LONG, "int": LONG, "np.int32": INT, "bool": MASK},
 )
 
+_OLDER = {"tl.math.min": "tl.minimum", "tl.math.max": "tl.maximum"}
 _HINTS = ("tl.multiple_of", "tl.max_contiguous", "tl.max_constancy")
 TRITON = Dialect(
     "triton",
@@ -154,7 +156,7 @@ TRITON = Dialect(
         functions={
             **_BUILT_IN,
             **_list_calls("tl"),
-            **dict.fromkeys([*_HINTS, "tl.cdiv", "tl.cast"], (2, False)),
+            **dict.fromkeys([*_HINTS, *_OLDER, "tl.cdiv", "tl.cast"], (2, False)),
             "tl.load": (1, True),
         },
         advice={
@@ -165,6 +167,7 @@ TRITON = Dialect(
     {
         **{"//": "tdiv", "%": "trem", "tl.abs": "abs", "tl.cdiv": "ceil_div"},
         **dict.fromkeys(_HINTS, "hint"),
+        **_OLDER,
     },
     variable=UNSEEN,
     flag=MASK,

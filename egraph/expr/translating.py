@@ -1,4 +1,4 @@
-"""Another language's text as an expression: its tokens, literals and statements, and which operator each is."""
+"""Another language's text as an expression: its tokens, literals, calls and statements."""
 
 import functools
 import itertools
@@ -127,6 +127,8 @@ class _Translator(Parser):
             self.at += before == "declaration"
             if is_constexpr := self.notes.get(tokens[self.at + 1], ("", ""))[0] == "constexpr":
                 del tokens[self.at + 1], self.offsets[self.at + 1]
+            if tokens[self.at + 1] == "," and "divmod" in tokens and "divmod" in self.grammar.advice:
+                self.fail(self.grammar.advice["divmod"], self.at + 1)
             if tokens[self.at + 1] != "=" or not (name := tokens[self.at]).isidentifier():
                 self.at += tokens[self.at] == "return" and "return" not in self.leaves
                 result: Operand = self.last_statement()
@@ -222,9 +224,11 @@ class _Translator(Parser):
             )
         if op == "abs":
             return self.ops.compute("max", [first, self.ops.compute("neg", [first])])
-        if op == "ceil_div":  # (a + (b - 1)) / b, which rounds up only if that sum is not negative.
+        if op in ("ceil_div", "triton.cdiv"):  # (a + (b - 1)) / b. On the host it is Python that divides.
             step = self.ops.compute("-", [operands[1], self.ops.constant(1, self.dialect.literal)])
-            return self.ops.compute("tdiv", [self.ops.compute("+", [first, step]), operands[1]])
+            return self.ops.compute(
+                "tdiv" if op == "ceil_div" else "//", [self.ops.compute("+", [first, step]), operands[1]]
+            )
         if op == "tl.where":
             return self.ops.choose(
                 first._replace(type=first.type if first.type.bits else MASK), *operands[1:]

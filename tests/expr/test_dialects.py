@@ -197,6 +197,9 @@ NAMES = {**RANGES, "big": (0, None), "program_id_0": 8, "t": {"length": 4, "valu
         ("triton", "K: tl.constexpr = -7\nq = K // 2  # floors\nq // 3", "-1"),
         ("triton", "tl.load(t + 1 + a, mask=~(a < 0), other=b)", "where(not a < 0, t[1 + a], b)"),
         ("python", "a if a > 0 else b if b else n", "where(a > 0, a, where(b, b, n))"),
+        ("triton", "tl.math.min(a, b) + tl.math.max(a, n)", "min(a, b) + max(a, n)"),
+        ("triton", "triton.cdiv(a, n)", "(a + (n - 1)) // n"),
+        ("python", "triton.cdiv(a, 4)", "(a + 3) // 4"),
         ("python", "0 <= a < 2**3", "0 <= a and a < 8"),
     ],
 )
@@ -247,6 +250,8 @@ def test_meanings(dialect, text, meaning):
         ("triton", "t + a", "is a table"),
         ("triton", "tl.load(t + a, mask=a > 0)", "other="),
         ("triton", "tl.arange(0, 8)", "whole axis"),
+        ("python", "q, r = divmod(a, n); q", "q = a // b; r = a % b"),
+        ("triton", "divmod(a, n)[0]", "q = a // b; r = a % b"),
         ("python", "t[-1]", "negative index"),
         ("python", "2 ** a", "never negative"),
         (None, "a > 0 ? a : 0", 'dialect="c"'),
@@ -296,6 +301,8 @@ def test_every_function_takes_a_dialect():
 def test_the_commands_take_a_dialect():
     domain = ["--var", "threadIdx.x=8", "--dialect", "c", "--assume", "!!threadIdx.x"]
     assert command(["simplify", "(threadIdx.x - 1) / 8", *domain]) == (0, "0\n")
+    emitted = command(["simplify", "i / 4", "--var", "i=64", "--dialect", "c", "--emit", "mlir"])
+    assert emitted == (0, "affine_map<()[i] -> (i floordiv 4)>\n")
     assert command(["equiv", "threadIdx.x - 1 < 7", "1", *domain])[0] == 0
     assert "(3,)" in command(["layout", "--shape", "7/2", "--bits", "8", "--dialect", "c"])[1]
     nest = {"vars": {"i": 4}, "loops": ["i"], "indices": {"at": "(i - 1u) / 4"}, "valid": {"at": "!!i"}}

@@ -44,7 +44,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="allow no new overflow of signed N-bit integers; with --emit c, 32 also prefers int32_t",
     )
     parser.add_argument(
-        "--emit", choices=("python", "numpy", "c", "triton"), help="print the result as code in this language"
+        "--emit",
+        choices=("python", "numpy", "c", "triton", "mlir", "xla"),
+        help="print the result as code in this language",
     )
     parser.add_argument(
         "--statements", action="store_true", help="with --emit, give shared subexpressions names"
