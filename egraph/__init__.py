@@ -157,10 +157,16 @@ if not TYPE_CHECKING:  # A type checker would take this to allow any name.
         "trace": ".interop.tracing.running",
     }
     """Names that a simplification does not need, and their modules. None marks a module of that name."""
+    _ELSEWHERE = {
+        **dict.fromkeys(["assert_equivalent", "assert_not_equivalent"], "testing"),
+        **dict.fromkeys(["bank_conflicts", "find_swizzle", "swizzle"], "hardware"),
+        **dict.fromkeys(["from_bases", "from_cute", "to_bases", "to_cute"], "hardware"),
+    }
 
     def __getattr__(name: str) -> object:
         if name not in _LATE:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+            place = f": write {__name__}.{_ELSEWHERE[name]}.{name}" if name in _ELSEWHERE else ""
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}{place}")
         from importlib import import_module
 
         module = import_module(_LATE[name] or f".{name}", __name__)

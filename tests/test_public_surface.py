@@ -9,6 +9,8 @@ import inspect
 import pkgutil
 from pathlib import Path
 
+import pytest
+
 import restride as rs
 from restride import extract
 from restride.cli import commands
@@ -114,3 +116,10 @@ def test_the_package_says_that_it_is_typed():
 
 if __name__ == "__main__":
     PINNED.write_text("".join(f"{line}\n" for line in surface()), "utf-8")
+
+
+def test_a_name_of_a_submodule_says_where_it_is():
+    for name, module in rs._ELSEWHERE.items():
+        assert name in getattr(rs, module).__all__
+        with pytest.raises(AttributeError, match=f"write restride.{module}.{name}"):
+            getattr(rs, name)
