@@ -10,7 +10,7 @@ from .errors import ArgumentTypeError
 from .expr.nodes import quote
 from .interop.arrays import Array, layout_if_array
 from .layout.hardware.banks import BankConflicts, check_hardware, count_conflicts
-from .layout.hardware.cute_reading import from_cute
+from .layout.hardware.cute_reading import from_cute, map_if_cute
 from .layout.hardware.cute_writing import write_cute
 from .layout.hardware.linear import from_bases, to_bases
 from .layout.hardware.storage_formats import awq, blocked, gptq, packed
@@ -50,12 +50,13 @@ def bank_conflicts(access: Layout | Array, *, banks: int = 32, warp_size: int = 
 
 
 def find_swizzle(
-    tile: Layout | Array, accesses: Sequence[IndexMap], *, banks: int = 32, warp_size: int = 32
+    tile: Layout | Array, accesses: Sequence[IndexMap | str], *, banks: int = 32, warp_size: int = 32
 ) -> Layout:
     """The tile laid out for the fewest bank conflicts that are found, over all accesses together.
 
-    An access is an index map from `(threads, ..., values)` into the tile, and its vectors stay whole.
-    Ties go to the tile as it is, then a CuTe swizzle, then other XORs of bits, then the least padding.
+    An access is an index map from `(threads, ..., values)` into the tile, or CuTe's thread-value layout.
+    Its vectors stay whole. Ties go to the tile as it is, then a CuTe swizzle, then other XORs of bits, then
+    the least padding.
 
     >>> tile = Layout.row_major((32, 32), dtype="f32")
     >>> rows = IndexMap.identity((32, 32))[..., None]  # Each thread takes a row, an element at a time.
@@ -64,12 +65,14 @@ def find_swizzle(
     """
     from .layout.hardware.swizzle_search import search_layouts
 
-    if not isinstance(accesses, list | tuple) or not all(isinstance(each, IndexMap) for each in accesses):
+    layout, listed = _as_layout(tile), accesses if isinstance(accesses, list | tuple) else [None]
+    maps = [read for each in listed if isinstance(read := map_if_cute(each, layout.shape), IndexMap)]
+    if len(maps) < len(listed):
         raise ArgumentTypeError(
             f"accesses is a list of index maps into the tile, got {quote(accesses)}: "
             "make each with rs.IndexMap.from_function((threads, values), ..., source=tile.shape)"
         )
-    return search_layouts(_as_layout(tile), accesses, *check_hardware(banks, warp_size))
+    return search_layouts(layout, maps, *check_hardware(banks, warp_size))
 
 
 def to_cute(layout: Layout | IndexMap | Array) -> str | None:
@@ -103,6 +106,7 @@ def _as_layout(value: object) -> Layout:
     layout = layout_if_array(value)
     if not isinstance(layout, Layout):
         raise ArgumentTypeError(
-            f"expected a Layout or an array, got the {type(value).__name__} {quote(value)}"
+            f"expected a Layout or an array, got the {type(value).__name__} {quote(value)}: "
+            "for an access write tile.apply(access), and read a CuTe layout with from_cute"
         )
     return layout

@@ -6,6 +6,7 @@ from ..errors import ArgumentError, ArgumentTypeError
 from ..expr.nodes import quote
 from ..interop.arrays import Array, layout_if_array
 from ..layout.hardware.banks import check_hardware
+from ..layout.hardware.cute_reading import map_if_cute
 from ..layout.index_map import IndexMap
 from ..layout.layout import Layout
 from ..layout.values import facts_about, sizes_of
@@ -18,7 +19,7 @@ def draw(
     tile: Layout | IndexMap | Array,
     *,
     color: Literal["address", "bank", "thread"] = "address",
-    access: IndexMap | None = None,
+    access: IndexMap | str | None = None,
     banks: int = 32,
     title: str = "",
     numbers: bool | None = None,
@@ -50,12 +51,13 @@ def draw(
         raise ArgumentError("an index map has no addresses, and so no banks: draw `layout.apply(index_map)`")
     style = Style(color, check_hardware(banks, 32)[0], title, numbers)
     facts = facts_about(assume, sizes_of(value), value)
-    if access is not None:
-        if not isinstance(access, IndexMap):
-            raise ArgumentTypeError(f"access is an IndexMap into the tile, got {quote(access)}")
-        value.apply(access)  # It checks the source.
+    touched = map_if_cute(access, value.shape)
+    if not isinstance(touched, IndexMap | None):
+        raise ArgumentTypeError(f"access is an IndexMap into the tile, got {quote(access)}")
+    if touched is not None:
+        value.apply(touched)  # It checks the source.
     elif color == "thread":
         if isinstance(value, Layout):
             return Picture(draw_access(value, style))
-        value, access = IndexMap.identity(value.source), value
-    return Picture(draw_tile(value, facts, style, access))
+        value, touched = IndexMap.identity(value.source), value
+    return Picture(draw_tile(value, facts, style, touched))

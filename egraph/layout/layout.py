@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias, overload
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias, cast, overload
 
 from ..errors import ArgumentError, ArgumentTypeError
 from ..expr.extents import Extent, is_literal, linear_parts, normalize, plain, product, weighted_sum
-from ..expr.nodes import Expr, ExprLike, Var, as_expr, quote
+from ..expr.nodes import Expr, ExprLike, Var, as_expr
 from ..simplifier.arguments import Facts
 from ..simplifier.claims import equal
 from . import views
@@ -271,13 +271,14 @@ class Layout(Viewable, Properties):
         return reinterpret(self, width(bits, dtype), axis)._built_from(self._sizes)
 
     @overload
-    def apply(self, index_map: IndexMap) -> Self: ...
+    def apply(self, index_map: IndexMap | str) -> Self: ...
     @overload
     def apply(self, index_map: Array) -> Any: ...
 
-    def apply(self, index_map: IndexMap | Array) -> Any:
+    def apply(self, index_map: IndexMap | str | Array) -> Any:
         """Given an index map, the view that reads through it. Given a buffer, its view with this layout.
 
+        A thread-value layout of CuTe, as text or an object, stands for its map into this shape.
         A buffer is a contiguous NumPy array or PyTorch tensor, and offsets count from its first element.
         The layout must be strided, and lie inside it. Nothing is copied.
 
@@ -286,16 +287,9 @@ class Layout(Viewable, Properties):
         [[2, 5], [1, 4], [0, 3]]
         """
         from ..interop.arrays import is_array
-        from .index_map import IndexMap
 
-        if isinstance(index_map, IndexMap):
-            return super().apply(index_map)
         if not is_array(index_map):
-            raise ArgumentTypeError(
-                f"expected an IndexMap, a NumPy array or a PyTorch tensor, got {quote(index_map)}: "
-                "make a map with rs.IndexMap.from_function, or from a CuTe thread-value layout with "
-                "rs.hardware.from_cute(tv, source=tile.shape)"
-            )
+            return super().apply(cast("IndexMap | str", index_map))
         from ..interop.arrays.applying import view_buffer
 
         return view_buffer(self, index_map)

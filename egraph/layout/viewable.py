@@ -71,8 +71,10 @@ class Viewable(NotAnArray):
         """The number of axes."""
         return len(self.shape)
 
-    def apply(self, index_map: IndexMap) -> Self:
+    def apply(self, index_map: IndexMap | str) -> Self:
         """The view that reads this value through an index map, whose source is this shape.
+
+        A thread-value layout of CuTe, as text or an object, stands for its map into this shape.
 
         >>> import restride as rs
         >>> odd = rs.IndexMap.from_function((4,), lambda i: (2 * i + 1,), source=(8,))
@@ -82,8 +84,14 @@ class Viewable(NotAnArray):
         from .index_map import IndexMap
 
         if not isinstance(index_map, IndexMap):
+            from .hardware.cute_reading import map_if_cute
+
+            if isinstance(read := map_if_cute(index_map, self.shape), IndexMap):
+                return self.apply(read)
             raise ArgumentTypeError(
-                f"expected an IndexMap, got {quote(index_map)}: make one with rs.IndexMap.from_function"
+                f"expected an IndexMap, got {quote(index_map)}: make one with rs.IndexMap.from_function, or "
+                "pass a thread-value layout as CuTe's text or object, or from_cute(tv, source=tile.shape). "
+                "A buffer, for a layout to view, is a NumPy array or a PyTorch tensor"
             )
         source = index_map.source
         require(

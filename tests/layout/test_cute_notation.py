@@ -210,12 +210,33 @@ def test_a_division_is_verified_at_symbolic_sizes():
     assert not rs.equivalent(composed, from_cute((8, (m, n)), (ld, (4 * ld, 1)), bits=8))
 
 
+@pytest.mark.parametrize(
+    ("written", "printed"),
+    [
+        ("cute::Layout<Shape <Shape < _4,_8>,_2>, Stride<Stride<Int<32>,_1>,_16>>", "((4,8),2):((32,1),16)"),
+        ("((8,4),3):((E<0,1>,cute::E<0,0>{}),16*E<1>)", "((8,4),3):((1@1@0,1@0@0),16@1)"),
+        ("ArithTuple(_0,_0) o (_4,_8):(_1@0,_1@1):", "(4,8):(1@0,1@1)"),
+        ('!memref_gmem_f16_ = !cute.memref<f16, gmem, align<16>, "(4096):(1)">', "4096:1"),
+    ],
+)
+def test_other_spellings(written, printed):
+    assert from_cute(written, bits=16) == from_cute(printed, bits=16)
+
+
 def test_a_thread_value_layout_applies_to_a_tile():
     tile, tv = rs.Layout.row_major((16, 8), dtype="f32"), "((4,8),(2,2)):((32,1),(16,8))"
     owned = tile.apply(from_cute(tv, source=tile.shape))
     # The accumulator of mma.m16n8k16, as the PTX manual gives its rows and columns.
     expected = [[(t // 4 + v // 2 * 8) * 8 + t % 4 * 2 + v % 2 for v in range(4)] for t in range(32)]
     assert (addresses(owned) // 32).tolist() == expected
+    assert (
+        tile.apply(tv)
+        == tile.apply(SimpleNamespace(shape=((4, 8), (2, 2)), stride=((32, 1), (16, 8))))
+        == owned
+    )
+    as_map = from_cute(tv, source=tile.shape)
+    assert rs.hardware.find_swizzle(tile, [tv]) == rs.hardware.find_swizzle(tile, [as_map])
+    assert rs.draw(tile, color="thread", access=tv) == rs.draw(tile, color="thread", access=as_map)
     for slip in (lambda: tile.apply(from_cute(tv)), lambda: tile.apply(from_cute(tv, bits=32))):
         with pytest.raises(rs.ArgumentTypeError, match=r"from_cute\(tv, source=tile.shape\)"):
             slip()

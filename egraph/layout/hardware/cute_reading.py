@@ -85,6 +85,11 @@ def from_cute(
     return _build_map(stages, None if source is None else as_shape(source, "the source"))
 
 
+def map_if_cute(value: object, tile: Shape) -> object:
+    """CuTe's text or object as a map into the tile, like a thread-value layout. Other values stay."""
+    return from_cute(value, source=tile) if isinstance(value, str) or is_cute_object(value) else value
+
+
 def layout_of_modes(modes: Sequence[Mode], bits: int) -> Layout:
     shape = tuple(product(extent for extent, _ in mode) for mode in modes)
     if all(len(mode) == 1 for mode in modes):
@@ -137,7 +142,7 @@ def _build_layout(
     if bits is None and dtype is None and not pointers:
         raise ArgumentTypeError(
             "a layout needs the width of its elements: pass bits=16 or dtype='f16'. "
-            "For a thread-value layout, write tile.apply(from_cute(tv, source=tile.shape))"
+            "For a thread-value layout, write tile.apply(tv) or from_cute(tv, source=tile.shape)"
         )
     bits = width(pointers[0] if bits is None and dtype is None else bits, dtype)
     if wrong := [named for named in pointers if named != bits]:

@@ -38,6 +38,8 @@ _IN_MEMORY = [
     re.compile(rf"tensor<ptr<{_MEMORY}> o (.*)>"),
 ]
 _WRAPPER = re.compile(r'(?:[!#]cute\.(?:layout|composed_layout|coord_tensor)|tensor)?<(.*)>|(".*")')
+_CPP_LAYOUT = re.compile(r"Layout ?< ?(Shape.*?), ?(Stride.*)>")
+_CPP_BASIS = re.compile(rf"(?:{_INTEGER} ?\* ?)?E ?<([0-9, ]{{1,160}})>(?:\{{\}})?")
 _EXAMPLE = "write it as in `(8,(4,2)):(4,(1,32))` or `Sw<3,3,3> o _0 o (8,64):(64,1)`"
 
 
@@ -47,6 +49,16 @@ def read_text(text: str, dynamic: object) -> list[Stage]:
     stages = reader.read()
     reader.check_all_used()
     return stages
+
+
+def _respell(text: str) -> str:
+    """C++'s types and bases as CuTe prints them, without MLIR's alias or the colon before printed values."""
+    text = re.sub(r"^[!#]\w+ ?= ?|cute::|:$", "", text)
+    text = _CPP_BASIS.sub(lambda e: "@".join([e[1] or "1", *re.findall(r"\d+", e[2])[::-1]]), text)
+    if text.endswith(">") and (found := _CPP_LAYOUT.fullmatch(text)):
+        numbers = re.sub(r"Int ?< ?(-?[0-9]+) ?>", r"\1", ":".join(found.groups()))
+        return re.sub(r"(Shape|Stride) ?<", "(", numbers).replace(">", ")")
+    return text
 
 
 class _Reader:
@@ -60,7 +72,7 @@ class _Reader:
         self.stages: list[Stage] = []
 
     def read(self) -> list[Stage]:
-        body = self._unwrap(" ".join(self.text.split()))
+        body = self._unwrap(_respell(" ".join(self.text.split())))
         # No word of the notation has the letter that stands for composition.
         parts = re.sub(r">_(?=[a-z]mem_)", ">o", body).split("o")
         check_length(parts)
