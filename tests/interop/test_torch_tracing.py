@@ -310,6 +310,25 @@ def test_a_refusal_that_the_function_catches_still_counts(attempt):
         trace(function, (b, 4))
 
 
+@pytest.mark.parametrize(
+    ("make", "use"),
+    [
+        ("torch.zeros(1, 2)", "torch.cat([x, view])"),
+        ("torch.tensor([[1, 0]])", "x.gather(1, view)"),
+        ("torch.zeros(1, 2)", "view"),
+    ],
+)
+def test_a_write_to_a_constant_is_not_lost_on_its_symbolic_view(make, use):
+    def function(x):
+        constant = compiled(make)(x)
+        view = constant.expand(x.shape)
+        constant[0, 0] = 1 - constant[0, 0]
+        return eval(use, NAMES | {"x": x, "view": view})
+
+    with pytest.raises(rs.TraceError, match="follows a write"):
+        trace(function, (b, 2))
+
+
 def test_a_fact_settles_a_guard():
     assert trace(lambda x: x.squeeze(0), (b, 4), assume="b > 1").shape == (b, 4)
     assert trace(lambda x: x.squeeze(0), (b, 4), assume="b == 1").shape == (4,)
@@ -329,7 +348,7 @@ def test_a_size_may_be_zero(text):
     lines("""
 F.pad(x, (0, 0, 0, 0), 'reflect') ; F.pad(x, (0, -1, 0, 0), 'replicate') ; F.pad(x, (1, 1, 0, 0), 'circular')
 F.interpolate(x, scale_factor=2) ; F.unfold(x, 1, padding=1) ; F.pixel_unshuffle(x, 2)
-F.fold(x.flatten(2), (2, 2), 1) ; F.channel_shuffle(x.flatten(1), 2)
+F.pad(x[0], (-1, -1), 'replicate') ; F.fold(x.flatten(2), (2, 2), 1) ; F.channel_shuffle(x.flatten(1), 2)
 """),
 )
 def test_an_empty_image_is_refused_or_traced_as_it_runs(text):

@@ -313,6 +313,18 @@ def test_what_does_not_rearrange_is_refused(function, named):
     assert named == "result" or any(f"{__file__}, line {first + k}:" in str(caught.value) for k in range(3))
 
 
+@pytest.mark.parametrize("spread", [lambda a, x: np.broadcast_to(a, x.shape), np.broadcast_arrays])
+def test_a_write_to_a_constant_is_not_lost_on_its_symbolic_view(spread):
+    def function(x):
+        constant = np.zeros(1, int)
+        view = spread(constant, x)
+        constant[0] = -1
+        return view if isinstance(view, tuple) else x[view]
+
+    with pytest.raises(rs.TraceError, match="follows a write"):
+        rs.trace(function, (n,))
+
+
 def test_an_array_of_another_trace_is_refused():
     with pytest.raises(rs.TraceError, match="second array"):
         rs.trace(lambda x: rs.trace(lambda y: np.stack([x, y]), (3,)), (3,))

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from types import FrameType
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from ...errors import ArgumentError, ArgumentTypeError, TraceError, Undecided
 from ...expr.nodes import Expr
@@ -31,6 +31,8 @@ class Trace:
     """Whether the shape or the function has a symbolic size."""
     zeros: list[object] = field(default_factory=list)
     """The real arrays of zeros that the function made. Any other is state, such as a new parameter."""
+    constants: list[tuple[Any, bytes]] = field(default_factory=list)
+    """The real arrays that traced ones were made from, and may be views of, with what they held then."""
     failure: TraceError | None = None
     """The first refusal, which ends the trace even if the function catches it."""
     probe: tuple[FrameType, int] | None = None
@@ -58,6 +60,18 @@ def tracing(start: IndexMap, facts: Sequence[Expr], *, is_symbolic: bool) -> Ite
 
 def is_own_zeros(array: object) -> bool:
     return (trace := current.get()) is not None and any(array is made for made in trace.zeros)
+
+
+def watch(array: Any) -> Any:
+    """A NumPy array, which must stay as it is for the rest of the trace."""
+    if (trace := current.get()) is not None:
+        trace.constants.append((array, array.tobytes()))
+    return array
+
+
+def check_constants(operation: str) -> None:
+    if (trace := current.get()) and any(array.tobytes() != held for array, held in trace.constants):
+        refuse(operation, "it follows a write to a constant of which a traced array may be a view")
 
 
 def package_of(frame: FrameType) -> str:
@@ -105,6 +119,7 @@ def refuse(operation: str, reason: str) -> NoReturn:
 @contextlib.contextmanager
 def performing(operation: str) -> Iterator[None]:
     """Whatever the views refuse in this block ends the trace, in the name of this operation."""
+    check_constants(operation)
     try:
         yield
     except TraceError:

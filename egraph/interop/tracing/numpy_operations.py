@@ -14,7 +14,7 @@ from ...layout.shapes import as_axis, as_extents, show
 from ...simplifier.claims import all_of, at_most, equal, is_known
 from . import indexing, rearranging
 from .branching import settle
-from .context import is_own_zeros
+from .context import is_own_zeros, watch
 from .index_arithmetic import INT64_ONLY
 from .rearranging import check, flatten
 from .sizes import wrap
@@ -177,7 +177,8 @@ def where(condition: object, x: object, y: object, /) -> IndexMap:
 
 @_operation
 def broadcast_arrays(*args: object, subok: bool = False) -> tuple[IndexMap, ...]:
-    return tuple(rearranging.broadcast(_read_parts(args)))
+    views = [watch(part) if isinstance(part, np.ndarray) else part for part in args]
+    return tuple(rearranging.broadcast(_read_parts(views)))
 
 
 @_operation

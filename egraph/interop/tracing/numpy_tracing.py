@@ -17,7 +17,7 @@ from ...expr.nodes import Expr
 from ...layout.index_map import IndexMap
 from ...layout.shapes import as_extents
 from . import indexing, numpy_operations, rearranging
-from .context import NO_WRITES, Trace, current, is_users, package_of, performing, refuse
+from .context import NO_WRITES, Trace, current, is_users, package_of, performing, refuse, watch
 from .index_arithmetic import ARITHMETIC, INT64_ONLY, arange
 from .indexing import Indices
 from .numpy_operations import OPERATIONS, OwnType, check_uncast
@@ -389,7 +389,10 @@ def _intercept(name: str, original: Any) -> Any:
     def spread(*args: Any, **named: Any) -> Any:
         """Constant indices, of which a symbolic size asks for copies."""
         if current.get() and args and not _holds_array(args[0]) and _holds_size([*args[1:], *named.values()]):
-            args = (_perform(f"numpy.{name}", lambda a: Indices.of(np.asarray(a)).map, args[0]), *args[1:])
+            args = (
+                _perform(f"numpy.{name}", lambda a: Indices.of(watch(np.asarray(a))).map, args[0]),
+                *args[1:],
+            )
         return original(*args, **named)
 
     own = {"zeros": zeros, "empty": zeros, "arange": count, **dict.fromkeys(_SPREADING, spread)}

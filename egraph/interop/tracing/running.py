@@ -12,7 +12,7 @@ from ...layout.index_map import IndexMap
 from ...layout.shapes import OneOrMany, as_extents, free_variables
 from ...simplifier.arguments import Facts, check_satisfiable_facts
 from .casts import keep_sizes_in
-from .context import refuse, tracing
+from .context import check_constants, refuse, tracing
 from .sizes import PLAIN_SIZES, Size, unwrap
 
 
@@ -40,6 +40,7 @@ def trace(
         function = keep_sizes_in(function)
     with tracing(IndexMap.identity(extents), facts, is_symbolic=is_symbolic) as state, PLAIN_SIZES.applied():
         result = tracer.run(function, state.start)
+        check_constants("the function's result")
         found: list[IndexMap] = []
         maps = _collect(result, tracer.map_of, found)
         if not found:

@@ -150,6 +150,7 @@ def _with_elements(m: IndexMap, rank: int) -> IndexMap:
 
 def _as_pairs(*values: Any) -> list[Shape]:
     given = [as_extents(value, "the arguments") for value in values]
+    check(all(len(pair) in (1, 2) for pair in given), "each argument is one size or two")
     return [pair * 2 if len(pair) == 1 else pair for pair in given]
 
 
@@ -188,8 +189,14 @@ def _pad(m: IndexMap, pad: Sequence[Extent], mode: str = "constant", value: obje
     if mode not in ("circular", "reflect", "replicate"):
         raise ArgumentError(f"there is no mode {mode!r}")
     check(m.rank - len(pad) // 2 in (1, 2), f"{mode} padding leaves one or two leading axes as they are")
+    if mode != "circular":
+        image = _with_elements(m, len(pad) // 2 + 1).shape[m.rank - len(pad) // 2 :]
+        check(
+            at_most(1, normalize(sum((*image, *pad)))),
+            f"the widths {show(pad)} leave nothing of {show(image)}",
+        )
     if mode == "replicate":
-        return _with_elements(_crop(rearranging.pad(m, added, "edge"), widths), len(pad) // 2 + 1)
+        return _crop(rearranging.pad(m, added, "edge"), widths)
     m = _crop(m, widths) if mode == "circular" else m
     for extent, pair in list(zip(m.shape, added, strict=True))[m.rank - len(pad) // 2 :]:
         most = normalize(extent - (mode == "reflect") * 1)
@@ -199,7 +206,7 @@ def _pad(m: IndexMap, pad: Sequence[Extent], mode: str = "constant", value: obje
         )
     if mode == "circular":
         return rearranging.pad(m, added, "wrap")
-    return _with_elements(_crop(rearranging.pad(m, added, "reflect"), widths), len(pad) // 2 + 1)
+    return _crop(rearranging.pad(m, added, "reflect"), widths)
 
 
 def _crop(m: IndexMap, widths: Sequence[tuple[Extent, Extent]]) -> IndexMap:

@@ -23,7 +23,7 @@ from ...layout.index_map import IndexMap
 from ...layout.shapes import as_extents, show
 from . import torch_indexing
 from .casts import keep_sizes_in, loads_to_call
-from .context import NO_WRITES, Trace, current, is_own_zeros, is_users, performing, refuse
+from .context import NO_WRITES, Trace, current, is_own_zeros, is_users, performing, refuse, watch
 from .index_arithmetic import ARITHMETIC, INT64_ONLY, arange
 from .indexing import Indices
 from .patching import Patches
@@ -262,12 +262,12 @@ def _to_ours(value: Any) -> Any:
 
 def _read_constant(tensor: Any, *, as_indices: bool) -> IndexMap:
     if as_indices:
-        return Indices.of(_to_ours(tensor)).map
+        return Indices.of(watch(_to_ours(tensor))).map
     trace = current.get()
     check(not isinstance(tensor, TracedTensor) and tensor.dtype == torch.float32, _SECOND)
     check(is_own_zeros(tensor if tensor._base is None else tensor._base) and not tensor.any(), _SECOND)
     assert trace is not None
-    return zeros(trace.start, tensor.shape)
+    return zeros(trace.start, watch(tensor.numpy(force=True)).shape)
 
 
 def _apply(operator: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
