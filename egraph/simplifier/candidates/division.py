@@ -72,6 +72,11 @@ def propose_division(graph: Round, atom: Atom) -> None:
         graph.rulesets.add("division")
         if is_remainder and (quotient := graph.ring.apply("Div", x, d).atom):
             graph.atom(quotient)
+            # If the remainder wraps at most once, its quotient is a flag, and it needs no division.
+            if d.atoms and (gap := graph.known.gap(twice := graph.ring.scale(d, 2), x)) > 0:
+                graph.product(twice, graph.ring.const(2), d)
+                graph.gap(twice, x, gap)
+                graph.use("size-bounds")
 
 
 def propose_quotient(graph: Round, x: Poly, d: Poly) -> None:
