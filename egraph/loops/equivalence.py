@@ -13,7 +13,7 @@ from ..errors import ArgumentError, InternalError, LimitError, UndefinedError
 from ..expr.definedness import definedness
 from ..expr.functions import eq, logical_and, logical_or
 from ..expr.nodes import Expr, Var, brief, const, variable
-from ..expr.walk import conjuncts, declarations, evaluate, names_in, substitute, variables
+from ..expr.walk import conjuncts, declarations, evaluate, names_in, postorder, substitute, variables
 from ..layout.equivalence import combine_verdicts, decide_agreement, value_at
 from ..layout.masks import ALWAYS, NEVER
 from ..prover.entries import fill_entries, list_room, unknown_tables
@@ -23,7 +23,7 @@ from ..prover.verdict import Verdict
 from ..simplifier.arguments import Facts, check_facts
 from ..simplifier.deciding import check_work
 from ..simplifier.domain import Domain
-from .nest import LoopNest, copy_loops, parts_of_nest, range_of
+from .nest import LoopNest, copy_loops, parts_of_nest, range_of, with_range
 from .pairing import Within, pair_group, pair_loops
 from .positions import find_positions, fold_at, list_pieces
 from .reducing import size_facts
@@ -199,13 +199,8 @@ class _Comparer:
         for piece, loop in itertools.pairwise(loops):
             if (values := list_pieces(piece, loop)) and math.prod(map(len, pieces.values())) <= _MOST_CASES:
                 pieces[piece] = values
-        # A piece's ends can hide that it lies within the whole range, which a division may depend on.
-        for piece, loop in itertools.pairwise(loops):
-            if piece in pieces:
-                first, last = (fold_at(range_of(loop), {piece: pieces[piece][k]}) for k in (0, -1))
-                domain = domain.assuming(
-                    filter(self.within._replace(outer=loops).proves, (loop >= first[0], loop < last[1]))
-                )
+        if pieces:
+            a, b = self._shorten_across([a, b], loops, pieces)
         for case in itertools.product(*pieces.values()):
             chosen = dict(zip(pieces, case, strict=True))
             moved: dict[Expr, Expr] = dict(chosen.items())
@@ -218,6 +213,27 @@ class _Comparer:
                 if (point := verdict.witness) is not None:
                     point |= {piece.name: evaluate(value, {}) for piece, value in chosen.items()}
                 yield Verdict(verdict.status, point, verdict.method)
+
+    def _shorten_across(
+        self, sides: Sequence[Sequence[Expr]], loops: Sequence[Var], pieces: Mapping[Var, Sequence[Expr]]
+    ) -> list[list[Expr]]:
+        """Shorten over each cut loop's whole range. A division may need it, and a piece's ends hide it."""
+        whole: dict[Expr, Expr] = {}
+        for depth, loop in enumerate(loops):
+            low, high = range_of(loop)
+            if depth and (values := pieces.get(piece := loops[depth - 1])):
+                start, stop = fold_at([low], {piece: values[0]})[0], fold_at([high], {piece: values[-1]})[0]
+                low = start if self.within.proves(loop >= start, loops) else low
+                high = stop if self.within.proves(loop < stop, loops) else high
+            whole[loop] = with_range(loop, substitute([low, high], whole))
+
+        def shorten(expr: Expr) -> Expr:
+            if not pieces.keys().isdisjoint(postorder([expr])):
+                return expr
+            short = self.within.shorten(substitute([expr], whole)[0])
+            return substitute([short], dict(zip(whole.values(), whole, strict=True)))[0]
+
+        return [[*map(shorten, side)] for side in sides]
 
     def _decide_outputs(self, a: Sequence[Expr], b: Sequence[Expr], domain: Domain) -> Iterator[Verdict]:
         def agree(at: int, domain: Domain) -> Iterator[Verdict]:

@@ -2,6 +2,7 @@
 
 import random
 
+import numpy as np
 import pytest
 from helpers.corpus import corpus
 from helpers.nests import random_nest, sample_sizes, visits
@@ -75,6 +76,17 @@ def test_two_splits_of_one_nest_are_proved():
 def test_a_wrong_split_is_refuted_whatever_its_original_says(wrong):
     assert_not_equivalent(flat(z), wrong)
     assert_not_equivalent(wrong, flat(z))
+
+
+def test_a_cut_loop_loses_its_divisions_over_its_whole_range():
+    def im2row(x):
+        windows = np.lib.stride_tricks.sliding_window_view(
+            np.pad(x, ((0, 0), (1, 1), (1, 1))), (3, 3), (1, 2)
+        )
+        return windows[:, ::2, ::2].reshape(-1, 9)
+
+    nest = rs.LoopNest.over({"src": rs.trace(im2row, (z + 1, n, m))})
+    assert rs.equivalent(nest, nest.split(), work=200_000)
 
 
 def test_a_triangle_is_paired_group_by_group():
@@ -198,4 +210,5 @@ def test_a_refutation_names_the_fact_that_only_one_nest_keeps():
     t = rs.var("t", n)
     nest = rs.LoopNest([t], index(t))
     with pytest.raises(AssertionError, match="b assumes `n % 4 == 0`, which is false here"):
-        assert_equivalent(nest, nest.split(assume="n % 4 == 0"))
+        assert_equivalent(nest, fast := nest.split(assume="n % 4 == 0"))
+    assert_equivalent(nest, fast, assume=fast.facts)
