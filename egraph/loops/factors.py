@@ -109,13 +109,20 @@ def _find_digits(nest: LoopNest) -> Iterator[_Division]:
                     yield _Division(loop, weight, 0, normalize(-rest), False, shared_by)
 
 
+def read_inequality(expr: Expr) -> Expr | None:
+    """The x with which it is `x >= 0`, if it is an inequality."""
+    if expr.op not in ("<", "<=", ">", ">="):
+        return None
+    low, high = expr.args if expr.op[0] == "<" else expr.args[::-1]
+    return high - low - int(len(expr.op) == 1)
+
+
 def _list_divisions(expr: Expr) -> list[tuple[Expr, Extent | None]]:
     """Dividends and divisors that the operator has or suggests. None stands for a test of `dividend >= 0`."""
     if expr.op in ("//", "%"):
         return [(expr.args[0], plain(expr.args[1]))]
-    if expr.op in ("<", "<=", ">", ">="):
-        low, high = expr.args if expr.op[0] == "<" else expr.args[::-1]
-        return [(high - low - int(len(expr.op) == 1), None)]
+    if (gap := read_inequality(expr)) is not None:
+        return [(gap, None)]
     if expr.op in ("&", "|", "^"):
         for value, bits in (expr.args, expr.args[::-1]):
             if isinstance(bits, Const):

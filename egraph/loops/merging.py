@@ -13,8 +13,10 @@ from ..expr.extents import (
     weighted_sum,
 )
 from ..expr.functions import minimum
+from ..expr.intervals import fits_width
 from ..expr.nodes import Expr, Var, as_expr, const, variable
 from ..expr.operators import COMPARISONS
+from ..expr.signs import interval_of
 from ..expr.walk import postorder, substitute
 from .factors import UNROLLED
 from .nest import LoopNest, build_nest, range_of, replace_loops
@@ -43,6 +45,11 @@ def merge_loops(nest: LoopNest, depth: int, name: str, sizes: Sizes) -> LoopNest
     if not sizes.is_defined(*range_of(inner)) or not (sizes.at_least(extent, 0) or sizes.at_least(count, 0)):
         return None
     total = product([count, extent])
+    # A nest that plainly fits 32 bits must not get a counter that does not.
+    computed = postorder([*read, *range_of(outer), *range_of(inner)])
+    is_narrow = all(fits_width(interval_of(expr), 32) for expr in computed)
+    if is_narrow and not sizes.fits_32_bits(total if limit is None else limit):
+        return None
     merged = variable(
         name, const(0), as_expr(total if limit is None else sizes.reduce(minimum(total, limit)))
     )

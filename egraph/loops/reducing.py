@@ -8,6 +8,7 @@ from ..expr.extents import Extent, exact_quotient, is_literal, is_plainly_nonneg
 from ..expr.intervals import INF, intervals, may_be_undefined
 from ..expr.nodes import Const, Expr, Var, as_expr, const, variable
 from ..expr.operators import DIVISIONS
+from ..expr.signs import interval_of
 from ..expr.walk import find_containing, postorder, substitute, tables, variables
 from ..layout.masks import ALWAYS, NEVER, as_mask
 from ..simplifier import arithmetic
@@ -126,6 +127,11 @@ class Sizes:
         if is_plainly_nonnegative(gap) or (ends := intervals([gap])[gap])[0] >= 0:
             return True
         return ends[1] >= 0 and not self._is_plain(gap) and is_literal(self.reduce(gap >= 0), 1)
+
+    def fits_32_bits(self, value: Extent) -> bool:
+        """Whether it is proved to be below 2**31."""
+        is_hopeless = not self.facts and interval_of(as_expr(value))[1] == INF
+        return not is_hopeless and self.at_least(2**31 - 1, value)
 
     def divide(self, value: Extent, by: Extent) -> Extent | None:
         """The quotient, if it is proved exact."""

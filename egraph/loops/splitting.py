@@ -3,11 +3,20 @@
 import itertools
 from collections.abc import Sequence
 
-from ..expr.extents import Extent, is_literal, normalize, plain, weighted_sum
+from ..expr.extents import (
+    Extent,
+    exact_quotient,
+    is_literal,
+    linear_parts,
+    normalize,
+    plain,
+    product,
+    weighted_sum,
+)
 from ..expr.functions import maximum, minimum
 from ..expr.nodes import Expr, Var, as_expr, const, variable
-from ..expr.walk import names_in
-from .factors import Split, choose_period, choose_splits
+from ..expr.walk import names_in, postorder, substitute
+from .factors import Split, choose_period, choose_splits, read_inequality
 from .merging import merge_loops
 from .nest import LoopNest, build_nest, parts_of_nest, range_of, replace_loops, taken_names
 from .ranges import cut_ranges
@@ -59,11 +68,12 @@ def split_nest(nest: LoopNest) -> LoopNest:
         if not splits or state in seen:
             break
         seen.add(state)
-        nest = _split_all(nest, splits, names)
+        nest = _split_all(nest, splits, names, sizes)
     for _ in range(min(_MOST_PERIODS, most - len(nest.loops))):
         if not (splits := choose_period(nest, sizes)):
             break
-        nest = _split_all(nest, splits, names)
+        nest = _split_all(nest, splits, names, sizes)
+    nest = _drop_low_digits(nest)
     original = dict(zip(nest.original, reduce_exprs([*nest.original.values()], nest.facts), strict=True))
     return cut_ranges(names.settle(build_nest(nest.loops, nest.indices, nest.valid, original, nest.facts)))
 
@@ -81,18 +91,20 @@ def _drop_unit_loops(nest: LoopNest) -> LoopNest:
     return nest
 
 
-def _split_all(nest: LoopNest, splits: Sequence[Split], names: _Names) -> LoopNest:
+def _split_all(nest: LoopNest, splits: Sequence[Split], names: _Names, sizes: Sizes) -> LoopNest:
     # The innermost goes first, since a split renews the loops inside it.
     for split in sorted(splits, key=lambda split: -nest.loops.index(split.loop)):
-        nest = _split_loop(nest, split, names)
+        nest = _split_loop(nest, split, names, sizes)
     return reduce_nest(_drop_unit_loops(nest))
 
 
-def _split_loop(nest: LoopNest, split: Split, names: _Names) -> LoopNest:
+def _split_loop(nest: LoopNest, split: Split, names: _Names, sizes: Sizes) -> LoopNest:
     loop, factor, count, shift = split
     end = normalize(extent_of(loop) + shift)
     if count is None:
-        count = normalize(end + factor - 1) // factor
+        padded = normalize(end + factor - 1)
+        would_overflow = sizes.fits_32_bits(end) and not sizes.fits_32_bits(padded)
+        count = normalize(end - 1) // factor + 1 if would_overflow else padded // factor
     outer = variable(names.derive(loop), const(0), as_expr(count))
     low: Extent = 0
     high: Extent = factor
@@ -103,3 +115,37 @@ def _split_loop(nest: LoopNest, split: Split, names: _Names) -> LoopNest:
     inner = variable(names.derive(loop), as_expr(low), as_expr(high))
     value: Expr = as_expr(weighted_sum([(outer, factor), (inner, 1)], normalize(plain(loop.low) - shift)))
     return replace_loops(nest, nest.loops.index(loop), [outer, inner], {loop: value})
+
+
+def _drop_low_digits(nest: LoopNest) -> LoopNest:
+    """Have the rules take `j < n` out of `i*n + j >= 3*n`, as they do unasked only where n is a number."""
+    digits = [
+        loop for loop in reversed(nest.loops) if loop.low is const(0) and isinstance(extent_of(loop), Expr)
+    ]
+    moved: dict[Expr, Expr] = {}
+    for expr in postorder([*nest.indices.values(), *nest.valid.values()]) if digits else ():
+        if (gap := read_inequality(expr)) is not None:
+            if (unit := _find_unit(gap, digits)) is not None:
+                moved[expr] = gap // unit >= 0
+            elif (unit := _find_unit(-1 - gap, digits)) is not None:
+                moved[expr] = (-1 - gap) // unit < 0
+    if not moved:
+        return nest
+    indices, valid = (
+        dict(zip(named, substitute([*named.values()], moved), strict=True))
+        for named in (nest.indices, nest.valid)
+    )
+    return reduce_nest(build_nest(nest.loops, indices, valid, nest.original, nest.facts))
+
+
+def _find_unit(total: Expr, loops: Sequence[Var]) -> Extent | None:
+    """The product of the extents of the loops that are the sum's lowest digits. At a visit it is positive."""
+    extents = []
+    for loop in loops:
+        parts = linear_parts(total, [loop])
+        if parts and is_literal(parts[1][0], 1):
+            if (rest := exact_quotient(parts[0], extent_of(loop))) is None:
+                break
+            total = as_expr(rest)
+            extents.append(extent_of(loop))
+    return product(extents) if extents else None

@@ -83,6 +83,30 @@ def test_a_fact_makes_a_factor_exact():
     assert split.loops[-1].high == 3 and split == nest.split(assume="W % 3 == 0")
 
 
+@pytest.mark.parametrize("mask", ["t // (H * W) >= 2", "t // W < H + 1", "t % (H * W) < W"])
+def test_a_comparison_loses_the_low_digits_of_a_symbolic_split(mask):
+    split = split_faithfully(make("t // (H * W) + t // W % H * 50 + t % W * 9", {"t": "B * H * W"}, mask))
+    assert [split.loops[-1].low, str(split.loops[-1].high)] == [0, "W"]
+    assert split.loops[-1] not in split.valid["src"].variables
+
+
+def test_a_single_wrap_around_a_size_needs_no_division():
+    nest = make("(t // 7 % H * 7 + t % 7 + 3) % (H * 7) * W + c", {"t": "B * H * 7", "c": "W"})
+    fast = rs.simplify(nest.split())
+    assert not divides_a_loop(fast)
+    assert visits(fast, point := {"B": 2, "H": 3, "W": 2}) == visits(nest, point)
+
+
+def test_a_nest_that_fits_32_bits_still_does_when_split():
+    n, d = rs.var("n", 0, 2**31), rs.var("d", 1, 2**31)
+    t, i, j = rs.var("t", n), rs.var("i", 2**16), rs.var("j", 2**15)
+    for by in (7, d):
+        fast = rs.simplify(rs.LoopNest([t], {"a": t // by, "b": t % by}).split())
+        assert "int32_t" in rs.emit(fast, "c", index_bits=32) and not fast.indices["a"].args
+        assert [fast.loops[0].high.evaluate({"n": size, "d": 7}) for size in (0, 1, 7, 8)] == [0, 1, 1, 2]
+    assert rs.LoopNest([i, j], {"a": i * 2**15 + j}).split().loops == (i, j)
+
+
 def test_a_divisor_may_be_zero_under_a_mask():
     split = split_faithfully(make(digits("t", "y"), {"t": "K"}, valid="y > 0"))
     assert not divides_a_loop(split)
