@@ -281,6 +281,11 @@ def test_a_launch_order_that_is_wrong_at_few_sizes_is_refuted():
 def test_a_grid_may_be_a_count_of_tiles():
     rows, columns = rs.cdiv(n, 128), rs.cdiv(m, 64)
     assert grouped_order(rows, columns, 8).shape == (rows * columns,)
+    tiles = rs.tdiv(m + 63, 64)  # As tl.cdiv is read.
+    by_rows = IndexMap.from_function(
+        n * tiles, lambda p: (rs.tdiv(p, tiles), rs.trem(p, tiles)), source=(n, tiles)
+    )
+    assert by_rows.inverse().entries[0].evaluate({"n": 4, "m": 130, "c1": 2, "c0": 1}) == 7
     # This holds for every count of tiles but 1,000, so standing in for the count must not prove it.
     pid = rs.var("pid", rows * columns)
     assert rs.equivalent(rs.eq(rows, 1000) * (pid // columns), 0, work=0).status == "unknown"

@@ -88,9 +88,14 @@ class Placement(NamedTuple):
         if not any(expr.op in FLOORED for expr in postorder(self.exprs[1:])):
             return self
         domain, new = domain.assuming(self.masks), dict[Expr, Expr]()
+        in_shape = set(postorder(map(as_expr, self.shape)))  # These must still match the coordinates' ranges.
         for expr in postorder(self.exprs[1:]):
             op, args = expr.op, [new[arg] for arg in expr.args]
-            if op in FLOORED and all(domain.proves(at_most(0, plain(arg))) for arg in args):
+            if (
+                op in FLOORED
+                and expr not in in_shape
+                and all(domain.proves(at_most(0, plain(arg))) for arg in args)
+            ):
                 op = FLOORED[op]
             new[expr] = node(op, *args) if args else expr
         return self.with_exprs([self.valid, *(new[expr] for expr in self.exprs[1:])])
