@@ -103,6 +103,14 @@ def test_the_command_writes_the_picture(capsys):
     assert Path("tile.svg").read_text().strip() == expected
 
 
+def test_the_command_draws_a_swizzle_atom(capsys):
+    command = ["layout", "--dtype", "f16", "--svg", "-", "--cute"]
+    atom = rs.Layout.from_offset((8, 64), lambda row, col: row * 64 + (col ^ row * 8), bits=16)
+    assert main([*command, "S<3,4,3> o 0 o (8,64):(64,1)", "--unit", "bytes"]) == 0
+    assert capsys.readouterr().out.strip() == rs.draw(atom)
+    assert main([*command, "8:1", "--offset", "2"]) == main([*command, "8:1@0"]) == 2
+
+
 def test_the_manuals_picture_is_current(monkeypatch):
     """`python examples/find_swizzle.py docs/swizzle.svg` draws it again."""
     monkeypatch.setattr(sys, "argv", ["find_swizzle.py", "swizzle.svg"])

@@ -24,7 +24,7 @@ from ..dumps import write_dump
 from ..files import write_text
 from ..status import Status
 
-SUMMARY = "show every form and property of a strided layout"
+SUMMARY = "show every form and property of a strided or CuTe layout"
 
 _PROPERTIES: dict[str, Callable[..., Verdict]] = {
     "row_major": Layout.is_row_major,
@@ -45,9 +45,12 @@ _ANSWERS = {"proved": "yes", "refuted": "no", "unknown": "unknown"}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--shape", required=True, metavar="A,B,...", help="the extents, outermost first")
+    given = parser.add_mutually_exclusive_group(required=True)
+    given.add_argument("--shape", metavar="A,B,...", help="the extents, outermost first")
+    given.add_argument("--cute", metavar="TEXT", help="a layout as CuTe prints it, in place of --shape")
+    parser.add_argument("--unit", choices=("bytes", "elements"), help="what the swizzles of --cute count")
     parser.add_argument("--strides", metavar="A,B,...", help="in elements (default: row-major)")
-    parser.add_argument("--offset", default="0", metavar="N", help="the start, in elements (default: 0)")
+    parser.add_argument("--offset", metavar="N", help="the start, in elements (default: 0)")
     parser.add_argument("--dtype", help="the element type, such as f16 or torch.bfloat16")
     parser.add_argument(
         "--bits", type=parse_positive, metavar="N", help="the element's width, in place of --dtype"
@@ -92,6 +95,29 @@ def _draw(arguments: argparse.Namespace, layout: Layout, facts: Sequence[Expr]) 
 
 
 def _layout(arguments: argparse.Namespace, read: Callable[..., Expr]) -> Layout:
+    layout = _read_strided(arguments, read) if arguments.cute is None else _read_cute(arguments)
+    if arguments.pad is not None:
+        layout = layout.pad([_widths(text, read) for text in split_entries(arguments.pad)])
+    if arguments.tile is not None:
+        block = [read(text, place="--tile") for text in split_entries(arguments.tile)]
+        layout = layout.tile(block, pad=True)
+    return layout
+
+
+def _read_cute(arguments: argparse.Namespace) -> Layout:
+    from ...layout.hardware.cute_reading import from_cute
+
+    if arguments.strides is not None or arguments.offset is not None:
+        raise ArgumentError("--cute has its own strides and offset: leave out --strides and --offset")
+    layout = from_cute(arguments.cute, bits=arguments.bits, dtype=arguments.dtype, unit=arguments.unit)
+    if not isinstance(layout, Layout):
+        raise ArgumentError("basis strides give coordinates, not addresses: read those with hw.from_cute")
+    return layout
+
+
+def _read_strided(arguments: argparse.Namespace, read: Callable[..., Expr]) -> Layout:
+    if arguments.unit is not None:
+        raise ArgumentError("--unit is for the swizzles of --cute")
     if arguments.dtype is None and arguments.bits is None:
         raise ArgumentError("a layout needs the width of its elements: pass --dtype f16 or --bits 16")
     bits = width(arguments.bits, arguments.dtype)
@@ -100,14 +126,8 @@ def _layout(arguments: argparse.Namespace, read: Callable[..., Expr]) -> Layout:
         strides: Sequence[Extent] = Layout.row_major(shape, bits=bits).strides or ()
     else:
         strides = [read(text, place="--strides") for text in split_entries(arguments.strides)]
-    start = read(arguments.offset, place="--offset")
-    layout = Layout.strided(shape, strides, bits=bits, offset=start)
-    if arguments.pad is not None:
-        layout = layout.pad([_widths(text, read) for text in split_entries(arguments.pad)])
-    if arguments.tile is not None:
-        block = [read(text, place="--tile") for text in split_entries(arguments.tile)]
-        layout = layout.tile(block, pad=True)
-    return layout
+    start = 0 if arguments.offset is None else read(arguments.offset, place="--offset")
+    return Layout.strided(shape, strides, bits=bits, offset=start)
 
 
 def _widths(text: str, read: Callable[..., Expr]) -> list[Expr]:
