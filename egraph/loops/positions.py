@@ -129,10 +129,10 @@ def _sum(loops: Sequence[Var], inner: Expr, reasoner: Reasoner, key: Expr | None
         return Positions(count, [Level(loop, before, lambda k: low + k // step, step)])
     if not reasoner.proves(definedness(inner), loops):
         return None
-    # Each guess at the sum is 0 at the first value. It is right if every step adds the inner visits.
+    # Each guess at the sum is 0 at the first value, if defined. Every step must add the inner visits.
     for before, guess in _guess_sums(loop, inner, key):
         step_adds = logical_or(loop + 1 >= high, eq(_at(before, loop, loop + 1), before + inner))
-        if reasoner.proves(step_adds, loops):
+        if reasoner.proves(definedness(before), loops) and reasoner.proves(step_adds, loops):
             count = where(low < high, _at(before + inner, loop, high - 1), 0)
             return Positions(count, [Level(loop, before, guess)])
     most = intervals([length])[length][1]

@@ -11,6 +11,9 @@ from helpers.sizes import FULL, thinned
 import restride as rs
 from restride.loops import equivalence
 from restride.loops.nest import build_nest, replace_loops
+from restride.loops.pairing import Within
+from restride.loops.positions import find_positions
+from restride.simplifier.domain import Domain
 from restride.testing import assert_equivalent, assert_not_equivalent
 
 n, m, z = rs.size("n"), rs.size("m"), rs.size("z", min=0)
@@ -159,6 +162,14 @@ def test_only_a_loop_may_have_a_name_that_means_two_things():
 def test_an_end_that_only_one_side_defines_refutes():
     assert rs.equivalent(flat(n * z // z), flat(n)).witness["z"] == 0
     assert rs.equivalent(flat(n // z * 4), tiled(n // z * 4, 4, count=n // z, tail=4))
+
+
+def test_a_guess_that_is_undefined_leaves_the_count_defined():
+    once, d = rs.var("once", rs.minimum(z, 1)), rs.var("d", -5, None)
+    never = rs.var("never", n // z, rs.minimum(once, 1))
+    loops = [once, never, rs.var("k", (n + 3) // rs.minimum(d, once + 2))]
+    found = find_positions(loops, Within(Domain([n, z, d], work=20_000), (), []))
+    assert found.visits.evaluate({"n": 1, "z": 2, "d": 0}) == 0
 
 
 def mutate(nest, rng):
