@@ -43,7 +43,7 @@ class TargetLowering:
         narrows: bool = False,
     ) -> None:
         self.narrows = narrows and target is C
-        """Whether to divide by a variable in 32 bits where it can. That may be three times as quick."""
+        """Whether to divide in 32 bits where it can. That is quicker, and by a constant it vectorises."""
         self.ranges, self.renamed, self.target, self._made = ranges, renamed, target, made
         self.read = set(always_read(whole))
         self.terms: dict[Expr, CodeNode] = {}
@@ -296,11 +296,12 @@ class TargetLowering:
         signs_agree = min(top[0], bottom[0]) >= 0 or max(top[1], bottom[1]) <= 0
         if signs_agree:
             op = FLOORED.get(op, op)
-        is_narrow = self.narrows and 0 <= bottom[0] < bottom[1] < 1 << 31 and fits_width(top, 32)
-        if not is_narrow and (special := self._by_positive(op, a, d, top, bottom)) is not None:
+        is_narrow = self.narrows and bottom[0] >= 0 and fits_width(bottom, 32) and fits_width(top, 32)
+        has_shortcuts = not is_narrow or bottom[0] == bottom[1]
+        if has_shortcuts and (special := self._by_positive(op, a, d, top, bottom)) is not None:
             return special
         is_risky = self._may_fail(expr)
-        operands = [self.make("narrow", term) for term in (a, d)] if is_narrow else [a, d]
+        operands = [self.make("narrow", term) if is_narrow and term.is_wide else term for term in (a, d)]
         quotient, rest = (self.make(symbol, *operands, is_risky=is_risky) for symbol in ("//", "%"))
         if is_narrow:
             quotient, rest = (self.make("widen", term, is_wide=True) for term in (quotient, rest))

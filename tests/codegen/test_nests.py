@@ -266,6 +266,14 @@ def test_a_division_by_a_size_is_made_in_32_bits_only_where_it_fits(tmp_path):
     check(tmp_path, [(nest, [{"d": 1}, {"d": 3}], 64) for nest in (small, large)])
 
 
+def test_a_division_by_a_constant_is_made_in_32_bits_only_where_it_fits(tmp_path):
+    i, j = rs.var("i", 2**31 - 3, 2**31), rs.var("j", -(2**31), 3 - 2**31)
+    small = rs.LoopNest([i, j], {"a": i // 7 * 2**20 + i % 7, "b": j // 7 * 2**20 + j % 7})
+    large = rs.LoopNest([i, j], {"a": (i + 1) // 7, "b": (j - 1) % 7})
+    assert "(int32_t)i / 7" in rs.emit(small, "c") and "int32_t" not in rs.emit(large, "c")
+    check(tmp_path, [(nest, [{}], 64) for nest in (small, large)])
+
+
 @pytest.mark.parametrize("name", ["min", "max", "range"])
 def test_a_python_body_may_have_its_own_built_in_names(name):
     i, j = rs.var("i", 2), rs.var("j", 3)
