@@ -37,7 +37,7 @@ def find_blocking_axes(
     verdict, domain = decide_view(layout, view, assume, work)
     if verdict:
         return ()
-    sizes = verdict.witness or {}
+    sizes = (verdict._point if domain.is_static else verdict.witness) or {}
     if layout.valid is ALWAYS:
         parts = find_strided_form(layout, domain.facts)
     elif domain.tables:
