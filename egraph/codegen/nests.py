@@ -19,7 +19,7 @@ from .outputs import Output, lower
 from .targets import C32, Target
 from .terms import CodeNode
 from .text import write_assignment, write_temporaries
-from .unrolling import Run, find_full_end, is_plainly_empty, unroll
+from .unrolling import STRIP, Run, find_full_end, is_better_in_strips, is_plainly_empty, unroll
 
 
 class _PlacedRun(NamedTuple):
@@ -36,6 +36,7 @@ class _PlacedRun(NamedTuple):
     hoisted: dict[Site, dict[CodeNode, None]]
     """The terms that have a statement at each place, even outside the run."""
     inner: Sequence[_PlacedRun]
+    has_strips: bool
 
 
 class NestWriter:
@@ -98,7 +99,10 @@ class NestWriter:
         for place in sorted(set(places.values()), reverse=True):
             if place.depth >= first:
                 hoist(find_hoisted(list(hoisted.get(place, ())), place, places))
-        return _PlacedRun(first, run.loops, needs, doubtful, hazards, hoisted, inner)
+        # A `break` would leave only its strip.
+        may_strip = self._target.is_c and self._body.may_be_copied and "break" not in self._body.words
+        has_strips = may_strip and not inner and is_better_in_strips(run)
+        return _PlacedRun(first, run.loops, needs, doubtful, hazards, hoisted, inner, has_strips)
 
     def _lower(
         self, outputs: Sequence[Output], around: Sequence[Var], facts: Sequence[Expr]
@@ -143,14 +147,20 @@ class NestWriter:
                 names.update(zip(terms, assign(terms), strict=True))
                 if len(blocks) == 1:  # The runs that follow are in the same block.
                     outside.update(names)
-            blocks.append((self._write_loop(loop, *get_bounds(depth)), []))
+            low, high = get_bounds(depth)
+            if plan.has_strips and loop is plan.loops[-1]:
+                start = next(self._fresh)
+                head = f"for (int{self._target.bits}_t {start} = {low}; {start} < {high}; {start} += {STRIP})"
+                blocks.append((head, []))
+                low, high = start, f"{start} + {STRIP}"
+            blocks.append((self._write_loop(loop, low, high), []))
         if plan.inner:
             blocks[-1][1].extend(line for piece in plan.inner for line in self._write(piece, names))
         else:
             assign(plan.needs[-1], self._results)
             blocks[-1][1].extend(self._body.lines)
             if self._target.is_c and self._body.may_be_copied and (end := find_full_end(loop)) is not None:
-                (low, high), (head, visit) = get_bounds(depth), blocks.pop()
+                head, visit = blocks.pop()
                 full = enclose(self._write_loop(loop, low, str(end)), visit, self._target)
                 blocks[-1][1].extend(enclose(f"if ({high} == {end})", full, self._target))
                 blocks += [("else", []), (head, visit)]

@@ -1,10 +1,11 @@
-"""Where copies of the body pay: for each piece of a loop's range, and for the full blocks before a tail."""
+"""Where copies of the body pay: for the pieces of a range, before a tail, and in strided loops."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from ..expr.extents import linear_parts
 from ..expr.intervals import intervals
 from ..expr.nodes import Const, Expr, Var, const, node, variable
 from ..expr.operators import COMPARISONS, LAZY
@@ -17,6 +18,11 @@ from .outputs import Output
 MAX_COPIES = 27
 """The most copies of the body that unrolling makes."""
 
+STRIP = 8
+"""The steps of a strip, which a C compiler unrolls whole."""
+
+_STRIPPED_STRIDES = range(5, 129)
+"""Shorter strides are vectorised well, and at longer ones the cache decides."""
 _LONGEST_BLOCK = 128
 _ZERO, _ONE = const(0), const(1)
 
@@ -58,6 +64,19 @@ def find_full_end(loop: Var) -> int | None:
         if isinstance(low, Const) and end in limits and 1 < end - low.value <= _LONGEST_BLOCK
         else None
     )
+
+
+def is_better_in_strips(run: Run) -> bool:
+    """Whether the innermost loop is strided. GCC leaves that scalar, or vectorises it at a loss."""
+    loop = run.loops[-1]
+    low, high = range_of(loop)
+    length = high.value - low.value if isinstance(low, Const) and isinstance(high, Const) else 0
+    if length % STRIP or length <= 2 * STRIP:
+        return False
+    parts = [linear_parts(output.whole, [loop]) for output in run.outputs]
+    strides = [part[1][0] for part in parts if part is not None]
+    is_affine = len(strides) == len(parts)
+    return is_affine and any(isinstance(step, int) and abs(step) in _STRIPPED_STRIDES for step in strides)
 
 
 def _count_pieces(run: Run, depth: int) -> int:

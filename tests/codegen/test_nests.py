@@ -274,6 +274,19 @@ def test_a_division_by_a_constant_is_made_in_32_bits_only_where_it_fits(tmp_path
     check(tmp_path, [(nest, [{}], 64) for nest in (small, large)])
 
 
+def test_a_strided_loop_runs_in_strips_unless_the_body_may_leave_it(tmp_path):
+    def make(low, high, stride):
+        i, j = rs.var("i", 2), rs.var("j", low, high)
+        return rs.LoopNest([i, j], {"a": i + (j - low) * stride, "b": i - j})
+
+    stripped = [make(0, 24, 5), make(-9, 23, -128), make(2**31 - 25, 2**31 - 1, 24)]
+    plain = [make(0, 25, 24), make(0, 16, 24), make(0, 24, 4), make(0, 24, 129)]
+    assert all("+= 8" in rs.emit(nest, "c") for nest in stripped)
+    assert not any("+= 8" in rs.emit(nest, "c") for nest in plain)
+    assert "+= 8" not in rs.emit(stripped[0], "c", body="if (a > 9) break;")
+    check(tmp_path, [(nest, [{}], bits) for nest in stripped for bits in (32, 64)])
+
+
 @pytest.mark.parametrize("name", ["min", "max", "range"])
 def test_a_python_body_may_have_its_own_built_in_names(name):
     i, j = rs.var("i", 2), rs.var("j", 3)
