@@ -19,7 +19,7 @@ from .outputs import Output, lower
 from .targets import C32, Target
 from .terms import CodeNode
 from .text import write_assignment, write_temporaries
-from .unrolling import STRIP, Run, find_full_end, is_better_in_strips, is_plainly_empty, unroll
+from .unrolling import Run, choose_strip, find_full_end, is_plainly_empty, unroll
 
 
 class _PlacedRun(NamedTuple):
@@ -36,7 +36,8 @@ class _PlacedRun(NamedTuple):
     hoisted: dict[Site, dict[CodeNode, None]]
     """The terms that have a statement at each place, even outside the run."""
     inner: Sequence[_PlacedRun]
-    has_strips: bool
+    strip: int | None
+    """How many steps of the innermost loop go into a loop of their own."""
 
 
 class NestWriter:
@@ -101,8 +102,8 @@ class NestWriter:
                 hoist(find_hoisted(list(hoisted.get(place, ())), place, places))
         # A `break` would leave only its strip.
         may_strip = self._target.is_c and self._body.may_be_copied and "break" not in self._body.words
-        has_strips = may_strip and not inner and is_better_in_strips(run)
-        return _PlacedRun(first, run.loops, needs, doubtful, hazards, hoisted, inner, has_strips)
+        strip = choose_strip(run) if may_strip and not inner else None
+        return _PlacedRun(first, run.loops, needs, doubtful, hazards, hoisted, inner, strip)
 
     def _lower(
         self, outputs: Sequence[Output], around: Sequence[Var], facts: Sequence[Expr]
@@ -148,11 +149,11 @@ class NestWriter:
                 if len(blocks) == 1:  # The runs that follow are in the same block.
                     outside.update(names)
             low, high = get_bounds(depth)
-            if plan.has_strips and loop is plan.loops[-1]:
+            if (strip := plan.strip) and loop is plan.loops[-1]:
                 start = next(self._fresh)
-                head = f"for (int{self._target.bits}_t {start} = {low}; {start} < {high}; {start} += {STRIP})"
+                head = f"for (int{self._target.bits}_t {start} = {low}; {start} < {high}; {start} += {strip})"
                 blocks.append((head, []))
-                low, high = start, f"{start} + {STRIP}"
+                low, high = start, f"{start} + {strip}"
             blocks.append((self._write_loop(loop, low, high), []))
         if plan.inner:
             blocks[-1][1].extend(line for piece in plan.inner for line in self._write(piece, names))

@@ -11,6 +11,7 @@ from ..expr.nodes import Const, Expr, Var, const, node, variable
 from ..expr.operators import COMPARISONS, LAZY
 from ..expr.walk import find_containing, postorder, substitute
 from ..layout.masks import settle
+from ..loops.factors import UNROLLED
 from ..loops.nest import range_of
 from ..loops.ranges import MAX_PIECES
 from .outputs import Output
@@ -18,11 +19,7 @@ from .outputs import Output
 MAX_COPIES = 27
 """The most copies of the body that unrolling makes."""
 
-STRIP = 8
-"""The steps of a strip, which a C compiler unrolls whole."""
-
-_STRIPPED_STRIDES = range(5, 129)
-"""Shorter strides are vectorised well, and at longer ones the cache decides."""
+_STRIPS = (8, 12, 10, 9, 7, 6)
 _LONGEST_BLOCK = 128
 _ZERO, _ONE = const(0), const(1)
 
@@ -66,17 +63,18 @@ def find_full_end(loop: Var) -> int | None:
     )
 
 
-def is_better_in_strips(run: Run) -> bool:
-    """Whether the innermost loop is strided. GCC leaves that scalar, or vectorises it at a loss."""
+def choose_strip(run: Run) -> int | None:
+    """The steps to unroll of a strided innermost loop, which GCC leaves scalar or vectorises at a loss."""
     loop = run.loops[-1]
     low, high = range_of(loop)
     length = high.value - low.value if isinstance(low, Const) and isinstance(high, Const) else 0
-    if length % STRIP or length <= 2 * STRIP:
-        return False
+    if length <= UNROLLED:
+        return None
     parts = [linear_parts(output.whole, [loop]) for output in run.outputs]
-    strides = [part[1][0] for part in parts if part is not None]
-    is_affine = len(strides) == len(parts)
-    return is_affine and any(isinstance(step, int) and abs(step) in _STRIPPED_STRIDES for step in strides)
+    strides = [abs(part[1][0]) for part in parts if part is not None and isinstance(part[1][0], int)]
+    # A shorter stride is vectorised well. With a longer one, or one that crowds a set, the cache decides.
+    gains = any(4 < stride <= 128 and (stride % 32 or stride * length <= 1 << 14) for stride in strides)
+    return next((steps for steps in _STRIPS if length % steps == 0), None) if gains and all(parts) else None
 
 
 def _count_pieces(run: Run, depth: int) -> int:

@@ -279,11 +279,11 @@ def test_a_strided_loop_runs_in_strips_unless_the_body_may_leave_it(tmp_path):
         i, j = rs.var("i", 2), rs.var("j", low, high)
         return rs.LoopNest([i, j], {"a": i + (j - low) * stride, "b": i - j})
 
-    stripped = [make(0, 24, 5), make(-9, 23, -128), make(2**31 - 25, 2**31 - 1, 24)]
-    plain = [make(0, 25, 24), make(0, 16, 24), make(0, 24, 4), make(0, 24, 129)]
-    assert all("+= 8" in rs.emit(nest, "c") for nest in stripped)
-    assert not any("+= 8" in rs.emit(nest, "c") for nest in plain)
-    assert "+= 8" not in rs.emit(stripped[0], "c", body="if (a > 9) break;")
+    stripped = [make(0, 49, 5), make(-9, 23, -128), make(2**31 - 25, 2**31 - 1, 24)]
+    plain = [make(0, 25, 24), make(0, 16, 24), make(0, 24, 4), make(0, 24, 129), make(0, 264, 64)]
+    assert all("+=" in rs.emit(nest, "c") for nest in stripped)
+    assert not any("+=" in rs.emit(nest, "c") for nest in plain)
+    assert "+=" not in rs.emit(stripped[0], "c", body="if (a > 9) break;")
     check(tmp_path, [(nest, [{}], bits) for nest in stripped for bits in (32, 64)])
 
 
