@@ -73,7 +73,9 @@ def propose_division(graph: Round, atom: Atom) -> None:
         if is_remainder and (quotient := graph.ring.apply("Div", x, d).atom):
             graph.atom(quotient)
             # If the remainder wraps at most once, its quotient is a flag, and it needs no division.
-            if d.atoms and (gap := graph.known.gap(twice := graph.ring.scale(d, 2), x)) > 0:
+            # Around a size that is itself rounded, the flag would only make proofs harder.
+            is_plain = d.atoms and not any([part.args for part in d.atoms])
+            if is_plain and (gap := graph.known.gap(twice := graph.ring.scale(d, 2), x)) > 0:
                 graph.product(twice, graph.ring.const(2), d)
                 graph.gap(twice, x, gap)
                 graph.use("size-bounds")
